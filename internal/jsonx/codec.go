@@ -1,0 +1,43 @@
+// Package jsonx holds the JSON settings for protocol messages, and ways to read
+// and write objects without reflection. Keys match exactly, duplicates are
+// refused, and invalid UTF-8 becomes U+FFFD rather than a lost message.
+package jsonx
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var (
+	lenientText = jsontext.AllowInvalidUTF8(true)
+	encoding    = json.JoinOptions(lenientText, json.Deterministic(true))
+)
+
+// Marshal encodes v compactly, with nil slices and maps as [] and {}.
+func Marshal(v any) ([]byte, error) { return json.Marshal(v, encoding) }
+
+// Unmarshal decodes data into v, ignoring unknown keys.
+func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, lenientText) }
+
+// AppendString appends s as a JSON string.
+func AppendString[S ~string | ~[]byte](dst []byte, s S) []byte {
+	dst, _ = jsontext.AppendQuote(dst, s) // The only error reports a U+FFFD replacement.
+	return dst
+}
+
+// AppendRaw checks that raw is one JSON value and appends it on one line.
+func AppendRaw(dst, raw []byte) ([]byte, error) {
+	return jsontext.AppendFormat(dst, raw, lenientText)
+}
+
+// Sorted returns raw with its keys in order and its numbers untouched, so that
+// equal values have equal bytes.
+func Sorted(raw []byte) ([]byte, error) {
+	return jsontext.AppendFormat(nil, raw, lenientText, jsontext.ReorderRawObjects(true))
+}
+
+// IsObject reports whether a JSON value with no leading space is an object.
+func IsObject(raw []byte) bool { return len(raw) > 0 && raw[0] == '{' }
+
+// IsAbsent reports whether a JSON value is missing or null.
+func IsAbsent(raw []byte) bool { return len(raw) == 0 || string(raw) == "null" }

@@ -1,0 +1,106 @@
+package jsonrpc
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+// A Stream carries whole messages in both directions.
+type Stream interface {
+	// Read returns the next message or batch, which the caller then owns, or
+	// io.EOF when the peer has no more. After an error that wraps ErrTooLarge,
+	// reading can go on. One goroutine reads at a time.
+	Read() ([]byte, error)
+	// Write sends a message or batch, and does not keep it. It is safe for
+	// concurrent use.
+	Write(message []byte) error
+	// Close delivers what was written and ends the stream.
+	Close() error
+}
+
+// DefaultMaxMessageBytes is the size limit of a message unless an option sets
+// another.
+const DefaultMaxMessageBytes = 16 << 20
+
+// ErrTooLarge reports a message over the size limit.
+var ErrTooLarge = errors.New("message too large")
+
+// LineOptions configure [NewLineStream]. Zero takes the default, and a negative
+// value lifts the limit.
+type LineOptions struct {
+	// MaxMessageBytes limits a line that is read. The default is 16 MiB.
+	MaxMessageBytes int
+	// WriteTimeout is how long a peer may read nothing, once 1 MiB is waiting for
+	// it or the stream is closing, before writes fail. The default is 30 s.
+	WriteTimeout time.Duration
+}
+
+// NewLineStream returns a Stream of one message a line. It skips blank lines and
+// byte order marks, and accepts CRLF and a last line with no newline. Concurrent
+// writes are coalesced. Close closes r and w if they are io.Closers.
+func NewLineStream(r io.Reader, w io.Writer, opts *LineOptions) Stream {
+	o := *cmp.Or(opts, &LineOptions{})
+	s := &lineStream{
+		in:    bufio.NewReaderSize(r, 64<<10),
+		limit: cmp.Or(o.MaxMessageBytes, DefaultMaxMessageBytes),
+		out:   lineWriter{w: w, timeout: cmp.Or(o.WriteTimeout, 30*time.Second)},
+	}
+	s.close = sync.OnceValue(func() error {
+		err := s.out.close()
+		for _, end := range []any{w, r} {
+			if c, ok := end.(io.Closer); ok {
+				_ = c.Close() // r and w are often one connection, which closes once.
+			}
+		}
+		return err
+	})
+	return s
+}
+
+type lineStream struct {
+	in       *bufio.Reader
+	limit    int
+	skipping bool // The rest of an oversized line is still to be dropped.
+	out      lineWriter
+	close    func() error
+}
+
+const byteOrderMark = "\ufeff"
+
+func (s *lineStream) Read() ([]byte, error) {
+	var line []byte
+	for {
+		part, err := s.in.ReadSlice('\n')
+		unfinished := errors.Is(err, bufio.ErrBufferFull)
+		if s.skipping {
+			s.skipping = unfinished
+		} else {
+			line = append(line, part...)
+		}
+		message := bytes.TrimRight(bytes.TrimPrefix(line, []byte(byteOrderMark)), "\r\n")
+		if s.limit > 0 && (len(message) > s.limit || unfinished && len(line)-len(byteOrderMark)-1 > s.limit) {
+			// Refused at once, without waiting for the end of the line.
+			s.skipping = unfinished
+			return nil, fmt.Errorf("%w: the limit is %d bytes (MaxMessageBytes)", ErrTooLarge, s.limit)
+		}
+		switch {
+		case unfinished:
+		case len(bytes.TrimSpace(message)) > 0:
+			return message, nil
+		case err != nil:
+			return nil, err
+		default:
+			line = line[:0]
+		}
+	}
+}
+
+func (s *lineStream) Write(message []byte) error { return s.out.write(message) }
+
+func (s *lineStream) Close() error { return s.close() }
