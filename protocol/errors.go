@@ -1,0 +1,62 @@
+package protocol
+
+import (
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
+)
+
+// The error codes that MCP adds to those of JSON-RPC.
+const (
+	CodeResourceNotFound   = -32002 // Legacy only; see [Version.ShapeError].
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+)
+
+// UnsupportedVersionData is the data of a [CodeUnsupportedVersion] error.
+type UnsupportedVersionData struct {
+	Supported []Version `json:"supported"`
+	Requested Version   `json:"requested"`
+}
+
+// MissingCapabilityData is the data of a [CodeMissingCapability] error.
+type MissingCapabilityData struct {
+	RequiredCapabilities *ClientCapabilities `json:"requiredCapabilities"`
+}
+
+// MissingCapability returns the error for a request that cannot be served
+// without capabilities that the client did not declare.
+func MissingCapability(message string, required *ClientCapabilities) *jsonrpc.Error {
+	return withData(&jsonrpc.Error{Code: CodeMissingCapability, Message: message}, MissingCapabilityData{required})
+}
+
+// ResourceNotFound returns the error for a URI that names no resource.
+func ResourceNotFound(uri string) *jsonrpc.Error {
+	return withData(jsonrpc.Errorf(CodeResourceNotFound, "resource not found: %.200q", uri), map[string]string{"uri": uri})
+}
+
+func withData(err *jsonrpc.Error, data any) *jsonrpc.Error {
+	err.Data, _ = jsonx.Marshal(data) // Data that cannot be encoded is left out.
+	return err
+}
+
+// ShapeError returns the response that reports err in this revision. id is zero
+// if the request's could not be read.
+func (v Version) ShapeError(id jsonrpc.ID, err *jsonrpc.Error) *jsonrpc.Message {
+	const urlElicitationRequired = -32042
+	shaped := *err
+	if v.Has(Stateless) {
+		switch shaped.Code {
+		case CodeResourceNotFound:
+			shaped.Code = jsonrpc.CodeInvalidParams
+		case urlElicitationRequired:
+			shaped.Code = jsonrpc.CodeInternalError
+		}
+	}
+	if id.IsZero() || id == jsonrpc.NullID() {
+		if id = jsonrpc.NullID(); v.Has(OptionalErrorID) {
+			id = jsonrpc.ID{}
+		}
+	}
+	return &jsonrpc.Message{ID: id, Error: &shaped}
+}

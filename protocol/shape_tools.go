@@ -1,0 +1,135 @@
+package protocol
+
+import (
+	"strings"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+// wrapperKey holds structured output that is not an object, for the revisions
+// that allow only objects.
+const wrapperKey = "result"
+
+func addToolResult(o *jsonx.Object, r *CallToolResult, shape Shape) {
+	v, content, structured := shape.Version, r.Content, r.StructuredContent
+	if len(content) == 0 && len(structured) > 0 && !v.Has(StructuredOutput) {
+		content = []Content{Text(string(structured))}
+	}
+	addArray(o, "content", content, func(c *Content, dst []byte) ([]byte, error) { return c.shape(v).append(dst) })
+	if len(structured) > 0 && !v.Has(AnySchema) && (shape.Tool.wrapsOutput() || !jsonx.IsObject(structured)) {
+		structured = append(append([]byte(`{"`+wrapperKey+`":`), structured...), '}')
+	}
+	o.Raw("structuredContent", structured)
+	if r.IsError {
+		o.Encoded("isError", []byte("true"))
+	}
+}
+
+func (t *Tool) wrapsOutput() bool {
+	return t != nil && len(t.OutputSchema) > 0 && string(jsonx.Member(t.OutputSchema, "type")) != `"object"`
+}
+
+func (t *Tool) encode(v Version) ([]byte, error) {
+	shaped := *t
+	if !v.Has(AnySchema) {
+		if t.wrapsOutput() {
+			shaped.OutputSchema = wrapSchema(t.OutputSchema)
+		}
+		shaped.InputSchema = spellOutBooleans(shaped.InputSchema)
+		shaped.OutputSchema = spellOutBooleans(shaped.OutputSchema)
+	}
+	return jsonx.Marshal(shaped)
+}
+
+// rewrite returns an object with each value passed through f, which drops a
+// member by returning nil. Any other JSON value comes back as it is.
+func rewrite(object []byte, f func(name string, value []byte) []byte) []byte {
+	if !jsonx.IsObject(object) {
+		return object
+	}
+	o := jsonx.Begin(nil)
+	for name, value := range jsonx.Members(object) {
+		if value = f(string(name), value); value != nil {
+			o.Member(name, value)
+		}
+	}
+	rewritten, _ := o.End() // Member cannot fail.
+	return rewritten
+}
+
+// spellOutBooleans writes the schemas true and false as objects where legacy
+// revisions demand one: directly under the root's "properties".
+func spellOutBooleans(schema []byte) []byte {
+	return rewrite(schema, func(keyword string, value []byte) []byte {
+		if keyword != "properties" {
+			return value
+		}
+		return rewrite(value, func(_ string, property []byte) []byte {
+			switch string(property) {
+			case "true":
+				return []byte(`{}`)
+			case "false":
+				return []byte(`{"not":{}}`)
+			}
+			return property
+		})
+	})
+}
+
+// wrapSchema returns the schema of an object that holds a value of the given one.
+func wrapSchema(schema []byte) []byte {
+	o := jsonx.Begin(nil)
+	inner := rewrite(moveRefs(schema, 0), func(keyword string, value []byte) []byte {
+		if keyword == "$schema" {
+			o.Encoded(keyword, value)
+			return nil
+		}
+		return value
+	})
+	o.String("type", "object")
+	o.Encoded("properties", []byte(`{"`+wrapperKey+`":`+string(inner)+`}`))
+	o.Encoded("required", []byte(`["`+wrapperKey+`"]`))
+	wrapped, _ := o.End() // Encoded cannot fail.
+	return wrapped
+}
+
+// moveRefs points the local references of a schema at its place in the wrapper.
+// Those under an $id are relative to it, and stay.
+func moveRefs(schema []byte, depth int) []byte {
+	if _, hasID := jsonx.String(jsonx.Member(schema, "$id")); hasID || depth > maxSchemaDepth {
+		return schema
+	}
+	if items := jsonx.Elements(schema); items != nil {
+		for i, item := range items {
+			items[i] = moveRefs(item, depth+1)
+		}
+		return jsonx.Array(items)
+	}
+	return rewrite(schema, func(keyword string, value []byte) []byte {
+		ref, _ := jsonx.String(value)
+		switch {
+		case keyword == "$ref" && (ref == "#" || strings.HasPrefix(ref, "#/")):
+			return jsonx.AppendString(nil, "#/properties/"+wrapperKey+ref[1:])
+		case holdsData(keyword):
+			return value
+		case holdsNamedSchemas(keyword):
+			return rewrite(value, func(_ string, sub []byte) []byte { return moveRefs(sub, depth+1) })
+		}
+		return moveRefs(value, depth+1)
+	})
+}
+
+// maxSchemaDepth bounds a walk over a schema.
+const maxSchemaDepth = 128
+
+func holdsData(keyword string) bool {
+	return keyword == "const" || keyword == "default" || keyword == "enum" || keyword == "examples"
+}
+
+func holdsNamedSchemas(keyword string) bool {
+	switch keyword {
+	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+		return true
+	}
+	return false
+}
