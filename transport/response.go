@@ -1,0 +1,180 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/sse"
+	"github.com/tenon/tenon/protocol"
+)
+
+// httpChunk is how much a client must accept within each WriteTimeout.
+const httpChunk = 256 << 10
+
+var errOver = errors.New("the response is over")
+
+// A response is plain JSON until the first event turns it into a stream.
+type response struct {
+	ex      Exchange
+	w       http.ResponseWriter
+	r       *http.Request
+	opts    *HTTPOptions
+	accepts accepts
+
+	mu        sync.Mutex
+	streaming bool
+	keepAlive *time.Timer
+	err       error
+}
+
+// canFlush looks for a flusher the way http.ResponseController does.
+func canFlush(w http.ResponseWriter) bool {
+	for {
+		switch inner := w.(type) {
+		case http.Flusher, interface{ FlushError() error }:
+			return true
+		case interface{ Unwrap() http.ResponseWriter }:
+			w = inner.Unwrap()
+		default:
+			return false
+		}
+	}
+}
+
+func (res *response) Send(e Event) error {
+	res.mu.Lock()
+	defer res.mu.Unlock()
+	res.send(e)
+	return res.err
+}
+
+func (res *response) send(e Event) {
+	if res.err != nil {
+		return
+	}
+	var frame []byte
+	if !res.streaming {
+		res.openStream()
+		frame = append(frame, sse.Comment...)
+	}
+	switch {
+	case e.Conn != "":
+		// A query alone resolves against whatever URL the client used.
+		query := res.r.URL.Query()
+		query.Set(connParam, e.Conn)
+		frame = sse.Append(frame, sse.Event{Name: "endpoint", Data: []byte("?" + query.Encode())})
+	case len(e.Data) > 0:
+		frame = sse.Append(frame, sse.Event{Name: "message", ID: e.ID, Data: e.Data})
+	case e.ID != "":
+		frame = sse.Append(frame, sse.Event{ID: e.ID, Retry: time.Second})
+	}
+	res.push(frame)
+}
+
+func (res *response) openStream() {
+	res.streaming = true
+	h := res.w.Header()
+	h.Set("Content-Type", "text/event-stream")
+	h.Set("Cache-Control", "no-store, no-transform")
+	h.Set("X-Accel-Buffering", "no")
+	if res.opts.KeepAlive > 0 {
+		res.keepAlive = time.AfterFunc(res.opts.KeepAlive, res.comment)
+	}
+}
+
+func (res *response) comment() {
+	res.mu.Lock()
+	defer res.mu.Unlock()
+	if res.err == nil {
+		res.push([]byte(sse.Comment))
+		res.keepAlive.Reset(res.opts.KeepAlive)
+	}
+}
+
+// push writes to the stream, and leaves no deadline to run out while it is quiet.
+func (res *response) push(frame []byte) {
+	control := http.NewResponseController(res.w)
+	res.write(frame)
+	if res.err == nil {
+		if err := control.Flush(); !errors.Is(err, http.ErrNotSupported) {
+			res.err = err
+		}
+	}
+	if res.err == nil {
+		_ = control.SetWriteDeadline(time.Time{})
+	}
+}
+
+func (res *response) write(data []byte) {
+	for chunk := range slices.Chunk(data, httpChunk) {
+		res.extendDeadline()
+		if _, res.err = res.w.Write(chunk); res.err != nil {
+			return
+		}
+	}
+}
+
+func (res *response) extendDeadline() {
+	var deadline time.Time
+	if res.opts.WriteTimeout > 0 {
+		deadline = time.Now().Add(res.opts.WriteTimeout)
+	}
+	_ = http.NewResponseController(res.w).SetWriteDeadline(deadline) // Not every writer has deadlines.
+}
+
+// finish writes the outcome. Once a stream is open, only its reply is left to send.
+func (res *response) finish(out Outcome) {
+	res.mu.Lock()
+	defer res.mu.Unlock()
+	status := cmp.Or(out.Status, http.StatusOK)
+	if !res.streaming {
+		res.describe(out)
+	}
+	switch {
+	case res.streaming, status == http.StatusOK && res.accepts.events && (!res.accepts.json || out.Reply == nil):
+		res.send(Event{Data: out.Reply})
+		if res.err == nil {
+			res.extendDeadline() // For the end of the stream.
+		}
+	case out.Reply != nil:
+		writeJSONHeader(res.w, status, len(out.Reply))
+		res.write(out.Reply)
+	case status == http.StatusOK:
+		res.w.WriteHeader(http.StatusAccepted)
+	default:
+		res.w.WriteHeader(status)
+	}
+	res.err = errOver
+}
+
+func (res *response) describe(out Outcome) {
+	if out.Session != "" {
+		res.w.Header().Set(protocol.HeaderSession, out.Session)
+	}
+	if out.RetryAfter > 0 {
+		res.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(out.RetryAfter.Seconds()))))
+	}
+	if len(out.Scopes) > 0 {
+		challenge := scopeChallenge
+		if res.opts.Auth != nil {
+			challenge = res.opts.Auth.Challenge
+		}
+		res.w.Header().Set("WWW-Authenticate", challenge(out.Scopes))
+	}
+}
+
+// stop keeps timers and stray goroutines off the writer once ServeHTTP returns.
+func (res *response) stop() {
+	res.mu.Lock()
+	defer res.mu.Unlock()
+	res.err = errOver
+	if res.keepAlive != nil {
+		res.keepAlive.Stop()
+	}
+}

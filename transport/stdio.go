@@ -1,0 +1,69 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+)
+
+// StdioOptions configure [ServeStdio] and [Pipe]. Zero takes the default, and a
+// negative value lifts the limit.
+type StdioOptions struct {
+	// MaxMessageBytes limits a message from the client. The default is 16 MiB.
+	MaxMessageBytes int
+	// WriteTimeout is how long a client with replies waiting may read nothing
+	// before it is dropped. The default is 30 s.
+	WriteTimeout time.Duration
+	// DrainTimeout is how long calls may go on after the client has closed its
+	// end, before they are cancelled. The default is 30 s.
+	DrainTimeout time.Duration
+}
+
+func (o *StdioOptions) serve(ctx context.Context, h Handler, r io.Reader, w io.Writer) error {
+	o = cmp.Or(o, &StdioOptions{})
+	lines := jsonrpc.NewLineStream(r, w, &jsonrpc.LineOptions{MaxMessageBytes: o.MaxMessageBytes, WriteTimeout: o.WriteTimeout})
+	return ServeStream(ctx, h, lines, &StreamOptions{DrainTimeout: o.DrainTimeout})
+}
+
+// ServeStdio serves one client on the process's standard input and output, and
+// returns as [ServeStream] does. While it runs, whatever else is written to
+// standard output goes to standard error. opts may be nil.
+func ServeStdio(ctx context.Context, h Handler, opts *StdioOptions) error {
+	out, restore, err := claimStdout()
+	if err != nil {
+		return fmt.Errorf("taking over standard output: %w", err)
+	}
+	defer restore()
+	// The wrappers hide Close: the streams belong to the process.
+	return opts.serve(ctx, h, struct{ io.Reader }{os.Stdin}, struct{ io.Writer }{out})
+}
+
+// Pipe serves h in memory, with the framing of stdio, and returns the client's
+// end, which reads messages of any size. Serving stops when that end is closed or
+// ctx ends. Handlers see ctx's values, such as a caller. opts may be nil.
+func Pipe(ctx context.Context, h Handler, opts *StdioOptions) jsonrpc.Stream {
+	serverIn, clientOut := io.Pipe()
+	clientIn, serverOut := io.Pipe()
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_ = serverOut.CloseWithError(opts.serve(ctx, h, serverIn, struct{ io.Writer }{serverOut}))
+	}()
+	return jsonrpc.NewLineStream(cancelOnClose{clientIn, cancel}, clientOut, &jsonrpc.LineOptions{MaxMessageBytes: -1})
+}
+
+// cancelOnClose stops the calls whose replies nobody is left to read.
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelOnClose) Close() error {
+	c.cancel()
+	return c.ReadCloser.Close()
+}

@@ -1,0 +1,183 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+)
+
+// StreamOptions configure [ServeStream].
+type StreamOptions struct {
+	// DrainTimeout is how long calls may go on after the client has stopped
+	// sending, before they are cancelled. The default is 30 s; a negative value
+	// waits for as long as they take.
+	DrainTimeout time.Duration
+}
+
+const (
+	maxIdleWorkers = 16          // Kept for reuse, since their stacks have grown.
+	maxUnsent      = 256         // Replies waiting on a slow client before reading pauses.
+	cancelGrace    = time.Second // For cancelled calls to write their replies.
+)
+
+// ServeStream serves one client over a two-way stream, which it closes. Messages
+// take effect in order, and calls run concurrently.
+//
+// It returns nil once the client has stopped sending, or the server has shut
+// down, and the replies are written. If ctx ends, calls are cancelled and it
+// returns ctx's error. opts may be nil.
+func ServeStream(ctx context.Context, h Handler, stream jsonrpc.Stream, opts *StreamOptions) error {
+	c := &conn{
+		handler: h,
+		stream:  stream,
+		opened:  make(chan string, 1),
+		turn:    make(chan struct{}),
+		unsent:  make(chan struct{}, maxUnsent),
+	}
+	var cancelCalls context.CancelFunc
+	c.calls, cancelCalls = context.WithCancel(ctx)
+	defer cancelCalls()
+	c.open, c.end = context.WithCancelCause(ctx)
+	defer c.end(nil)
+
+	ended := make(chan Outcome, 1)
+	go func() { ended <- h.Handle(c.open, &Exchange{Op: OpConnect, Sender: c}) }()
+	select {
+	case c.id = <-c.opened:
+	case refusal := <-ended:
+		return errors.Join(fmt.Errorf("the server refused the connection: %s", refusal.Reply), stream.Close())
+	}
+	go c.work()
+	<-ended
+	c.end(io.EOF)
+
+	err := context.Cause(c.open)
+	finished := c.stopAccepting()
+	if errors.Is(err, io.EOF) {
+		err = nil
+		awaitFor(ctx, finished, cmp.Or(cmp.Or(opts, &StreamOptions{}).DrainTimeout, 30*time.Second))
+	}
+	cancelCalls()
+	awaitFor(context.WithoutCancel(ctx), finished, cancelGrace)
+	return cmp.Or(err, stream.Close())
+}
+
+func awaitFor(ctx context.Context, done <-chan struct{}, limit time.Duration) {
+	var expired <-chan time.Time
+	if limit > 0 {
+		expired = time.After(limit)
+	}
+	select {
+	case <-done:
+	case <-expired:
+	case <-ctx.Done():
+	}
+}
+
+// A conn is served by workers that take turns to read. The one that reads a
+// message also handles it, and passes the turn on only if the Handler releases it.
+type conn struct {
+	handler Handler
+	stream  jsonrpc.Stream
+	id      string
+	opened  chan string
+	calls   context.Context // Outlives open, while calls drain.
+	open    context.Context
+	end     context.CancelCauseFunc
+
+	turn   chan struct{}
+	idle   atomic.Int32
+	unsent chan struct{}
+
+	mu      sync.Mutex
+	stopped bool
+	active  sync.WaitGroup
+}
+
+func (c *conn) Send(e Event) error {
+	if e.Conn != "" {
+		c.opened <- e.Conn
+	}
+	if len(e.Data) == 0 {
+		return nil
+	}
+	err := c.stream.Write(e.Data)
+	if err != nil {
+		c.end(fmt.Errorf("writing to the client: %w", err))
+	}
+	return err
+}
+
+func (c *conn) work() {
+	var released bool
+	release := func() {
+		released = true
+		select {
+		case c.turn <- struct{}{}:
+		default:
+			go c.work()
+		}
+	}
+	for !released || c.awaitTurn() {
+		released = false
+		c.unsent <- struct{}{}
+		<-c.unsent
+		body, err := c.stream.Read()
+		if err != nil && !errors.Is(err, jsonrpc.ErrTooLarge) {
+			c.end(err)
+			return
+		}
+		if !c.accept() {
+			return
+		}
+		buf := getBuffer()
+		out := c.handler.Handle(c.calls, &Exchange{Body: body, Err: err, Conn: c.id, Sender: c, Release: release, Buffer: buf.bytes})
+		c.unsent <- struct{}{}
+		_ = c.Send(Event{Data: out.Reply}) // A failure ends the connection.
+		<-c.unsent
+		buf.put(out.Reply)
+		c.active.Done()
+	}
+}
+
+func (c *conn) awaitTurn() bool {
+	defer c.idle.Add(-1)
+	if c.idle.Add(1) > maxIdleWorkers {
+		return false
+	}
+	select {
+	case <-c.turn:
+		return true
+	case <-c.open.Done():
+		return false
+	}
+}
+
+func (c *conn) accept() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.stopped {
+		c.active.Add(1)
+	}
+	return !c.stopped
+}
+
+// stopAccepting returns a channel that is closed when the last reply is written.
+func (c *conn) stopAccepting() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopped = true
+	finished := make(chan struct{})
+	go func() {
+		c.active.Wait()
+		close(finished)
+	}()
+	return finished
+}
