@@ -1,0 +1,177 @@
+package schema
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"reflect"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+var (
+	familiar = json.JoinOptions(
+		jsontext.AllowInvalidUTF8(true),
+		json.Deterministic(true),
+		jsonv1.FormatByteArrayAsArray(true),
+		jsonv1.FormatBytesWithLegacySemantics(true),
+		jsonv1.FormatDurationAsNano(true),
+		jsonv1.OmitEmptyWithLegacySemantics(true),
+		jsonv1.ParseBytesWithLooseRFC4648(true),
+		jsonv1.ParseTimeWithLooseRFC3339(true),
+		jsonv1.StringifyWithLegacySemantics(true),
+	)
+	// tolerant takes the struct types that only encoding/json takes, such as one
+	// that embeds a mutex. It costs decoding a second pass.
+	tolerant = jsonv1.ReportErrorsWithLegacySemantics(true)
+	// exactNumbers costs a lookup for each value.
+	exactNumbers = json.JoinOptions(
+		json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, n stdjson.Number) error {
+			return jsonv1.Number(n).MarshalJSONTo(e)
+		})),
+		json.WithUnmarshalers(json.JoinUnmarshalers(
+			json.UnmarshalFromFunc(func(d *jsontext.Decoder, n *stdjson.Number) error {
+				return (*jsonv1.Number)(n).UnmarshalJSONFrom(d)
+			}),
+			numbersInAny(func(raw []byte) (any, error) { return goNumber(raw), nil }),
+		)),
+	)
+)
+
+// Marshal encodes v as encoding/json does, except that nil slices and maps are
+// [] and {}, nil pointer fields are left out, and HTML is not escaped.
+func Marshal(v any) ([]byte, error) {
+	c := codecFor(reflect.TypeOf(v))
+	data, err := json.Marshal(v, c.encoding)
+	if err != nil {
+		return nil, err
+	}
+	if c.pointers && bytes.Contains(data, []byte("null")) {
+		return omitNilPointers(data, reflect.ValueOf(v))
+	}
+	return data, nil
+}
+
+// Unmarshal decodes as encoding/json does, except that keys match exactly and
+// duplicates are refused. In an any, a number is a float64, but for an integer
+// past 2^53, which is an int64 or, past that, a json.Number.
+func Unmarshal(data []byte, v any) error {
+	err := json.Unmarshal(data, v, codecFor(reflect.TypeOf(v)).decoding)
+	if err == nil {
+		return nil
+	}
+	return decodeError{err}
+}
+
+// A decodeError words a failure for a model, as a fault is.
+type decodeError struct{ cause error }
+
+func (e decodeError) Unwrap() error { return e.cause }
+
+func (e decodeError) Error() string {
+	semantic, ok := errors.AsType[*json.SemanticError](e.cause)
+	if !ok || semantic.Err == nil || semantic.JSONPointer == "" {
+		return shorten(e.cause.Error(), maxDetail)
+	}
+	var path []step
+	for token := range semantic.JSONPointer.Tokens() {
+		index, err := strconv.Atoi(token)
+		if err != nil {
+			index = -1
+		}
+		path = append(path, step{[]byte(token), index})
+	}
+	return located(path, "not a valid "+semantic.GoType.String()+": "+shorten(semantic.Err.Error(), maxDetail))
+}
+
+// numbersInAny decodes the numbers that land in an any with convert.
+func numbersInAny(convert func(raw []byte) (any, error)) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(d *jsontext.Decoder, v *any) error {
+		if d.PeekKind() != '0' || reflect.ValueOf(*v).Kind() == reflect.Pointer {
+			return errors.ErrUnsupported
+		}
+		raw, err := d.ReadValue()
+		if err == nil {
+			*v, err = convert(raw)
+		}
+		return err
+	})
+}
+
+func goNumber(raw []byte) any {
+	f, err := strconv.ParseFloat(string(raw), 64)
+	if err != nil {
+		return stdjson.Number(raw)
+	}
+	if f > -(1<<53) && f < 1<<53 {
+		return f
+	}
+	if n, err := strconv.ParseInt(string(parseDecimal(nil, raw).spell()), 10, 64); err == nil {
+		return n
+	}
+	if isPlainInteger(raw) {
+		return stdjson.Number(raw)
+	}
+	return f
+}
+
+// A codec holds what one type needs, so that it pays for nothing else.
+type codec struct {
+	encoding, decoding json.Options
+	pointers           bool             // A value may hold a pointer field that would be written as null.
+	custom             bool             // The type encodes itself.
+	fields             map[string]field // Of a struct, by key.
+}
+
+var codecs sync.Map // By reflect.Type.
+
+func codecFor(t reflect.Type) *codec {
+	if c, ok := codecs.Load(t); ok {
+		return c.(*codec)
+	}
+	c := &codec{encoding: json.JoinOptions(familiar, tolerant), decoding: familiar}
+	if t != nil {
+		c.survey(t, map[reflect.Type]bool{})
+		c.custom = writesJSON(t) || writesText(t)
+		if t.Kind() == reflect.Struct {
+			c.fields = map[string]field{}
+			for _, f := range fieldsOf(t) {
+				c.fields[f.key] = f
+			}
+		}
+	}
+	codecs.Store(t, c)
+	return c
+}
+
+// survey notes the needs of t and of the types within it.
+func (c *codec) survey(t reflect.Type, seen map[reflect.Type]bool) {
+	if seen[t] {
+		return
+	}
+	seen[t] = true
+	if t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]() {
+		c.encoding, c.decoding = json.JoinOptions(c.encoding, exactNumbers), json.JoinOptions(c.decoding, exactNumbers)
+	}
+	switch t.Kind() {
+	case reflect.Interface:
+		c.pointers = true
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		c.survey(t.Elem(), seen)
+	case reflect.Struct:
+		odd := !readsJSON(t) && !readsText(t) && json.Unmarshal([]byte("{}"), reflect.New(t).Interface()) != nil
+		for _, f := range fieldsOf(t) {
+			odd = odd || f.has("string") && quotedPattern(f.Type) == ""
+			c.pointers = c.pointers || f.Type.Kind() == reflect.Pointer &&
+				(!f.has("omitempty") && !f.has("omitzero") || f.Type.Elem().Kind() == reflect.Pointer)
+			c.survey(f.Type, seen)
+		}
+		if odd {
+			c.decoding = json.JoinOptions(c.decoding, tolerant)
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+const (
+	draft2020 = "https://json-schema.org/draft/2020-12/schema"
+	draft7    = "http://json-schema.org/draft-07/schema#"
+)
+
+// Compile prepares a hand-written JSON Schema, 2020-12 or draft-07, to be
+// published as written. It fetches nothing. A *Schema is returned as it is.
+func Compile(m json.Marshaler) (*Schema, error) {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("the schema is nil")
+	}
+	if s, ok := m.(*Schema); ok {
+		return s, nil
+	}
+	s, err := compile(m)
+	if err != nil {
+		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	return s, nil
+}
+
+func compile(m json.Marshaler) (*Schema, error) {
+	raw, err := m.MarshalJSON()
+	if err == nil {
+		raw, err = compact(raw)
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch m.(type) {
+	case *jsonschema.Schema, jsonschema.Schema:
+		raw = rewrite(raw, func(k keyword) []byte { return k.value })
+	}
+	if kindOf(raw[0])&(kindObject|kindBoolean) == 0 {
+		return nil, fmt.Errorf("expected an object, got %s", excerpt(raw))
+	}
+	dialect, known := dialectOf(raw)
+	if !known {
+		return nil, fmt.Errorf("unsupported $schema %q; use JSON Schema 2020-12 or draft-07", dialect)
+	}
+	d, err := readDocument(raw)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := d.all[0].parse()
+	if err != nil {
+		return nil, err
+	}
+	tree.Schema = dialect
+	full, err := tree.Resolve(nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.prepare(dialect == draft7); err != nil {
+		return nil, err
+	}
+	root := *d.all[0].node // A copy, so that a reference to the root is not judged twice.
+	root.full = full
+	return newSchema(raw, &root), nil
+}
+
+// compact puts valid JSON on one line.
+func compact(raw []byte) ([]byte, error) {
+	return jsontext.AppendFormat(nil, raw, jsontext.AllowInvalidUTF8(true))
+}
+
+// dialectOf returns $schema as jsonschema-go spells it.
+func dialectOf(raw []byte) (dialect string, known bool) {
+	dialect, _ = jsonx.String(jsonx.Member(raw, "$schema"))
+	switch strings.Replace(strings.TrimSuffix(dialect, "#"), "http:", "https:", 1) {
+	case "", draft2020:
+		return draft2020, true
+	case "https://json-schema.org/draft-07/schema":
+		return draft7, true
+	}
+	return dialect, false
+}
+
+func isDraft7(raw []byte) bool {
+	dialect, _ := dialectOf(raw)
+	return dialect == draft7
+}
+
+// prepare gives each subschema a node. A node enforces only part of its
+// subschema, so it never refuses what the whole allows.
+func (d *document) prepare(draft7 bool) error {
+	for _, s := range d.all {
+		s.node = &node{kinds: kindAny, written: true}
+	}
+	for _, s := range d.all {
+		if string(s.raw) == "false" {
+			s.node.kinds = 0
+		}
+		for name, value := range jsonx.Members(s.raw) {
+			if err := s.node.set(string(name), value); err != nil {
+				return fmt.Errorf("%s: %w", s.at.AppendToken(string(name)), err)
+			}
+		}
+		if draft7 && s.ref != nil { // It ignores what stands beside a $ref.
+			s.node.ref = s.ref.node
+			continue
+		}
+		s.prepareChildren()
+		s.prepareAlternatives()
+	}
+	for _, s := range slices.Backward(d.all) {
+		for i := range s.node.properties {
+			p := &s.node.properties[i]
+			for n := p.node; n != nil && p.fallback == nil; n = n.ref {
+				if value := n.keyword("default"); value != nil {
+					_ = p.setDefault(value) // One that does not fit, often null, is only an annotation.
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *subschema) prepareChildren() {
+	n := s.node
+	if items := s.child("items"); items != nil && n.keyword("prefixItems") == nil {
+		n.items = items.node
+	}
+	for name := range jsonx.Members(n.keyword("properties")) {
+		n.addProperty(property{name: string(name), node: s.child("properties", string(name)).node})
+	}
+	switch others := s.child("additionalProperties"); {
+	case n.keyword("patternProperties") != nil:
+		n.others = newNode()
+	case others != nil && string(others.raw) == "false":
+		n.closed = true
+	case others != nil:
+		n.others = others.node
+	}
+	for _, raw := range jsonx.Elements(n.keyword("required")) {
+		name, _ := jsonx.String(raw)
+		if i, declared := n.index[name]; declared {
+			n.properties[i].required = true
+		} else if !n.closed && n.others == nil {
+			n.addProperty(property{name: name, node: newNode(), required: true})
+		}
+	}
+}
+
+// prepareAlternatives reads the common ways to say "that schema", "that or
+// null" and "one of these titled values".
+func (s *subschema) prepareAlternatives() {
+	n, choices := s.node, s.branches("anyOf")
+	if choices == nil {
+		choices = s.branches("oneOf")
+	}
+	var constants [][]byte
+	for _, choice := range choices {
+		if value := jsonx.Member(choice.raw, "const"); value != nil && choice.ref == nil {
+			constants = append(constants, value)
+		}
+	}
+	isNull := func(s *subschema) bool { return string(s.raw) == `{"type":"null"}` }
+	switch all := s.branches("allOf"); {
+	case choices != nil && len(constants) == len(choices):
+		n.setEnum(constants)
+	case n.properties != nil || n.items != nil || n.others != nil || n.closed:
+	case s.ref != nil:
+		n.ref = s.ref.node
+	case len(all) == 1:
+		n.ref = all[0].node
+	case n.kinds == kindAny && len(choices) == 2 && isNull(choices[0]):
+		n.ref, n.nullable = choices[1].node, true
+	case n.kinds == kindAny && len(choices) == 2 && isNull(choices[1]):
+		n.ref, n.nullable = choices[0].node, true
+	}
+}

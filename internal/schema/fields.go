@@ -1,0 +1,95 @@
+package schema
+
+import (
+	"cmp"
+	"encoding"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// A field is a struct field as the encoder sees it. Index leads from the
+// outermost struct.
+type field struct {
+	reflect.StructField
+	owner    reflect.Type
+	key      string
+	named    bool // The tag gives the key.
+	options  []string
+	indirect bool // Behind an embedded pointer, which may be nil.
+	hidden   bool // Behind an unexported embedded pointer, which cannot be set.
+}
+
+func (f field) has(option string) bool { return slices.Contains(f.options, option) }
+
+// fieldsOf lists the encoded fields of a struct in order, by the rules of
+// encoding/json for embedding.
+func fieldsOf(t reflect.Type) []field {
+	all := collectFields(t, field{}, nil)
+	rank := func(f field) int {
+		if f.named {
+			return 2 * len(f.Index)
+		}
+		return 2*len(f.Index) + 1
+	}
+	var fields []field
+	for _, f := range all {
+		if !slices.ContainsFunc(all, func(rival field) bool {
+			return rival.key == f.key && rank(rival) <= rank(f) && !slices.Equal(rival.Index, f.Index)
+		}) {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+func collectFields(t reflect.Type, via field, enclosing []reflect.Type) []field {
+	if slices.Contains(enclosing, t) {
+		return nil
+	}
+	var fields []field
+	for sf := range t.Fields() {
+		tag, inner := sf.Tag.Get("json"), sf.Type
+		pointer := inner.Kind() == reflect.Pointer
+		if pointer {
+			inner = inner.Elem()
+		}
+		isStruct := inner.Kind() == reflect.Struct
+		if tag == "-" || !sf.IsExported() && (!sf.Anonymous || !isStruct) {
+			continue
+		}
+		parts := strings.Split(tag, ",")
+		f := field{
+			StructField: sf, owner: t, key: cmp.Or(parts[0], sf.Name), named: parts[0] != "", options: parts[1:],
+			indirect: via.indirect, hidden: via.hidden || pointer && !sf.IsExported(),
+		}
+		f.Index = slices.Concat(via.Index, sf.Index)
+		if isStruct && !f.named && (sf.Anonymous || f.has("embed")) {
+			f.indirect = f.indirect || pointer
+			fields = append(fields, collectFields(inner, f, append(enclosing, t))...)
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+func implements[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
+}
+
+func writesJSON(t reflect.Type) bool {
+	return implements[json.Marshaler](t) || implements[json.MarshalerTo](t)
+}
+
+func readsJSON(t reflect.Type) bool {
+	return implements[json.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
+}
+
+func writesText(t reflect.Type) bool {
+	return implements[encoding.TextMarshaler](t) || implements[encoding.TextAppender](t)
+}
+
+func readsText(t reflect.Type) bool { return implements[encoding.TextUnmarshaler](t) }

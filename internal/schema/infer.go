@@ -1,0 +1,273 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"strconv"
+	"time"
+)
+
+// A Use says what an inferred schema describes.
+type Use int
+
+const (
+	Input  Use = iota // Arguments: an object, and structs refuse unknown keys.
+	Output            // A result: any value, and structs allow unknown keys.
+	Form              // An elicitation form: a struct of primitives and choices.
+)
+
+// Infer returns the schema of what [Marshal] writes for t, if use is Output, or
+// else of what [Unmarshal] reads.
+func Infer(t reflect.Type, use Use) (*Schema, error) {
+	if t == nil {
+		return nil, errors.New("no type to infer a schema from")
+	}
+	in := inference{use: use, open: map[reflect.Type]*node{}, names: map[reflect.Type]string{}}
+	s, err := in.run(t)
+	if err != nil {
+		return nil, fmt.Errorf("schema of %v: %w", t, err)
+	}
+	return s, nil
+}
+
+type inference struct {
+	use      Use
+	open     map[reflect.Type]*node  // Types being inferred, and recursive ones.
+	names    map[reflect.Type]string // Of the types in defs.
+	defs     []property
+	defaults []func() error // Run last, when recursive types are complete.
+	narrowed bool           // Some value of the type may break the schema.
+}
+
+func (in *inference) run(t reflect.Type) (*Schema, error) {
+	root, err := in.node(t)
+	if err != nil {
+		return nil, err
+	}
+	if root.ref != nil && !root.written {
+		root = root.ref // Clients look for "type" and "properties" at the root.
+	}
+	for _, prepare := range in.defaults {
+		if err := prepare(); err != nil {
+			return nil, err
+		}
+	}
+	s := newSchema(in.publish(root, in.defs), root)
+	s.guaranteed = in.use == Output && !in.narrowed && t.Kind() != reflect.Pointer
+	if in.use != Output && !s.object {
+		return nil, errors.New("it must be a JSON object, such as a struct")
+	}
+	if in.use == Form {
+		err = checkForm(s.raw)
+	}
+	return s, err
+}
+
+// node returns a node that the caller may add keywords to.
+func (in *inference) node(t reflect.Type) (*node, error) {
+	if n := in.open[t]; n != nil {
+		if t.Kind() == reflect.Pointer {
+			return nil, fmt.Errorf("%v points to itself", t)
+		}
+		return in.reference(t, n), nil
+	}
+	n := newNode()
+	if t.Name() != "" {
+		in.open[t] = n
+	}
+	built, err := in.build(t)
+	if err != nil {
+		return nil, err
+	}
+	if *n = *built; in.names[t] != "" {
+		return in.reference(t, n), nil
+	}
+	delete(in.open, t)
+	return n, nil
+}
+
+func (in *inference) build(t reflect.Type) (*node, error) {
+	if t.Kind() == reflect.Pointer {
+		return in.node(t.Elem())
+	}
+	if n, err := in.supplied(t); n != nil || err != nil {
+		return n, err
+	}
+	if n := in.special(t); n != nil {
+		return n, nil
+	}
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Bool:
+		return typed("boolean"), nil
+	case t.Kind() == reflect.String:
+		return typed("string"), nil
+	case zero.CanInt() || zero.CanUint():
+		return integerNode(t.Bits(), zero.CanInt()), nil
+	case zero.CanFloat():
+		return floatNode(t.Bits()), nil
+	case t.Kind() == reflect.Interface && (in.use == Output || t.NumMethod() == 0):
+		return newNode(), nil
+	case t.Kind() == reflect.Slice || t.Kind() == reflect.Array:
+		return in.list(t)
+	case t.Kind() == reflect.Map:
+		return in.dictionary(t)
+	case t.Kind() == reflect.Struct:
+		return in.object(t)
+	}
+	return nil, fmt.Errorf("%v has no JSON form", t)
+}
+
+// special returns the node of a type that is not encoded by its kind, or nil.
+func (in *inference) special(t reflect.Type) *node {
+	switch t {
+	case reflect.TypeFor[time.Time]():
+		n := typed("string")
+		n.setText("format", "date-time")
+		n.dateTime = true
+		return n
+	case reflect.TypeFor[time.Duration]():
+		n := integerNode(64, true)
+		n.setText("description", "A duration in nanoseconds.")
+		return n
+	case reflect.TypeFor[json.Number]():
+		return typed("number")
+	case reflect.TypeFor[big.Int]():
+		return typed("integer")
+	}
+	switch {
+	case in.isCustom(t):
+		return newNode()
+	case in.isText(t):
+		return typed("string")
+	}
+	return nil
+}
+
+func (in *inference) isCustom(t reflect.Type) bool {
+	return in.use == Output && writesJSON(t) || in.use != Output && readsJSON(t)
+}
+
+func (in *inference) isText(t reflect.Type) bool {
+	return in.use == Output && writesText(t) || in.use != Output && readsText(t)
+}
+
+// integerNode enforces a Go type's range, and publishes the limits that a
+// float64 holds exactly.
+func integerNode(bits int, signed bool) *node {
+	n := typed("integer")
+	low, high := "0", strconv.FormatUint(math.MaxUint64>>(64-bits), 10)
+	if signed {
+		low, high = strconv.FormatInt(math.MinInt64>>(64-bits), 10), strconv.FormatInt(math.MaxInt64>>(64-bits), 10)
+	}
+	n.minimum, n.maximum = newBound(low), newBound(high)
+	if bits < 64 || !signed {
+		n.record("minimum", []byte(low))
+	}
+	if bits < 64 {
+		n.record("maximum", []byte(high))
+	}
+	return n
+}
+
+func floatNode(bits int) *node {
+	n, high := typed("number"), strconv.FormatFloat(math.MaxFloat64, 'g', -1, 64)
+	if bits == 32 {
+		high = strconv.FormatFloat(math.MaxFloat32, 'g', -1, 32)
+	}
+	n.minimum, n.maximum = newBound("-"+high), newBound(high)
+	return n
+}
+
+func (in *inference) list(t reflect.Type) (n *node, err error) {
+	if e := t.Elem(); t.Kind() == reflect.Slice && e.Kind() == reflect.Uint8 && !writesJSON(e) && !writesText(e) {
+		n = typed("string")
+		n.setText("contentEncoding", "base64")
+		return n, nil
+	}
+	n = typed("array")
+	if t.Kind() == reflect.Array {
+		length := []byte(strconv.Itoa(t.Len()))
+		_, _ = n.set("minItems", length), n.set("maxItems", length)
+	}
+	n.items, err = in.element(t.Elem())
+	return n, err
+}
+
+func (in *inference) dictionary(t reflect.Type) (n *node, err error) {
+	key := reflect.Zero(t.Key())
+	if key.Kind() != reflect.String && !key.CanInt() && !key.CanUint() && !in.isText(t.Key()) {
+		return nil, fmt.Errorf("the keys of %v must be strings, integers or text", t)
+	}
+	n = typed("object")
+	n.others, err = in.element(t.Elem())
+	return n, err
+}
+
+// element infers what a list or map holds, where a nil pointer must be null.
+func (in *inference) element(t reflect.Type) (*node, error) {
+	n, err := in.node(t)
+	if err == nil && t.Kind() == reflect.Pointer && (n.ref != nil || !n.isBlank()) {
+		n.nullable = true
+	}
+	return n, err
+}
+
+func (in *inference) object(t reflect.Type) (*node, error) {
+	n := typed("object")
+	n.closed = in.use != Output
+	for _, f := range fieldsOf(t) {
+		if err := in.addField(n, f); err != nil {
+			return nil, f.blame(err)
+		}
+	}
+	return n, nil
+}
+
+func (f field) blame(err error) error {
+	if f.owner.Name() == "" {
+		return fmt.Errorf("field %s: %w", f.Name, err)
+	}
+	return fmt.Errorf("field %s.%s: %w", f.owner.Name(), f.Name, err)
+}
+
+func (in *inference) addField(parent *node, f field) error {
+	if err := in.checkField(f); err != nil {
+		return err
+	}
+	n, err := in.node(f.Type)
+	if err != nil {
+		return err
+	}
+	if pattern := quotedPattern(f.Type); f.has("string") && pattern != "" {
+		n = typed("string")
+		n.setText("pattern", pattern)
+	}
+	if err := in.applyTags(n, f); err != nil {
+		return err
+	}
+	if in.use == Form {
+		if err := checkFormField(in.publish(n, nil)); err != nil {
+			return err
+		}
+	}
+	fallback, i := n.keyword("default"), len(parent.properties)
+	optional := f.Type.Kind() == reflect.Pointer || f.indirect || f.has("omitempty") || f.has("omitzero") || fallback != nil
+	parent.addProperty(property{name: f.key, node: n, required: !optional})
+	if fallback != nil {
+		in.defaults = append(in.defaults, func() error {
+			err := parent.properties[i].setDefault(fallback)
+			if err == nil && in.use != Output && !f.has("string") {
+				err = Unmarshal(parent.properties[i].defaultValue(), reflect.New(f.Type).Interface())
+			}
+			if err != nil {
+				return f.blame(fmt.Errorf("tag default: %w", err))
+			}
+			return nil
+		})
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package schema
+
+import (
+	"reflect"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+// omitNilPointers removes from the encoding of v the members that nil pointer
+// fields wrote. The encoder has no option for it.
+func omitNilPointers(data []byte, v reflect.Value) ([]byte, error) {
+	o := omitter{r: jsonx.NewReader(data, true), data: data}
+	defer o.r.Close()
+	if err := o.value(v.Type(), v); err != nil {
+		return nil, err
+	}
+	return o.edits.apply(data, 0, false), nil
+}
+
+type omitter struct {
+	r     *jsonx.Reader
+	data  []byte
+	edits edits
+}
+
+// value walks the encoding of v, of type t. Below a map key that cannot be traced
+// back to its entry, v is the zero Value and the type alone decides.
+func (o *omitter) value(t reflect.Type, v reflect.Value) error {
+	if next := o.r.PeekKind(); next != '{' && next != '[' {
+		return o.r.SkipValue()
+	}
+	c := codecFor(t)
+	switch kind := t.Kind(); {
+	case !c.pointers || c.custom:
+	case kind == reflect.Pointer:
+		return o.value(t.Elem(), reflect.Indirect(v))
+	case kind == reflect.Interface && v.IsValid() && !v.IsNil():
+		return o.value(v.Elem().Type(), v.Elem())
+	case kind == reflect.Slice || kind == reflect.Array:
+		return o.elements(t, v)
+	case kind == reflect.Map:
+		return o.entries(t, v)
+	case kind == reflect.Struct:
+		return o.fields(c, v)
+	}
+	return o.r.SkipValue()
+}
+
+func (o *omitter) elements(t reflect.Type, v reflect.Value) error {
+	_, err := o.r.Open()
+	for i := 0; err == nil && o.r.PeekKind() != ']'; i++ {
+		var element reflect.Value
+		if v.IsValid() && i < v.Len() {
+			element = v.Index(i)
+		}
+		err = o.value(t.Elem(), element)
+	}
+	if err == nil {
+		_, err = o.r.ReadToken()
+	}
+	return err
+}
+
+func (o *omitter) entries(t reflect.Type, v reflect.Value) error {
+	if _, err := o.r.Open(); err != nil {
+		return err
+	}
+	return o.r.Members(func(key []byte) error {
+		var entry reflect.Value
+		if v.IsValid() && t.Key().Kind() == reflect.String && !writesText(t.Key()) {
+			entry = v.MapIndex(reflect.ValueOf(string(key)).Convert(t.Key()))
+		}
+		return o.value(t.Elem(), entry)
+	})
+}
+
+func (o *omitter) fields(c *codec, v reflect.Value) error {
+	start, err := o.r.Open()
+	if err != nil {
+		return err
+	}
+	members := memberList{end: start + 1}
+	return o.r.Members(func(key []byte) (err error) {
+		f, known := c.fields[string(key)]
+		var value reflect.Value
+		if known && v.IsValid() {
+			value, _ = v.FieldByIndexErr(f.Index)
+		}
+		if known && f.Type.Kind() == reflect.Pointer && o.r.PeekKind() == 'n' && leadsToNil(value) {
+			err = o.r.SkipValue()
+			members.drop(&o.edits, int(o.r.InputOffset()))
+			return err
+		}
+		members.keep(&o.edits, o.data)
+		if known {
+			err = o.value(f.Type, value)
+		} else {
+			err = o.r.SkipValue()
+		}
+		members.end = int(o.r.InputOffset())
+		return err
+	})
+}
+
+// leadsToNil is false for a pointer to a value that chose to be null.
+func leadsToNil(v reflect.Value) bool {
+	for v.Kind() == reflect.Pointer {
+		v = v.Elem()
+	}
+	return !v.IsValid()
+}

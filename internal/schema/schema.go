@@ -1,0 +1,120 @@
+// Package schema infers JSON Schemas from Go types, checks arguments against
+// them, and encodes users' values by the rules that the schemas describe.
+//
+// [Infer] and [Compile] both prepare a tree of nodes, which [Schema.Check] walks
+// once beside the argument bytes, mending what clients commonly get wrong and
+// collecting every fault. For an inferred schema the tree is the whole check. For
+// a hand-written one it covers the plain keywords, and jsonschema-go then judges
+// the mended value against all of them.
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+// A Schema is a published JSON Schema and its prepared validator. It does not
+// change, and is safe for concurrent use.
+type Schema struct {
+	raw        []byte
+	root       *node // Nil if unchecked.
+	object     bool
+	guaranteed bool
+}
+
+func newSchema(raw []byte, root *node) *Schema {
+	kind, _ := jsonx.String(jsonx.Member(raw, "type"))
+	return &Schema{raw: slices.Clip(raw), root: root, object: kind == "object"}
+}
+
+// Unchecked returns a schema that publishes raw, on one line, and accepts any
+// object untouched.
+func Unchecked(raw []byte) *Schema {
+	line, err := compact(raw)
+	if err != nil {
+		line = bytes.Clone(raw) // Refused by whatever encodes it.
+	}
+	return newSchema(line, nil)
+}
+
+// MarshalJSON returns a copy of the published schema.
+func (s *Schema) MarshalJSON() ([]byte, error) { return bytes.Clone(s.raw), nil }
+
+// JSON returns the published schema on one line. The caller must not change it.
+func (s *Schema) JSON() json.RawMessage { return s.raw }
+
+// IsObject reports whether the root has "type":"object".
+func (s *Schema) IsObject() bool { return s.object }
+
+// Guaranteed reports whether all that [Marshal] writes for the inferred type
+// fits the schema. It is false for a pointer type, whose nil is written as null.
+func (s *Schema) Guaranteed() bool { return s.guaranteed }
+
+// A Property describes one key of the root object.
+type Property struct {
+	Name, Title, Description string
+	Required                 bool
+	Enum                     []string // Values other than strings are given as JSON.
+}
+
+// Properties lists the root's properties in the order of their declaration.
+func (s *Schema) Properties() []Property {
+	if s.root == nil {
+		return nil
+	}
+	var list []Property
+	for _, p := range s.root.target().properties {
+		entry := Property{Name: p.name, Required: p.required}
+		entry.Title, _ = jsonx.String(p.node.keyword("title"))
+		entry.Description, _ = jsonx.String(p.node.keyword("description"))
+		for _, c := range p.node.target().enum {
+			entry.Enum = append(entry.Enum, c.text)
+		}
+		list = append(list, entry)
+	}
+	return list
+}
+
+// Options adjust [Schema.Check].
+type Options struct {
+	// Strict stops strings from being read as JSON where no string is allowed.
+	Strict bool
+	// Drop lists top-level keys to remove, unless the schema declares them.
+	Drop []string
+	// IgnoreUnknown removes the keys that the schema does not declare.
+	IgnoreUnknown bool
+}
+
+// Checked holds normalised arguments. Both fields may alias the input.
+type Checked struct {
+	Args  []byte // With defaults: what a handler gets.
+	Given []byte // Without defaults: what the client said.
+}
+
+// Check normalises and validates arguments, which are valid JSON without
+// duplicate keys; empty and null stand for {}. The error lists up to 20 faults in
+// the order of the input, for a model to read, and leaves only Given set.
+func (s *Schema) Check(args []byte, o Options) (Checked, error) {
+	if jsonx.IsAbsent(bytes.TrimSpace(args)) {
+		args = []byte("{}")
+	}
+	if s.root == nil {
+		if value := bytes.TrimSpace(args); !jsonx.IsObject(value) {
+			return Checked{Given: args}, faults{"expected an object, got " + excerpt(value)}
+		}
+		return Checked{Args: args, Given: args}, nil
+	}
+	return check(s.root, args, mode{Options: o, mend: true})
+}
+
+// Validate reports how a value, exactly as it is, breaks the schema.
+func (s *Schema) Validate(value []byte) error {
+	if s.root == nil {
+		return nil
+	}
+	_, err := check(s.root, value, mode{})
+	return err
+}
