@@ -1,0 +1,136 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/tenon/tenon/internal/sse"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+)
+
+const (
+	// maxResumes is how many times in a row a call's stream may fail to resume.
+	maxResumes = 5
+	// defaultRetry is the wait before a stream is opened again, unless the server
+	// names one; maxRetry bounds that, and the back-off after failures.
+	defaultRetry = time.Second
+	maxRetry     = time.Minute
+	// headerWait is how long to wait for a stream to open, as some servers hold
+	// its headers back until the first event.
+	headerWait = time.Second
+)
+
+// A position is where to resume an event stream, and when.
+type position struct {
+	lastID string
+	retry  time.Duration
+}
+
+func (p *position) pause(failures int) time.Duration {
+	return min(cmp.Or(p.retry, defaultRetry)<<min(failures, 10), maxRetry)
+}
+
+func isMessage(e sse.Event) bool { return len(e.Data) > 0 && (e.Name == "" || e.Name == "message") }
+
+// readEvents dispatches a stream's messages until the reply to id, or an error.
+func (l *httpLink) readEvents(ctx context.Context, id jsonrpc.ID, resp *http.Response, at *position) (*jsonrpc.Message, error) {
+	events := sse.NewReader(resp.Body, l.limit)
+	for {
+		e, err := events.Next()
+		if errors.Is(err, sse.ErrTooLarge) {
+			return nil, tooLarge(l.limit)
+		} else if err != nil {
+			return nil, lost(fmt.Errorf("the stream ended before the reply: %s", err.Error()))
+		}
+		at.lastID, at.retry = cmp.Or(e.ID, at.lastID), cmp.Or(e.Retry, at.retry)
+		if isMessage(e) {
+			if reply, err := l.receive(ctx, id, e.Data); reply != nil || err != nil {
+				return reply, err
+			}
+		}
+	}
+}
+
+// awaitEvent reads a call's stream, resuming a legacy one that has event ids.
+func (l *httpLink) awaitEvent(ctx context.Context, v protocol.Version, id jsonrpc.ID, resp *http.Response) (json.RawMessage, error) {
+	var at position
+	reply, err := l.readEvents(ctx, id, resp, &at)
+	resumable := v.Has(protocol.Handshake) && at.lastID != ""
+	for failures := 0; resumable && errors.Is(err, jsonrpc.ErrClosed) && failures < maxResumes; {
+		if err := sleep(ctx, at.pause(0)); err != nil {
+			return nil, err
+		}
+		failures++
+		if resp, err = l.get(ctx, &at); err == nil {
+			failures = 0 // A server may be polled for as long as the call takes.
+			reply, err = l.readEvents(ctx, id, resp, &at)
+			discard(resp)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return outcome(reply)
+}
+
+var errNoStream = errors.New("the answer to a GET is no event stream")
+
+// get opens a legacy stream at a position.
+func (l *httpLink) get(ctx context.Context, at *position) (*http.Response, error) {
+	header := l.legacy.Load().Clone()
+	if at.lastID != "" {
+		header.Set("Last-Event-ID", at.lastID)
+	}
+	return l.openStream(ctx, header)
+}
+
+func (w *web) openStream(ctx context.Context, header http.Header) (*http.Response, error) {
+	resp, err := w.do(ctx, http.MethodGet, w.url, header, nil)
+	if err == nil && !isEventStream(resp) {
+		discard(resp)
+		return nil, errNoStream
+	}
+	return resp, err
+}
+
+func (l *httpLink) listen(ctx context.Context) {
+	l.listening.Do(func() {
+		tried, done := context.WithCancel(ctx)
+		go l.keepListening(done)
+		_ = sleep(tried, headerWait)
+	})
+}
+
+// keepListening holds the session's own stream open, if the server has one.
+func (l *httpLink) keepListening(tried func()) {
+	ctx := l.session.ctx
+	var at position
+	for failures, offered := 0, false; ; failures++ {
+		resp, err := l.get(ctx, &at)
+		tried()
+		e, refused := errors.AsType[*Error](err)
+		switch {
+		case err == nil:
+			failures, offered = 0, true
+			if _, err := l.readEvents(ctx, jsonrpc.ID{}, resp, &at); errors.Is(err, jsonrpc.ErrTooLarge) {
+				at.lastID = "" // Resuming would bring the same message.
+			}
+			discard(resp)
+		case refused && e.Status == http.StatusNotFound && offered:
+			l.session.end(ErrSessionExpired)
+		case refused && e.Status == http.StatusBadRequest && offered:
+			l.session.end(lost(err))
+		case errors.Is(err, errNoStream), refused && e.Status < 500 && !e.hidesEra() && !offered:
+			return
+		}
+		if sleep(ctx, at.pause(failures)) != nil {
+			return
+		}
+	}
+}

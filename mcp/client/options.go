@@ -1,0 +1,99 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tenon/tenon/protocol"
+)
+
+// Options configure a [Client]. The zero value is safe. For the limits but
+// MaxRounds, zero takes the default and a negative value lifts the limit.
+type Options struct {
+	// Info names the client to the server. The default name is "tenon".
+	Info protocol.Implementation
+	// Version pins the revision: a server that does not speak it is an error. By
+	// default the client takes the newest that both sides know.
+	Version protocol.Version
+	// Capabilities are declared as given. Declare the questions that Answer takes,
+	// and [protocol.ExtensionTasks] to get tasks.
+	Capabilities protocol.ClientCapabilities
+
+	// Answer answers a server's question, in either era, with a
+	// [protocol.ElicitResult], [protocol.CreateMessageResult] or
+	// [protocol.ListRootsResult], or their JSON. Fields left out of an accepted
+	// form take the form's defaults. Answer is called concurrently, and may use
+	// the Client. Its error fails a modern call, and goes to a legacy server.
+	Answer func(ctx context.Context, question protocol.InputRequest) (any, error)
+	// MaxRounds is how many times a call may be sent again with answers, or a
+	// task given answers. The default is none. A legacy server asks within the one
+	// request, so its questions are not counted.
+	MaxRounds int
+
+	// LogLevel asks the server for log messages of that level and above.
+	LogLevel protocol.LogLevel
+	// OnLog receives them. ctx is the call's if the transport tells which call a
+	// message belongs to, as Streamable HTTP does. OnLog holds up the messages
+	// that follow, so it must be quick and must not use the Client.
+	OnLog func(ctx context.Context, message *protocol.LogParams)
+
+	// MaxMessageBytes limits one message from the server, over any transport. The
+	// default is 64 MiB.
+	MaxMessageBytes int
+	// MaxPages limits the pages of one list. The default is 1,000.
+	MaxPages int
+	// ProbeTimeout is how long a server may leave server/discover unanswered
+	// before it is taken for a legacy one. The default is 5 s.
+	ProbeTimeout time.Duration
+	// ConnectTimeout limits connecting, probe included. The default is 60 s.
+	ConnectTimeout time.Duration
+	// Logger gets warnings about what a server sends. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// CallOptions adjust one call.
+type CallOptions struct {
+	// OnProgress asks for progress, and receives it before the call returns. It
+	// holds up the messages that follow, so it must be quick and must not use the
+	// Client.
+	OnProgress func(*protocol.ProgressParams)
+	// Meta is added to the request's _meta. The client's own keys win.
+	Meta protocol.Fields
+	// Input holds the answers and state that follow an [InputRequiredError].
+	Input protocol.Input
+	// Capabilities and LogLevel replace the client's. Only a modern server can be
+	// told so for one call.
+	Capabilities *protocol.ClientCapabilities
+	LogLevel     protocol.LogLevel
+}
+
+func (o Options) withDefaults() Options {
+	o.Info.Name = cmp.Or(o.Info.Name, "tenon")
+	o.Info.Version = cmp.Or(o.Info.Version, "0")
+	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, 64<<20)
+	o.MaxPages = cmp.Or(o.MaxPages, 1000)
+	o.ProbeTimeout = cmp.Or(o.ProbeTimeout, 5*time.Second)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, time.Minute)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	return o
+}
+
+// within limits ctx to a timeout, unless that is negative.
+func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout < 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
+// sleep waits for d, or fails when ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,142 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+// A Dialer is an [Endpoint] that opens a two-way stream, such as a socket framed
+// by [jsonrpc.NewLineStream]. It is called again after the stream is lost. ctx
+// bounds only the dialing.
+type Dialer func(ctx context.Context) (jsonrpc.Stream, error)
+
+func (d Dialer) open(ctx context.Context, s *session) (link, error) {
+	stream, err := d(ctx)
+	if err != nil {
+		return nil, lost(err)
+	}
+	return newStreamLink(s, stream), nil
+}
+
+// InMemory returns the endpoint of a server in this process, such as an
+// *mcp.Server. Its handlers see the values of ctx, and stop when ctx ends.
+func InMemory(ctx context.Context, server transport.Handler) Endpoint {
+	return Dialer(func(context.Context) (jsonrpc.Stream, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		return transport.Pipe(ctx, server, nil), nil
+	})
+}
+
+// A streamLink carries every call on one stream.
+type streamLink struct {
+	jsonrpc.Stream
+	session *session
+	conn    *jsonrpc.Conn
+	waiting sync.Map // jsonrpc.ID to the chan error that fails its call
+}
+
+func newStreamLink(s *session, stream jsonrpc.Stream) *streamLink {
+	l := &streamLink{Stream: stream, session: s}
+	l.conn = s.serve(l)
+	return l
+}
+
+// Read hides from the connection what a server should not have sent.
+func (l *streamLink) Read() ([]byte, error) {
+	opts := &l.session.client.opts
+	for {
+		data, err := l.Stream.Read()
+		if opts.MaxMessageBytes > 0 && len(data) > opts.MaxMessageBytes {
+			err = tooLarge(opts.MaxMessageBytes)
+		}
+		switch {
+		case errors.Is(err, jsonrpc.ErrTooLarge):
+			// Its id was not read, so any call might wait for it in vain.
+			for id := range l.waiting.Range {
+				l.fail(id.(jsonrpc.ID), err)
+			}
+		case err != nil:
+			l.session.end(lost(err))
+			return nil, err
+		case looksLikeMessage(data):
+			return data, nil
+		default:
+			opts.Logger.Debug("mcp client: skipped a line that is no message", "line", fmt.Sprintf("%.200s", data))
+		}
+	}
+}
+
+// looksLikeMessage tells messages from log lines, without parsing the usual one twice.
+func looksLikeMessage(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	return bytes.Contains(line, []byte(`"jsonrpc"`)) && (line[0] == '{' || line[0] == '[' && json.Valid(line))
+}
+
+// fail ends a call whose reply will not come.
+func (l *streamLink) fail(id jsonrpc.ID, err error) {
+	if failed, ok := l.waiting.LoadAndDelete(id); ok {
+		failed.(chan error) <- err
+	}
+}
+
+func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Message) (json.RawMessage, error) {
+	failed := make(chan error, 1)
+	if m.WantsReply() && m.Method != protocol.MethodListen {
+		l.waiting.Store(m.ID, failed)
+		defer l.waiting.Delete(m.ID)
+	}
+	wire, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if !cancellable(m) {
+		wire = context.WithoutCancel(ctx)
+	}
+	var replies []*jsonrpc.Message
+	sent := make(chan error, 1)
+	go func() { // A server that does not read must not hold the caller past ctx.
+		var err error
+		replies, err = l.conn.Send(wire, m)
+		sent <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-failed:
+		return nil, err
+	case err := <-sent:
+		if errors.Is(err, jsonrpc.ErrClosed) {
+			l.session.end(err)
+			return nil, context.Cause(l.session.ctx)
+		}
+		if err != nil || len(replies) == 0 {
+			return nil, err
+		}
+		return outcome(replies[0])
+	}
+}
+
+func (l *streamLink) listen(context.Context) {}
+
+func (l *streamLink) close() { _ = l.conn.Close() }
+
+// cancellable reports whether the server is told when the caller of m gives up.
+// Before the handshake, a legacy server expects nothing else.
+func cancellable(m *jsonrpc.Message) bool {
+	return m.WantsReply() && m.Method != protocol.MethodInitialize && m.Method != protocol.MethodDiscover
+}
+
+func outcome(reply *jsonrpc.Message) (json.RawMessage, error) {
+	if reply.Error != nil {
+		return nil, serverError(reply.Error)
+	}
+	return reply.Result, nil
+}
