@@ -22,13 +22,13 @@ type mode struct {
 // A checker walks one value beside its nodes.
 type checker struct {
 	mode
-	r      *jsonx.Reader
-	data   []byte
-	path   []step
-	seen   []bool // For each open object, which of its properties have come.
-	edits  edits
-	faults faults
-	digits [32]byte
+	r       *jsonx.Reader
+	data    []byte
+	path    []step
+	seen    []bool // For each open object, which of its properties have come.
+	edits   edits
+	faults  faults
+	scratch [128]byte // Spares short strings and numbers an allocation.
 }
 
 var checkers = sync.Pool{New: func() any { return new(checker) }}

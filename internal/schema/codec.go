@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -85,7 +86,11 @@ func (e decodeError) Error() string {
 		}
 		path = append(path, step{[]byte(token), index})
 	}
-	return located(path, "not a valid "+semantic.GoType.String()+": "+shorten(semantic.Err.Error(), maxDetail))
+	message := shorten(semantic.Err.Error(), maxDetail)
+	if t := semantic.GoType; t != nil && t != reflect.TypeFor[*any]() {
+		message = "not a valid " + strings.TrimPrefix(t.String(), "*") + ": " + message
+	}
+	return located(path, message)
 }
 
 // numbersInAny decodes the numbers that land in an any with convert.

@@ -71,6 +71,9 @@ func compile(m json.Marshaler) (*Schema, error) {
 		return nil, err
 	}
 	root := *d.all[0].node // A copy, so that a reference to the root is not judged twice.
+	if root.nullable {     // Null too must reach jsonschema-go.
+		root = node{kinds: kindAny, written: true, ref: d.all[0].node}
+	}
 	root.full = full
 	return newSchema(raw, &root), nil
 }

@@ -61,6 +61,9 @@ func (in *inference) run(t reflect.Type) (*Schema, error) {
 	if in.use != Output && !s.object {
 		return nil, errors.New("it must be a JSON object, such as a struct")
 	}
+	if in.use == Form && root.others != nil {
+		return nil, errors.New("a form needs a fixed set of fields, such as a struct")
+	}
 	if in.use == Form {
 		err = checkForm(s.raw)
 	}
@@ -76,7 +79,7 @@ func (in *inference) node(t reflect.Type) (*node, error) {
 		return in.reference(t, n), nil
 	}
 	n := newNode()
-	if t.Name() != "" {
+	if t.Name() != "" || implements[supplier](t) {
 		in.open[t] = n
 	}
 	built, err := in.build(t)
@@ -136,7 +139,11 @@ func (in *inference) special(t reflect.Type) *node {
 	case reflect.TypeFor[json.Number]():
 		return typed("number")
 	case reflect.TypeFor[big.Int]():
-		return typed("integer")
+		n := typed("integer")
+		if in.use != Output { // Reading one takes time by the square of its length.
+			n.minimum, n.maximum = newBound("-1e1000"), newBound("1e1000")
+		}
+		return n
 	}
 	switch {
 	case in.isCustom(t):

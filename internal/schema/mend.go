@@ -123,7 +123,7 @@ func (c *checker) embedded(n *node) error {
 	if err != nil {
 		return err
 	}
-	inner := bytes.TrimSpace(unquote(raw))
+	inner := bytes.TrimSpace(unquote(nil, raw))
 	if !jsontext.Value(inner).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return c.mismatch(n.expected(), raw)
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
@@ -16,7 +17,7 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 func (in *inference) define(t reflect.Type, n *node) string {
 	if in.names[t] == "" {
 		base, _, _ := strings.Cut(t.Name(), "[")
-		base = unsafeInName.ReplaceAllString(base, "_")
+		base = cmp.Or(unsafeInName.ReplaceAllString(base, "_"), "Type")
 		name := base
 		for i := 2; slices.ContainsFunc(in.defs, func(p property) bool { return p.name == name }); i++ {
 			name = base + strconv.Itoa(i)
@@ -84,7 +85,7 @@ func (in *inference) publishAll(list []property) []byte {
 }
 
 func (in *inference) publishElement(n *node) []byte {
-	if n.nullable && (!n.written || n.ref == nil) {
+	if n.nullable {
 		return slices.Concat([]byte(`{"anyOf":[`), in.publish(n, nil), []byte(`,{"type":"null"}]}`))
 	}
 	return in.publish(n, nil)

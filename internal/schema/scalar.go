@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -9,13 +8,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// unquote returns the text of a valid JSON string, which may alias it.
-func unquote(raw []byte) []byte {
-	if inner := raw[1 : len(raw)-1]; bytes.IndexByte(inner, '\\') < 0 && utf8.Valid(inner) {
-		return inner
-	}
-	text, _ := jsontext.AppendUnquote(nil, raw) // The only error reports a U+FFFD replacement.
-	return text
+// unquote appends the text of a valid JSON string.
+func unquote(dst, raw []byte) []byte {
+	dst, _ = jsontext.AppendUnquote(dst, raw) // The only error reports a U+FFFD replacement.
+	return dst
 }
 
 func (c *checker) text(n *node, raw []byte) error {
@@ -25,7 +21,7 @@ func (c *checker) text(n *node, raw []byte) error {
 	if fits && n.enum == nil && n.pattern == nil && !n.dateTime {
 		return nil
 	}
-	text := unquote(raw)
+	text := unquote(c.scratch[:0], raw)
 	if n.enum != nil && !slices.ContainsFunc(n.enum, func(e choice) bool { return e.raw[0] == '"' && e.text == string(text) }) {
 		return c.mismatch(n.expected(), raw)
 	}
@@ -44,7 +40,7 @@ func (c *checker) text(n *node, raw []byte) error {
 }
 
 func (c *checker) number(n *node, raw []byte) error {
-	d := parseDecimal(c.digits[:0], raw)
+	d := parseDecimal(c.scratch[:0], raw)
 	integer := n.kinds&kindFraction == 0
 	switch {
 	case integer && !d.isInteger():

@@ -31,11 +31,11 @@ func newSchema(raw []byte, root *node) *Schema {
 }
 
 // Unchecked returns a schema that publishes raw, on one line, and accepts any
-// object untouched.
+// object untouched. If raw is not valid JSON, {"type":"object"} is published.
 func Unchecked(raw []byte) *Schema {
 	line, err := compact(raw)
 	if err != nil {
-		line = bytes.Clone(raw) // Refused by whatever encodes it.
+		line = []byte(`{"type":"object"}`)
 	}
 	return newSchema(line, nil)
 }

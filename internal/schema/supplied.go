@@ -37,10 +37,6 @@ func (in *inference) supplied(t reflect.Type) (*node, error) {
 	for name, value := range jsonx.Members(raw) {
 		n.record(string(name), value)
 	}
-	// The original keeps judging null, so that "nullable" means a nil element.
-	if n.nullable {
-		n = node{keywords: n.keywords, written: true, ref: s.root}
-	}
 	return &n, nil
 }
 
