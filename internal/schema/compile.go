@@ -74,7 +74,10 @@ func compile(m json.Marshaler) (*Schema, error) {
 	if root.nullable {     // Null too must reach jsonschema-go.
 		root = node{kinds: kindAny, written: true, ref: d.all[0].node}
 	}
-	root.full = full
+	root.full = &validator{Resolved: full}
+	if d.all[0].loops(map[*subschema]bool{}, (*subschema).reachable) {
+		root.full.recursive = d.all[0]
+	}
 	return newSchema(raw, &root), nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,6 +84,22 @@ func TestKeywordsThatInteract(t *testing.T) {
 			t.Errorf("%s allows %s", tt.schema, tt.invalid)
 		}
 	}
+}
+
+func TestRecursiveAlternativesAreBounded(t *testing.T) {
+	const branch = `"type":"object","properties":{"a":{"$ref":"#"},"b":{"type":"array","items":{"$ref":"#"}}}`
+	s := compile(t, `{"anyOf":[{"type":"integer"},{`+branch+`,"required":["x"]},{`+branch+`}]}`)
+	nested := func(depth int, leaf string) []byte {
+		return []byte(strings.Repeat(`{"a":`, depth) + leaf + strings.Repeat("}", depth))
+	}
+	for _, value := range [][]byte{nested(10, `1`), nested(0, `{"b":[`+strings.Repeat(`{"a":12345},`, 3000)+`1]}`)} {
+		if err := s.Validate(value); err != nil {
+			t.Error(err)
+		}
+	}
+	wantError(t, s.Validate(nested(3, `"x"`)), "anyOf")
+	wantError(t, s.Validate(nested(60, `"x"`)), "too deeply")
+	wantError(t, s.Validate(nested(8, `"`+strings.Repeat("x", 100_000)+`"`)), "too deeply")
 }
 
 func TestBadSchemas(t *testing.T) {

@@ -91,8 +91,17 @@ func instanceNumber(raw []byte) (any, error) {
 // trail matches the subschemas that jsonschema-go names before its finding.
 var trail = regexp.MustCompile(`^(?:validating (\S+): )+`)
 
+// A validator checks a value against every keyword of a hand-written schema.
+type validator struct {
+	*jsonschema.Resolved
+	recursive *subschema // The schema, if it refers to itself.
+}
+
 // judge has jsonschema-go validate a value, and records its first fault.
-func (c *checker) judge(full *jsonschema.Resolved, raw []byte) error {
+func (c *checker) judge(full *validator, raw []byte) error {
+	if full.recursive != nil && !affordable(full.recursive, raw) {
+		return c.fault("the value is nested too deeply to check against this schema's alternatives")
+	}
 	value, err := instance(raw)
 	if err != nil {
 		return c.fault(decodeError{err}.Error())

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
@@ -77,7 +75,7 @@ type node struct {
 
 	ref      *node // If set, it judges the value in this node's place.
 	nullable bool  // Null passes, whatever the rest says.
-	full     *jsonschema.Resolved
+	full     *validator
 
 	kinds            kinds
 	enum             []choice

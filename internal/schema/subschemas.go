@@ -3,7 +3,9 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -116,7 +118,7 @@ func readDocument(raw []byte) (*document, error) {
 	}
 	finished := map[*subschema]bool{}
 	for _, s := range d.all {
-		if s.loops(finished) {
+		if s.loops(finished, func(s *subschema) []*subschema { return s.inPlace }) {
 			return nil, errors.New("a $ref leads back to itself without entering a property or an item")
 		}
 	}
@@ -159,14 +161,19 @@ func (d *document) add(raw []byte, at jsontext.Pointer, base *url.URL, within js
 	return s
 }
 
-// loops reports whether validating against s could recurse without end.
-func (s *subschema) loops(finished map[*subschema]bool) bool {
+// reachable returns the subschemas that s holds or refers to.
+func (s *subschema) reachable() []*subschema {
+	return slices.AppendSeq(slices.Clone(s.inPlace), maps.Values(s.children))
+}
+
+// loops reports whether following edges from s goes round in a circle.
+func (s *subschema) loops(finished map[*subschema]bool, edges func(*subschema) []*subschema) bool {
 	if done, visited := finished[s]; visited {
 		return !done
 	}
 	finished[s] = false
-	for _, next := range s.inPlace {
-		if next.loops(finished) {
+	for _, next := range edges(s) {
+		if next.loops(finished, edges) {
 			return true
 		}
 	}
