@@ -25,7 +25,8 @@ type Options struct {
 	// [protocol.ElicitResult], [protocol.CreateMessageResult] or
 	// [protocol.ListRootsResult], or their JSON. Fields left out of an accepted
 	// form take the form's defaults. Answer is called concurrently, and may use
-	// the Client. Its error fails a modern call, and goes to a legacy server.
+	// the Client. Its error fails a modern call, and goes to a legacy server. ctx
+	// is the call's in the modern era, and otherwise as for OnLog.
 	Answer func(ctx context.Context, question protocol.InputRequest) (any, error)
 	// MaxRounds is how many times a call may be sent again with answers, or a
 	// task given answers. The default is none. A legacy server asks within the one

@@ -34,6 +34,7 @@ type session struct {
 	ctx    context.Context // Ends with the session, and holds why.
 	end    context.CancelCauseFunc
 
+	askedIn       sync.Map // The id of a legacy question, to the context of the call whose stream it came on.
 	subscriptions sync.Map // jsonrpc.ID to *Subscription
 	watching      sync.Mutex
 	watchers      map[string]int // Subscriptions to each legacy URI, under watching.
@@ -71,6 +72,12 @@ func (s *session) serve(stream jsonrpc.Stream) *jsonrpc.Conn {
 				return nil, nil
 			case m.Method == protocol.MethodPing:
 				return json.RawMessage("{}"), nil
+			}
+			if call, ok := s.askedIn.LoadAndDelete(m.ID); ok {
+				during, cancel := context.WithCancel(call.(context.Context))
+				defer cancel()
+				defer context.AfterFunc(ctx, cancel)()
+				ctx = during
 			}
 			return s.client.answer(ctx, protocol.InputRequest{Method: m.Method, Params: m.Params})
 		},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/tenon/tenon/jsonrpc"
@@ -69,9 +70,24 @@ func (l *streamLink) Read() ([]byte, error) {
 			l.session.end(lost(err))
 			return nil, err
 		case looksLikeMessage(data):
+			l.noticeTeardown(data)
 			return data, nil
 		default:
 			opts.Logger.Debug("mcp client: skipped a line that is no message", "line", fmt.Sprintf("%.200s", data))
+		}
+	}
+}
+
+// noticeTeardown ends a subscription that a modern server has cancelled, which the
+// connection would take for the cancellation of a request of the server's own.
+func (l *streamLink) noticeTeardown(data []byte) {
+	if len(data) > 4<<10 || !bytes.Contains(data, []byte("cancelled")) {
+		return
+	}
+	var id jsonrpc.ID
+	if m, _ := jsonrpc.Parse(data, liftedLimits()); m.Method == protocol.NotifyCancelled && id.UnmarshalJSON(m.Param("requestId")) == nil {
+		if sub, ok := l.session.subscriptions.Load(id); ok && sub.(*Subscription).modern {
+			sub.(*Subscription).end(io.EOF)
 		}
 	}
 }

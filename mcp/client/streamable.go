@@ -170,6 +170,10 @@ func (l *httpLink) receive(ctx context.Context, id jsonrpc.ID, data []byte) (rep
 			reply = m
 		case fault != nil || m.IsResponse():
 		case m.WantsReply() || m.Method == protocol.NotifyCancelled:
+			if m.WantsReply() && !id.IsZero() {
+				l.session.askedIn.Store(m.ID, ctx)
+				context.AfterFunc(ctx, func() { l.session.askedIn.CompareAndDelete(m.ID, ctx) })
+			}
 			select {
 			case l.questions <- data:
 			case <-l.session.ctx.Done():
