@@ -1,0 +1,202 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/protocol"
+)
+
+// The ways in which a question has no answer, for errors.Is.
+var (
+	// ErrPending means that the question is recorded. Return it: the handler runs
+	// again, from the top, when the answer is there.
+	ErrPending       = errors.New("waiting for the client's answer")
+	ErrDeclined      = errors.New("the user declined")
+	ErrCancelled     = errors.New("the user dismissed the question")
+	ErrInvalidAnswer = errors.New("the client's answer is invalid")
+	ErrAnswerTimeout = errors.New("the client did not answer in time")
+	// ErrNotSupported, returned by the handler, gives a modern client -32021 with
+	// the capabilities that it lacks.
+	ErrNotSupported = errors.New("not supported by this client")
+)
+
+// Elicit asks the user to fill in a form. T is a flat struct with the tags of
+// [SchemaFor], and key names the question within the request.
+//
+// If the answer is not known yet, it returns [ErrPending], which the handler
+// returns. In every revision the handler then runs again from the top, and this
+// time Elicit returns the answer. So ask first and act after, or use [Once].
+// Questions that are recorded before the handler returns go out together, and one
+// whose message or form has changed is asked again.
+//
+// An answer is the client's claim, never authorization. Do not ask for secrets;
+// see [ElicitURL].
+func Elicit[T any](ctx context.Context, key, message string) (T, error) {
+	var answer T
+	form, err := schema.Infer(reflect.TypeFor[T](), schema.Form)
+	if err != nil {
+		return answer, fmt.Errorf("question %q: %w", key, err)
+	}
+	err = elicitForm(ctx, key, message, form, func(content []byte) error {
+		var decoded T
+		err := schema.Unmarshal(content, &decoded)
+		if err == nil {
+			answer = decoded
+		}
+		return err
+	})
+	return answer, err
+}
+
+// ElicitForm is [Elicit] for a form built at run time, as raw JSON or a
+// *jsonschema.Schema. It returns an object that fits the form.
+func ElicitForm(ctx context.Context, key, message string, form json.Marshaler) (json.RawMessage, error) {
+	if form == nil {
+		return nil, fmt.Errorf("question %q has no form", key)
+	}
+	compiled, err := schema.CompileForm(form)
+	if err != nil {
+		return nil, fmt.Errorf("question %q: %w", key, err)
+	}
+	var answer json.RawMessage
+	err = elicitForm(ctx, key, message, compiled, func(content []byte) error {
+		answer = content
+		return nil
+	})
+	return answer, err
+}
+
+func elicitForm(ctx context.Context, key, message string, form *schema.Schema, take func([]byte) error) error {
+	return elicit(ctx, key, protocol.ElicitParams{Mode: "form", Message: message, RequestedSchema: form.JSON()}, func(content []byte) error {
+		checked, err := form.Check(content, schema.Options{IgnoreUnknown: true})
+		if err != nil {
+			return err
+		}
+		return take(checked.Args)
+	})
+}
+
+// ElicitURL asks the user to open a web page, as [Elicit] asks for a form. Nil
+// means only that the user agreed to: check for yourself that the page's work is
+// done, and by the same user.
+func ElicitURL(ctx context.Context, key, message, pageURL string) error {
+	if u, err := url.Parse(pageURL); err != nil || !u.IsAbs() {
+		return fmt.Errorf("question %q needs an absolute URL", key)
+	}
+	return elicit(ctx, key, protocol.ElicitParams{Mode: "url", Message: message, URL: pageURL}, func([]byte) error { return nil })
+}
+
+func elicit(ctx context.Context, key string, params protocol.ElicitParams, take func(content []byte) error) error {
+	var result protocol.ElicitResult
+	err := ask(ctx, key, protocol.MethodElicit, params, func(answer []byte) error {
+		result = protocol.ElicitResult{}
+		if err := jsonx.Unmarshal(answer, &result); err != nil || result.Action != protocol.ActionAccept {
+			return err
+		}
+		return take(result.Content)
+	})
+	switch {
+	case err != nil:
+		return err
+	case result.Action == protocol.ActionDecline:
+		return questionError(key, ErrDeclined)
+	case result.Action == protocol.ActionCancel:
+		return questionError(key, ErrCancelled)
+	}
+	return nil
+}
+
+// Sample asks the client's model for a message, as [Elicit] asks the user.
+func Sample(ctx context.Context, key string, params *protocol.CreateMessageParams) (*protocol.CreateMessageResult, error) {
+	if params == nil || len(params.Messages) == 0 || params.MaxTokens <= 0 {
+		return nil, fmt.Errorf("question %q needs Messages and MaxTokens", key)
+	}
+	result := new(protocol.CreateMessageResult)
+	if err := ask(ctx, key, protocol.MethodCreateMessage, params, func(answer []byte) error { return jsonx.Unmarshal(answer, result) }); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// Roots asks for the folders that the client works in, as [Elicit] asks the user.
+func Roots(ctx context.Context, key string) ([]protocol.Root, error) {
+	var result protocol.ListRootsResult
+	if err := ask(ctx, key, protocol.MethodListRoots, struct{}{}, func(answer []byte) error { return jsonx.Unmarshal(answer, &result) }); err != nil {
+		return nil, err
+	}
+	return result.Roots, nil
+}
+
+func questionError(key string, err error) error { return fmt.Errorf("question %q: %w", key, err) }
+
+// ask passes a well-formed answer to take, which fails if it does not fit.
+func ask(ctx context.Context, key, method string, params any, take func(answer []byte) error) error {
+	c := callFrom(ctx)
+	if c == nil || !c.dialogue.isOpen() {
+		return questionError(key, fmt.Errorf("%w: only a tool, a resource or a prompt that a Server runs can ask", ErrNotSupported))
+	}
+	encoded, err := jsonx.Marshal(params)
+	if err == nil {
+		err = c.ask(key, protocol.InputRequest{Method: method, Params: encoded}, take)
+	}
+	if err != nil {
+		return questionError(key, err)
+	}
+	return nil
+}
+
+// Once runs f, and on the later runs that questions cause returns the same result
+// without running it. The result must survive JSON, and travels sealed with each
+// round. An error is not remembered.
+//
+// It is no exactly-once guarantee: a client can send the first request again, or
+// the same round twice, and a reply can be lost.
+func Once[T any](ctx context.Context, key string, f func() (T, error)) (T, error) {
+	c := callFrom(ctx)
+	if c == nil {
+		return f()
+	}
+	var value T
+	encoded := c.dialogue.recall(key)
+	if encoded == nil {
+		fresh, err := f()
+		if err != nil {
+			return fresh, err
+		}
+		if encoded, err = schema.Marshal(&fresh); err != nil {
+			return value, fmt.Errorf("the result of step %q cannot be kept: %w", key, err)
+		}
+		c.dialogue.remember(key, encoded)
+	}
+	// Decoding on the first run too shows at once what JSON does not keep.
+	if err := schema.Unmarshal(encoded, &value); err != nil {
+		return value, fmt.Errorf("the result of step %q cannot be read back: %w", key, err)
+	}
+	return value, nil
+}
+
+// InputRequired is an error that asks questions as they are on the wire, for a
+// handler that keeps its own state. It works in every revision. On the next run,
+// [Request.Input] has the answers and the state.
+type InputRequired struct {
+	Requests map[string]protocol.InputRequest
+	// State is sealed before the client sees it.
+	State string
+}
+
+// Error returns the text of [ErrPending].
+func (*InputRequired) Error() string { return ErrPending.Error() }
+
+// Unwrap returns [ErrPending].
+func (*InputRequired) Unwrap() error { return ErrPending }
+
+// Input returns the answers to the last [InputRequired], and its state. With no
+// state, the answers are whatever the client sent.
+func (r *Request) Input() protocol.Input { return r.call.dialogue.input() }

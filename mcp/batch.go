@@ -1,0 +1,51 @@
+package mcp
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+// receiveBatch starts the messages of a batch in order, as a connection would,
+// and answers them together.
+func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from origin, batch [][]byte) transport.Outcome {
+	probe := s.newCall(ex, from, &jsonrpc.Message{})
+	v, err := s.chooseRevision(ctx, probe, ex, protocol.Claims{Header: headerVersion(ex)})
+	if err == nil && !v.Has(protocol.Batches) {
+		err = invalidRequest("invalid request: protocol version %s has no batches", v)
+	}
+	if err != nil {
+		return rejection(v, jsonrpc.ID{}, err)
+	}
+
+	outcomes := make([]transport.Outcome, len(batch))
+	var running sync.WaitGroup
+	for i, body := range batch {
+		started := make(chan struct{})
+		one := *ex
+		one.Body, one.Buffer, one.Session, one.Release = body, nil, "", sync.OnceFunc(func() { close(started) })
+		running.Go(func() {
+			defer one.Release()
+			outcomes[i] = s.receiveOne(ctx, &one, probe.from, true)
+		})
+		<-started
+	}
+	probe.letNextIn()
+	running.Wait()
+
+	var replies [][]byte
+	for _, out := range outcomes {
+		if out.Reply != nil {
+			replies = append(replies, out.Reply)
+		}
+	}
+	if replies == nil {
+		return accepted
+	}
+	return transport.Outcome{Status: http.StatusOK, Reply: jsonx.Array(replies)}
+}

@@ -1,0 +1,144 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/protocol"
+)
+
+func (s *Server) prepareTool(t Tool) (_ *entry, err error) {
+	info := t.Info()
+	fail := func(part string, err error) (*entry, error) {
+		return nil, fmt.Errorf("tool %q: %s: %w", info.Name, part, err)
+	}
+	e := &entry{Item: Item{KindTool, info.Name}, scopes: slices.Clone(info.Scopes), tool: t, tasks: info.Tasks}
+	switch {
+	case info.Name == "":
+		return nil, errors.New("a tool needs a Name")
+	case info.Tasks == TasksNever:
+		e.timeout = limit(info.Timeout, s.limits.ToolTimeout, forever)
+	case info.Tasks == TasksOptional || info.Tasks == TasksRequired:
+		e.timeout = limit(info.Timeout, s.limits.TaskTTL, forever)
+	default:
+		return fail("Tasks", fmt.Errorf("%d is not a TaskSupport", info.Tasks))
+	}
+
+	if info.InputSchema == nil {
+		info.InputSchema = inferred(reflect.TypeFor[struct{}](), schema.Input)
+	}
+	if e.input, err = s.schemas.compile(info.InputSchema); err != nil {
+		return fail("input schema", err)
+	}
+	if !e.input.IsObject() {
+		return fail("input schema", errors.New(`its "type" must be "object"`))
+	}
+	if e.headers, err = protocol.BindHeaders(e.input.JSON()); err != nil {
+		return fail("input schema", err)
+	}
+	wire := &protocol.Tool{
+		Name: info.Name, Title: info.Title, Description: info.Description, InputSchema: e.input.JSON(),
+		Annotations: info.Annotations, Icons: info.Icons, Meta: info.Meta, Extra: info.Extra,
+	}
+	if info.OutputSchema != nil {
+		if e.output, err = s.schemas.compile(info.OutputSchema); err != nil {
+			return fail("output schema", err)
+		}
+		wire.OutputSchema = e.output.JSON()
+	}
+	e.wire = wire
+	return e, nil
+}
+
+func (s *Server) callTool(ctx context.Context, c *call) (protocol.Result, error) {
+	e, err := s.findNamed(ctx, KindTool, c.Name)
+	if err != nil {
+		return nil, err
+	}
+	c.tool, c.shape.Tool = e, e.wire.(*protocol.Tool)
+	sent := c.msg.Param("arguments")
+	if !jsonx.IsAbsent(sent) && !jsonx.IsObject(sent) {
+		return nil, invalidParams(`"arguments" must be an object`)
+	}
+	checked, fault := e.input.Check(sent, s.arguments)
+	if err := e.headers.Check(c.Header, checked.Given, c.needsHeaders()); err != nil {
+		return nil, err
+	}
+	if fault != nil {
+		return toolError(fault), nil
+	}
+
+	run := func(ctx context.Context) (protocol.Result, error) { return c.runTool(ctx, checked.Args) }
+	switch {
+	case e.tasks == TasksNever:
+	case c.takesTasks():
+		run = func(ctx context.Context) (protocol.Result, error) { return c.runDetachable(ctx, checked.Args) }
+	case e.tasks == TasksRequired:
+		return c.toolOutcome(nil, needsTasks(fmt.Sprintf("tool %q", e.Name)))
+	}
+	return c.toolOutcome(c.converse(ctx, sent, run))
+}
+
+// runTool runs the tool once, within its time, and checks what it returns.
+func (c *call) runTool(ctx context.Context, args []byte) (protocol.Result, error) {
+	e := c.tool
+	timed, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	result, err := e.tool.Call(timed, args)
+	switch {
+	case err != nil && ctx.Err() == nil && timed.Err() != nil:
+		return nil, timedOut(e)
+	case err != nil:
+		return nil, err
+	case result == nil:
+		result = &protocol.CallToolResult{}
+	}
+	if result.IsError && result.StructuredContent != nil && e.output != nil && e.output.Validate(result.StructuredContent) != nil {
+		// Clients check even an error's structured content against the schema.
+		bare := *result
+		bare.StructuredContent = nil
+		return &bare, nil
+	}
+	if err := e.checkOutput(result); err != nil {
+		c.srv.log.ErrorContext(ctx, "mcp: a tool's output breaks its schema", "tool", e.Name)
+		return nil, err
+	}
+	return result, nil
+}
+
+func (e *entry) checkOutput(result *protocol.CallToolResult) error {
+	typed, _ := e.tool.(*funcTool)
+	switch {
+	case e.output == nil || result.IsError:
+		return nil
+	case len(result.StructuredContent) == 0:
+		return fmt.Errorf("tool %q declares an output schema, but returned no structured content", e.Name)
+	case typed != nil && typed.fitsOutput && !jsonx.IsAbsent(result.StructuredContent):
+		return nil
+	}
+	if err := e.output.Validate(result.StructuredContent); err != nil {
+		return fmt.Errorf("the output of tool %q does not fit its schema: %w", e.Name, err)
+	}
+	return nil
+}
+
+func timedOut(e *entry) error {
+	return refusal(CodeTimeout, fmt.Sprintf("tool %q timed out after %v", e.Name, e.timeout), refusalData{})
+}
+
+// toolOutcome turns an error that does not pick a code into a result for the model.
+func (c *call) toolOutcome(result protocol.Result, err error) (protocol.Result, error) {
+	if err = c.translate(err); err != nil && coded(err) == nil {
+		return toolError(err), nil
+	}
+	return result, err
+}
+
+func toolError(err error) *protocol.CallToolResult {
+	return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(err.Error())}, IsError: true}
+}

@@ -1,0 +1,245 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+)
+
+// TaskSupport says whether a tool may run as a task.
+type TaskSupport int
+
+// The kinds of support.
+const (
+	TasksNever TaskSupport = iota
+	// TasksOptional gives a client with no tasks the result in the call.
+	TasksOptional
+	// TasksRequired refuses a client with no tasks.
+	TasksRequired
+)
+
+// Detach marks where long work starts, in a tool that supports tasks. A client
+// with the tasks extension gets its task at this point; for any other the call
+// goes on. Use the returned context from here: it has ctx's values, and ends when
+// the task is cancelled or times out rather than with the request.
+//
+// After a later question the tool runs again from the top, on any replica, and
+// Detach returns the same task. Work outside [Once] repeats.
+func Detach(ctx context.Context) (context.Context, error) {
+	c := callFrom(ctx)
+	switch {
+	case c == nil:
+		return ctx, nil
+	case c.tool == nil || c.tool.tasks == TasksNever:
+		return ctx, errors.New("mcp.Detach needs a tool whose ToolInfo.Tasks allows it")
+	case c.job == nil || ctx.Value(jobKey{}) == c.job:
+		return ctx, nil
+	}
+	return c.job.detach(ctx)
+}
+
+// A job is one run of a tool that is, or may become, a task.
+type job struct {
+	call   *call
+	args   []byte
+	handle chan *protocol.Task
+	ended  chan runEnd
+	news   chan struct{}
+
+	mu       sync.Mutex
+	returned bool
+	message  string
+
+	// These are set once it is a task.
+	id, run string
+	ctx     context.Context
+	work    work
+}
+
+type jobKey struct{}
+
+// A runEnd is a result, an error or, in a task, a round of questions.
+type runEnd struct {
+	result protocol.Result
+	err    error
+	round  questions
+}
+
+func (c *call) newJob(args []byte) *job {
+	c.job = &job{call: c, args: args, handle: make(chan *protocol.Task, 1), ended: make(chan runEnd, 1), news: make(chan struct{}, 1)}
+	return c.job
+}
+
+// runDetachable runs the tool on its own goroutine, and returns its task or its
+// result, whichever comes first.
+func (c *call) runDetachable(ctx context.Context, args []byte) (protocol.Result, error) {
+	j := c.newJob(args)
+	inline := make(chan runEnd, 1)
+	go j.execute(ctx, inline)
+	select {
+	case end := <-inline:
+		return end.result, end.err
+	case task := <-j.handle:
+		return task, nil
+	}
+}
+
+// execute reports to the request, or else to the task's supervisor.
+func (j *job) execute(ctx context.Context, inline chan<- runEnd) {
+	c := j.call
+	end := runEnd{err: internalError("internal error")} // It stands if the tool calls runtime.Goexit.
+	defer func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.returned = true; j.ctx == nil {
+			inline <- end
+		} else {
+			j.ended <- end
+		}
+	}()
+	defer c.srv.recoverInto(ctx, c, &end.err)
+	for {
+		result, err := c.runTool(ctx, j.args)
+		if ctx = j.taskContext(); ctx == nil {
+			end = runEnd{result: result, err: err}
+			return
+		}
+		// A round with no question in it has nothing to wait for.
+		if round, err := c.settle(result, err); round == nil || len(round) > 0 {
+			end = runEnd{result, err, round}
+			return
+		}
+	}
+}
+
+// taskContext returns nil unless the job has detached, and then keeps it from doing so.
+func (j *job) taskContext() context.Context {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.returned = j.ctx == nil
+	return j.ctx
+}
+
+func (j *job) detach(ctx context.Context) (context.Context, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.ctx != nil:
+		return j.ctx, nil
+	case j.returned:
+		return ctx, errors.New("mcp.Detach was called after the tool returned")
+	case ctx.Err() != nil:
+		return ctx, ctx.Err()
+	}
+	c, s, now := j.call, j.call.srv, time.Now()
+	t := &taskRecord{
+		ID: rand.Text(), Caller: callerOf(ctx).identity(), Tool: c.tool.Name, Scopes: c.tool.scopes, Arguments: j.args,
+		Status: protocol.TaskWorking, Created: now, Updated: now, Expires: now.Add(s.limits.TaskTTL),
+	}
+	if err := j.claim(ctx, t); err != nil {
+		return ctx, err
+	}
+	t.Run = j.run
+	if err := put(ctx, s.records, s.records.key(recordTask, t.ID), t, s.limits.TaskTTL); err != nil {
+		j.abandon()
+		j.ctx = nil
+		return ctx, err
+	}
+	go j.supervise()
+	handle := t.wire()
+	handle.ResultType = protocol.ResultTask
+	j.handle <- handle
+	return j.ctx, nil
+}
+
+// claim takes a place among the running tasks, and a lease.
+func (j *job) claim(ctx context.Context, t *taskRecord) error {
+	c, s := j.call, j.call.srv
+	detached, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), jobKey{}, j))
+	detached, stop := context.WithTimeoutCause(detached, min(c.tool.timeout, time.Until(t.Expires)), timedOut(c.tool))
+	j.id, j.run = t.ID, rand.Text()
+	j.work = work{class: classTask, owner: t.ID, cancel: func(cause error) {
+		cancel(cause)
+		stop()
+	}}
+	if err := s.inflight.enter(&j.work, true); err != nil {
+		j.work.cancel(nil)
+		return err
+	}
+	if err := put(ctx, s.records, j.leaseKey(), &lease{Updated: time.Now()}, leaseTTL); err != nil {
+		j.abandon()
+		return err
+	}
+	j.ctx = detached
+	return nil
+}
+
+func (j *job) leaseKey() string { return j.call.srv.records.key(recordLease, j.run) }
+
+// abandon undoes claim. The lease expires by itself.
+func (j *job) abandon() {
+	j.work.cancel(nil)
+	j.call.srv.inflight.leave(&j.work)
+}
+
+// prepareRerun makes the job that a tasks/update may start. Its handler sees a
+// tools/call from the client that sent the update.
+func (c *call) prepareRerun(ctx context.Context, tool *entry, t *taskRecord) (*job, error) {
+	params := jsonx.Begin(nil)
+	params.Encoded("_meta", c.msg.Param("_meta"))
+	params.String("name", t.Tool)
+	params.Encoded("arguments", t.Arguments)
+	encoded, _ := params.End() // Encoded and String cannot fail.
+
+	again := &call{Request: c.Request, srv: c.srv, msg: &jsonrpc.Message{Params: encoded}, meta: c.meta, tool: tool, over: true, ctx: c.ctx}
+	again.Method, again.Name, again.Params, again.call = protocol.MethodCallTool, t.Tool, encoded, again
+	again.shape = protocol.Shape{Version: c.Revision, Tool: tool.wire.(*protocol.Tool)}
+	// The tool may have changed since the task began.
+	checked, err := tool.input.Check(t.Arguments, c.srv.arguments)
+	if err != nil {
+		return nil, invalidParams("the task's arguments no longer fit tool %q: %v", t.Tool, err)
+	}
+	j := again.newJob(checked.Args)
+	if err := j.claim(context.WithValue(ctx, callKey{}, again), t); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+func (j *job) rerun(m memo) {
+	j.call.dialogue.start(m, nil)
+	go j.supervise()
+	go j.execute(j.ctx, nil)
+}
+
+// report makes progress the status text, and reports whether the job is a task.
+func (j *job) report(done, total float64, message string) bool {
+	if j == nil {
+		return false
+	}
+	switch {
+	case message != "":
+		message = fmt.Sprintf("%.1000s", message)
+	case total > 0:
+		message = fmt.Sprintf("%g of %g", done, total)
+	default:
+		message = fmt.Sprintf("%g done", done)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.ctx != nil && j.message != message {
+		j.message = message
+		select {
+		case j.news <- struct{}{}:
+		default:
+		}
+	}
+	return j.ctx != nil
+}

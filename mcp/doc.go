@@ -1,0 +1,33 @@
+// Package mcp builds Model Context Protocol servers. A handler is written once,
+// and serves clients of every revision from 2024-11-05 to 2026-07-28.
+//
+// Make a [Server], add to it, and hand it to a transport:
+//
+//	srv := mcp.NewServer("tickets", "1.0.0", nil)
+//	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "search"}, search))
+//	err := transport.ServeStdio(ctx, srv, nil)
+//
+// # What a server offers
+//
+// [Tool], [Resource] and [Prompt] each have an Info method and one verb.
+// [NewTool], [NewResource] and [NewPrompt] make them from functions, and infer
+// schemas from Go types. Arguments are always validated. A set can change while the
+// server runs ([Server.Update]), or come from a [Source] for each request.
+//
+// # Inside a handler
+//
+// The context holds the request ([RequestFrom]) and its caller ([CallerFrom]), and
+// ends when the client cancels. [Progress] and [Logger] report to the client.
+//
+// [Elicit], [Sample] and [Roots] ask the client a question. Until the answer is
+// known they return an error, which the handler returns; when it arrives, the
+// handler runs again from the top. So ask first and act after, or wrap an earlier
+// step in [Once]. [Detach] turns the rest of a long call into a task.
+//
+// # In production
+//
+// The zero [Options] are safe: every queue and wait has a bound ([Limits]). Scopes
+// and Options.Visible decide who sees what, [Middleware] wraps every method, and
+// [Server.Shutdown] drains. With shared Keys and a shared [Store], any replica
+// serves any request.
+package mcp

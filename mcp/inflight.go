@@ -1,0 +1,135 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/tenon/tenon/jsonrpc"
+)
+
+// A class of work has a limit of its own.
+type class int
+
+const (
+	classCall class = iota
+	classStream
+	classTask
+	classExempt // Taken even when the server is full or shutting down.
+)
+
+// work is something that a server is doing, and the way to stop it.
+type work struct {
+	class  class
+	owner  string // A session, a connection or a task; "" if there is none.
+	id     jsonrpc.ID
+	cancel context.CancelCauseFunc
+}
+
+// inflight admits work, finds it to cancel it, and tells when it has drained.
+type inflight struct {
+	limits  [classExempt]int
+	closing chan struct{} // Closed when shutdown starts,
+	drained chan struct{} // then when only streams are left,
+	empty   chan struct{} // then when nothing is.
+
+	mu     sync.Mutex
+	all    map[*work]struct{}
+	counts [classExempt + 1]int
+	stage  int // How many of those channels are closed.
+}
+
+var classNames = [classExempt]string{"calls in flight (Limits.MaxCalls)", "open streams (Limits.MaxStreams)", "running tasks (Limits.MaxTasks)"}
+
+func newInflight(l Limits) *inflight {
+	return &inflight{
+		limits:  [...]int{l.MaxCalls, l.MaxStreams, l.MaxTasks},
+		closing: make(chan struct{}),
+		drained: make(chan struct{}),
+		empty:   make(chan struct{}),
+		all:     map[*work]struct{}{},
+	}
+}
+
+// enter admits w, which must then leave. Work that carries on what was admitted
+// earlier is let in until shutdown has drained.
+func (f *inflight) enter(w *work, carriesOn bool) *jsonrpc.Error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case w.class == classExempt:
+	case f.stage > 1 || f.stage > 0 && !carriesOn:
+		return unavailable("the server is shutting down")
+	case f.counts[w.class] >= f.limits[w.class]:
+		return unavailable(fmt.Sprintf("the server is at its limit of %d %s", f.limits[w.class], classNames[w.class]))
+	}
+	f.all[w] = struct{}{}
+	f.counts[w.class]++
+	return nil
+}
+
+func (f *inflight) leave(w *work) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.all, w)
+	f.counts[w.class]--
+	f.advance()
+}
+
+func (f *inflight) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.stage == 0 {
+		f.stage++
+		close(f.closing)
+	}
+	f.advance()
+}
+
+func (f *inflight) advance() {
+	if f.stage == 1 && len(f.all) == f.counts[classStream] {
+		f.stage++
+		close(f.drained)
+	}
+	if f.stage == 2 && len(f.all) == 0 {
+		f.stage++
+		close(f.empty)
+	}
+}
+
+func (f *inflight) find(match func(*work) bool) []*work {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var found []*work
+	for w := range f.all {
+		if w.cancel != nil && match(w) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
+// cancelAll returns how much work it cancelled.
+func (f *inflight) cancelAll(cause error) int {
+	found := f.find(func(*work) bool { return true })
+	for _, w := range found {
+		w.cancel(cause)
+	}
+	return len(found)
+}
+
+func (f *inflight) cancelOwner(owner string, cause error) {
+	for _, w := range f.find(func(w *work) bool { return w.owner == owner }) {
+		w.cancel(cause)
+	}
+}
+
+// cancelRequest reports whether the request is here. If two share the id it stops
+// neither, since the wrong one would never be answered.
+func (f *inflight) cancelRequest(owner string, id jsonrpc.ID) bool {
+	found := f.find(func(w *work) bool { return w.owner == owner && w.id == id })
+	if len(found) == 1 {
+		found[0].cancel(errWithdrawn)
+	}
+	return len(found) > 0
+}

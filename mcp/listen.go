@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/protocol"
+)
+
+// taskWatch is how often a stream looks for tasks whose replica has died.
+const taskWatch = 5 * time.Second
+
+func (s *Server) listen(ctx context.Context, c *call) (protocol.Result, error) {
+	var p protocol.ListenParams
+	if err := c.decodeParams(&p); err != nil {
+		return nil, err
+	}
+	if !jsonx.IsObject(c.msg.Param("notifications")) {
+		return nil, invalidParams(`%s needs "notifications", an object`, c.Method)
+	}
+	if c.from.sender == nil {
+		return nil, invalidRequest("%s needs a stream: %s", c.Method, noStream)
+	}
+	agreed, topics, err := s.agree(ctx, c, p.Notifications)
+	if err != nil {
+		return nil, err
+	}
+	l := s.hub.join("")
+	defer s.hub.leave(l)
+	s.hub.follow(l, topics...)
+	meta := protocol.Fields{protocol.MetaSubscriptionID: []byte(c.ID.String())}
+	if err := c.notify(protocol.NotifyAcknowledged, protocol.ListenParams{Meta: meta, Notifications: agreed}); err != nil {
+		return nil, err
+	}
+	c.letNextIn()
+
+	told := map[string]taskState{}
+	f := feed{listener: l, stop: s.inflight.closing, period: taskWatch, send: func(n notice) error {
+		if n.method == protocol.NotifyTask {
+			return c.notifyTask(ctx, n.key, meta, told)
+		}
+		if !s.mayHear(ctx, n.topic) {
+			return nil
+		}
+		return c.send(n.message(meta))
+	}}
+	if c.from.link != nil {
+		f.also = c.from.link.done
+	}
+	if tasks := topics[len(topics)-len(agreed.TaskIDs):]; len(tasks) > 0 {
+		f.tick = func() { s.hub.remind(l, tasks...) }
+		f.tick()
+	}
+	s.hub.run(ctx, f)
+	if c.from.onConn { // Nothing else marks the end of one stream on a shared connection.
+		c.trailer, _ = notification(protocol.NotifyCancelled, protocol.CancelledParams{Meta: meta, RequestID: c.ID}) // It holds only a parsed id.
+	}
+	return &protocol.OpenResult{ResultBase: protocol.ResultBase{Meta: meta}}, nil
+}
+
+// agree returns the part of a filter that this caller may follow, and its topics,
+// with those of tasks last.
+func (s *Server) agree(ctx context.Context, c *call, asked protocol.SubscriptionFilter) (agreed protocol.SubscriptionFilter, topics []topic, err error) {
+	if err := s.checkSubscriptions(len(asked.ResourceSubscriptions) + len(asked.TaskIDs)); err != nil {
+		return agreed, nil, err
+	}
+	if len(asked.TaskIDs) > 0 && !c.takesTasks() {
+		return agreed, nil, c.translate(needsTasks("following a task"))
+	}
+	offer := s.catalog.offered()
+	list := func(wanted bool, kind Kind) bool {
+		if wanted {
+			topics = append(topics, listTopic(kind))
+		}
+		return wanted
+	}
+	agreed.ToolsListChanged = list(asked.ToolsListChanged && offer.tools, KindTool)
+	agreed.ResourcesListChanged = list(asked.ResourcesListChanged && offer.resources, KindResource)
+	agreed.PromptsListChanged = list(asked.PromptsListChanged && offer.prompts, KindPrompt)
+
+	for _, uri := range unique(asked.ResourceSubscriptions) {
+		if _, _, err := s.findResource(ctx, uri); err == nil {
+			agreed.ResourceSubscriptions, topics = append(agreed.ResourceSubscriptions, uri), append(topics, resourceTopic(uri))
+		} else if wireError(err).Code != protocol.CodeResourceNotFound {
+			return agreed, nil, err
+		}
+	}
+	for _, id := range unique(asked.TaskIDs) {
+		if _, err := s.findTask(ctx, id); err == nil {
+			agreed.TaskIDs, topics = append(agreed.TaskIDs, id), append(topics, taskTopic(id))
+		} else if !errors.Is(err, ErrNotFound) {
+			return agreed, nil, err
+		}
+	}
+	return agreed, topics, nil
+}
+
+// unique drops repeats, and keeps the order.
+func unique(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		defer func() { seen[name] = true }()
+		return seen[name]
+	})
+}
+
+// mayHear checks access again, since it can end while a stream is open.
+func (s *Server) mayHear(ctx context.Context, t topic) (allowed bool) {
+	if t.method != protocol.NotifyResourceUpdated {
+		return true
+	}
+	var panicked error
+	defer s.recoverInto(ctx, callFrom(ctx), &panicked)
+	_, _, err := s.find(ctx, Item{KindResource, t.key})
+	return err == nil || errors.Is(err, ErrNotFound) && !errors.Is(err, errHidden)
+}
+
+// message returns the notification that tells of a list or a resource.
+func (t topic) message(meta protocol.Fields) []byte {
+	var params any = protocol.RequestParams{Meta: meta}
+	if t.method == protocol.NotifyResourceUpdated {
+		params = protocol.URIParams{Meta: meta, URI: t.key}
+	}
+	message, _ := notification(t.method, params) // Text and a parsed id always encode.
+	return message
+}

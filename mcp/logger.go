@@ -1,0 +1,87 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/protocol"
+)
+
+// Logger returns a logger whose records go to the request's client, as a JSON
+// object with the key "msg" and the attributes. A modern client gets the levels
+// that its request asks for, and none by default; a legacy one those that it has
+// set, and info and above by default. Records are dropped once the request is over.
+func Logger(ctx context.Context) *slog.Logger {
+	c := callFrom(ctx)
+	if c == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(clientLog{call: c, with: func(h slog.Handler) slog.Handler { return h }})
+}
+
+// clientLog formats each record with a JSON handler of its own.
+type clientLog struct {
+	call *call
+	with func(slog.Handler) slog.Handler
+}
+
+func (l clientLog) Enabled(_ context.Context, level slog.Level) bool {
+	c := l.call
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.over || c.from.sender == nil {
+		return false
+	}
+	if c.logLevel == nil && !c.modern() {
+		var set settings
+		if c.from.owner != "" {
+			set = c.srv.settingsOf(c.ctx, c.from.owner)
+		}
+		c.logLevel = new(cmp.Or(set.LogLevel, "info"))
+	}
+	if c.logLevel == nil {
+		return false
+	}
+	wanted, _ := c.logLevel.Slog()
+	named, _ := protocol.LogLevelOf(level).Slog()
+	return named >= wanted
+}
+
+func (l clientLog) Handle(ctx context.Context, r slog.Record) error {
+	var data bytes.Buffer
+	h := slog.NewJSONHandler(&data, &slog.HandlerOptions{ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
+		if _, isLevel := a.Value.Any().(slog.Level); len(groups) == 0 && a.Key == slog.LevelKey && isLevel {
+			return slog.Attr{}
+		}
+		return a
+	}})
+	untimed := slog.Record{Level: r.Level, Message: r.Message}
+	r.Attrs(func(a slog.Attr) bool {
+		untimed.AddAttrs(a)
+		return true
+	})
+	if err := l.with(h).Handle(ctx, untimed); err != nil {
+		return err
+	}
+	params := protocol.LogParams{Level: protocol.LogLevelOf(r.Level), Logger: l.call.srv.info.Name, Data: data.Bytes()}
+	message, err := notification(protocol.NotifyLog, params)
+	if err != nil { // slog allows a key twice, and MCP clients do not.
+		params.Data = jsonx.AppendString(nil, bytes.TrimSpace(data.Bytes()))
+		message, err = notification(protocol.NotifyLog, params)
+	}
+	if err != nil {
+		return err
+	}
+	return l.call.send(message)
+}
+
+func (l clientLog) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return clientLog{l.call, func(h slog.Handler) slog.Handler { return l.with(h).WithAttrs(attrs) }}
+}
+
+func (l clientLog) WithGroup(name string) slog.Handler {
+	return clientLog{l.call, func(h slog.Handler) slog.Handler { return l.with(h).WithGroup(name) }}
+}

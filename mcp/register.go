@@ -1,0 +1,160 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// Changes is a set of changes for [Server.Update]. Removal comes first, so an item
+// that is both removed and added is replaced. Removing what is not there is no
+// mistake.
+type Changes struct {
+	Remove    []Item
+	Tools     []Tool
+	Resources []Resource
+	Prompts   []Prompt
+}
+
+// AddTools adds tools, and panics on a mistake in one. With none, it only
+// advertises that the server has tools, for one that adds them later.
+func (s *Server) AddTools(tools ...Tool) {
+	must(s.update(Changes{Tools: tools}, KindTool))
+}
+
+// AddResources adds resources and templates, as [Server.AddTools] adds tools.
+func (s *Server) AddResources(resources ...Resource) {
+	must(s.update(Changes{Resources: resources}, KindResource))
+}
+
+// AddPrompts adds prompts, as [Server.AddTools] adds tools.
+func (s *Server) AddPrompts(prompts ...Prompt) {
+	must(s.update(Changes{Prompts: prompts}, KindPrompt))
+}
+
+// Update makes all of the changes at once, or none, and tells the clients. It
+// returns the mistakes that the Add methods panic on, and so suits definitions
+// made from data. It changes this replica only.
+func (s *Server) Update(changes Changes) error { return s.update(changes) }
+
+func must(err error) {
+	if err != nil {
+		panic("mcp: " + err.Error())
+	}
+}
+
+var (
+	allowedToolName  = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+	portableToolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	scopeToken       = regexp.MustCompile(`^[!#-\[\]-~]+$`)
+)
+
+func (s *Server) update(changes Changes, offered ...Kind) error {
+	tools, toolErr := prepareAll(changes.Tools, s.prepareTool)
+	resources, resourceErr := prepareAll(changes.Resources, s.prepareResource)
+	prompts, promptErr := prepareAll(changes.Prompts, s.preparePrompt)
+	if err := errors.Join(toolErr, resourceErr, promptErr); err != nil {
+		return err
+	}
+	changed, err := s.shelve(changes.Remove, slices.Concat(tools, resources, prompts), offered)
+	if err != nil {
+		return err
+	}
+	for _, e := range tools {
+		if !portableToolName.MatchString(e.Name) {
+			s.log.Warn("mcp: some clients refuse a tool name with a dot or over 64 characters", "tool", e.Name)
+		}
+	}
+	for _, kind := range changed {
+		s.Changed(kind)
+	}
+	return nil
+}
+
+func prepareAll[T any](definitions []T, prepare func(T) (*entry, error)) ([]*entry, error) {
+	var entries []*entry
+	var faults []error
+	for _, definition := range definitions {
+		if any(definition) == nil {
+			return nil, errors.New("a definition is nil")
+		}
+		e, err := prepare(definition)
+		if err == nil {
+			err = e.checkNames()
+		}
+		entries, faults = append(entries, e), append(faults, err)
+	}
+	return entries, errors.Join(faults...)
+}
+
+func (e *entry) checkNames() error {
+	if e.Kind == KindTool && !allowedToolName.MatchString(e.Name) {
+		return fmt.Errorf("tool %q: a name is 1 to 128 letters, digits, and the marks _ - .", e.Name) //nolint:staticcheck // The dot is one of the marks.
+	}
+	for _, scope := range e.scopes {
+		if !scopeToken.MatchString(scope) {
+			return fmt.Errorf("%s %q: scope %q must be printable ASCII with no space, quote or backslash", e.Kind, e.Name, scope)
+		}
+	}
+	return nil
+}
+
+// shelve applies checked changes, and returns the kinds whose lists changed.
+func (s *Server) shelve(remove []Item, add []*entry, offered []Kind) ([]Kind, error) {
+	c := &s.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := s.admitEntries(remove, add); err != nil {
+		return nil, err
+	}
+	var changed []Kind
+	for _, item := range remove {
+		if sh := c.shelf(item.Kind); sh.entries[item.Name] != nil {
+			s.shaper.Forget(sh.entries[item.Name].wire)
+			delete(sh.entries, item.Name)
+			changed = append(changed, item.Kind)
+		}
+	}
+	for _, e := range add {
+		sh := c.shelf(e.Kind)
+		if sh.entries == nil {
+			sh.entries = map[string]*entry{}
+		}
+		sh.entries[e.Name] = e
+		c.tasks = c.tasks || e.tasks != TasksNever
+		changed = append(changed, e.Kind)
+	}
+	slices.Sort(changed)
+	changed = slices.Compact(changed)
+	for _, kind := range slices.Concat(changed, offered) {
+		c.shelf(kind).offered, c.shelf(kind).view = true, nil
+	}
+	return changed, nil
+}
+
+// admitEntries checks the changes against the catalog, and encodes what is added.
+func (s *Server) admitEntries(remove []Item, add []*entry) error {
+	taken := map[Item]bool{}
+	for _, item := range remove {
+		if s.catalog.shelf(item.Kind) == nil {
+			return fmt.Errorf("cannot remove %q: %q is not a Kind", item.Name, item.Kind)
+		}
+		taken[item] = false
+	}
+	for _, e := range add {
+		if isTaken, decided := taken[e.Item]; isTaken || !decided && s.catalog.shelf(e.Kind).entries[e.Name] != nil {
+			return fmt.Errorf("%s %q is added twice", e.Kind, e.Name)
+		}
+		taken[e.Item] = true
+	}
+	for i, e := range add {
+		if err := s.shaper.Prepare(e.wire); err != nil {
+			for _, earlier := range add[:i] {
+				s.shaper.Forget(earlier.wire)
+			}
+			return fmt.Errorf("%s %q: %w", e.Kind, e.Name, err)
+		}
+	}
+	return nil
+}

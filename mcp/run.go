@@ -1,0 +1,100 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon/transport"
+)
+
+// RunOptions configure [Server.Run].
+type RunOptions struct {
+	// Addr, if set, serves HTTP at /mcp instead of stdio. With no host, as in
+	// ":8080", it is on 127.0.0.1; "0.0.0.0:8080" is open to the network.
+	Addr  string
+	HTTP  transport.HTTPOptions
+	Stdio transport.StdioOptions
+	// Grace is how long calls and tasks have to finish once the context has ended.
+	// The default is 25 s, and a negative value waits for as long as they take.
+	Grace time.Duration
+}
+
+// Run is for a program that does nothing but serve. It serves until ctx ends or a
+// stdio client leaves, then shuts down, and returns nil unless work was cut short.
+// Over HTTP it logs its URL, and gives a client 10 s to send its headers, 2 minutes
+// for a whole request and 2 minutes between requests. opts may be nil.
+//
+// A program with routes of its own uses package transport and [Server.Shutdown].
+func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
+	o := *cmp.Or(opts, &RunOptions{})
+	calls := context.WithoutCancel(ctx) // They end by Shutdown.
+	served := make(chan error, 1)
+	var stop func() error
+	if o.Addr == "" {
+		go func() {
+			served <- transport.ServeStdio(calls, s, &o.Stdio)
+			close(served)
+		}()
+		stop = func() error { return <-served }
+	} else {
+		listener, err := listen(o.Addr)
+		if err != nil {
+			return err
+		}
+		web := s.httpServer(calls, &o.HTTP)
+		s.log.Info("mcp: serving", "url", "http://"+listener.Addr().String()+"/mcp")
+		go func() { served <- web.Serve(listener) }()
+		stop = func() error {
+			// Only replies are left to write. What remains after that is a client that
+			// has connected and sent nothing, or reads nothing.
+			last, cancel := context.WithTimeout(calls, 5*time.Second)
+			defer cancel()
+			if web.Shutdown(last) != nil {
+				return web.Close()
+			}
+			return nil
+		}
+	}
+
+	var err error
+	select {
+	case err = <-served:
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(calls, limit(o.Grace, 25*time.Second, forever))
+	defer cancel()
+	if cut := s.Shutdown(grace); cut != nil {
+		err = cmp.Or(err, fmt.Errorf("work was cancelled at shutdown: %w", cut))
+	}
+	return cmp.Or(err, stop())
+}
+
+func listen(addr string) (net.Listener, error) {
+	if !strings.Contains(addr, ":") && strings.Trim(addr, "0123456789") == "" {
+		addr = ":" + addr
+	}
+	if strings.HasPrefix(addr, ":") {
+		addr = "127.0.0.1" + addr
+	}
+	return net.Listen("tcp", addr)
+}
+
+func (s *Server) httpServer(ctx context.Context, opts *transport.HTTPOptions) *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", transport.NewHTTPHandler(s, opts))
+	return &http.Server{
+		Handler:           mux,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		WriteTimeout:      30 * time.Second, // The handler renews it for each write.
+		IdleTimeout:       2 * time.Minute,
+	}
+}

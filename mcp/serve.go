@@ -1,0 +1,192 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"runtime/debug"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+// serve admits a negotiated request or notification, runs it and shapes its reply.
+func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outcome {
+	if !c.modern() && !c.from.onConn {
+		ctx = context.WithoutCancel(ctx) // Only a modern client cancels by disconnecting.
+	}
+	m := builtin(c.Method)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c.ctx, c.work = ctx, work{class: m.class, owner: c.from.owner, id: c.ID, cancel: cancel}
+	if err := s.inflight.enter(&c.work, false); err != nil {
+		if c.ID.IsZero() {
+			return transport.Outcome{Status: http.StatusServiceUnavailable}
+		}
+		return failure(c.Revision, c.ID, err, buf)
+	}
+	defer s.inflight.leave(&c.work)
+	// A post to a connection is released later, so that it can still be refused
+	// with a status.
+	if !m.ordered && c.Header == nil {
+		c.letNextIn()
+	}
+
+	var start time.Time
+	if s.log.Enabled(ctx, slog.LevelDebug) {
+		start = time.Now()
+	}
+	reply, err := s.run(context.WithValue(ctx, callKey{}, c), c, buf)
+	if !start.IsZero() {
+		s.logRequest(ctx, c, err, time.Since(start))
+	}
+	out := transport.Outcome{Status: http.StatusOK, Reply: reply, Session: c.newSession}
+	switch {
+	case c.ID.IsZero():
+		out = accepted
+		if err != nil && wireError(err).Code == CodeUnavailable {
+			out.Status = http.StatusServiceUnavailable
+		}
+	case ctx.Err() != nil && errors.Is(context.Cause(ctx), errWithdrawn):
+		out.Reply = nil
+	case err != nil:
+		out = failure(c.Revision, c.ID, wireError(err), buf)
+	}
+	return c.finish(out)
+}
+
+// run passes a call through the middleware, and encodes its result.
+func (s *Server) run(ctx context.Context, c *call, buf []byte) (reply []byte, err error) {
+	defer s.recoverInto(ctx, c, &err)
+	result, err := s.handler(ctx, &c.Request)
+	if err != nil || c.ID.IsZero() {
+		return nil, err
+	}
+	if result == nil || reflect.ValueOf(result).IsNil() {
+		result = &protocol.OpenResult{}
+	}
+	c.shape.Version = c.Revision
+	reply = append(append(append(buf, `{"jsonrpc":"2.0","id":`...), c.ID.String()...), `,"result":`...)
+	if reply, err = s.shaper.AppendResult(reply, result, c.shape); err != nil {
+		return nil, internalError("the result cannot be encoded: %.300v", err)
+	}
+	return append(reply, '}'), nil
+}
+
+// recoverInto turns a panic into an error that says nothing of it.
+func (s *Server) recoverInto(ctx context.Context, c *call, err *error) {
+	if value := recover(); value != nil {
+		s.log.ErrorContext(ctx, "mcp: panic", "method", clip(c.Method), "name", clip(c.Name), "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
+		*err = internalError("internal error")
+	}
+}
+
+func (s *Server) logRequest(ctx context.Context, c *call, err error, took time.Duration) {
+	attrs := []any{"method", clip(c.Method), "id", clip(c.ID.String()), "revision", string(c.Revision), "duration", took}
+	if c.Method == protocol.MethodCallTool || c.Method == protocol.MethodGetPrompt { // A URI or a task's id may be secret.
+		attrs = append(attrs, "name", clip(c.Name))
+	}
+	if err != nil {
+		attrs = append(attrs, "code", wireError(err).Code)
+	}
+	s.log.DebugContext(ctx, "mcp: request", attrs...)
+}
+
+// clip bounds text from a client that is kept or logged.
+func clip(text string) string { return fmt.Sprintf("%.128s", text) }
+
+// A method is how a built-in method is served. The zero method is a custom one.
+type method struct {
+	serve   func(*Server, context.Context, *call) (protocol.Result, error)
+	class   class
+	ordered bool // It takes effect before the connection's next message is read.
+}
+
+func builtin(name string) method {
+	switch name {
+	case protocol.MethodCallTool:
+		return method{serve: (*Server).callTool}
+	case protocol.MethodListTools:
+		return method{serve: (*Server).listTools}
+	case protocol.MethodListResources:
+		return method{serve: (*Server).listResources}
+	case protocol.MethodListTemplates:
+		return method{serve: (*Server).listTemplates}
+	case protocol.MethodListPrompts:
+		return method{serve: (*Server).listPrompts}
+	case protocol.MethodReadResource:
+		return method{serve: (*Server).readResource}
+	case protocol.MethodGetPrompt:
+		return method{serve: (*Server).getPrompt}
+	case protocol.MethodComplete:
+		return method{serve: (*Server).complete}
+	case protocol.MethodInitialize:
+		return method{serve: (*Server).initialize, ordered: true}
+	case protocol.MethodDiscover:
+		return method{serve: (*Server).discover, ordered: true}
+	case protocol.MethodSetLevel:
+		return method{serve: (*Server).setLevel, ordered: true}
+	case protocol.MethodSubscribe:
+		return method{serve: (*Server).subscribe, ordered: true}
+	case protocol.MethodUnsubscribe:
+		return method{serve: (*Server).unsubscribe, ordered: true}
+	case protocol.MethodListen:
+		return method{serve: (*Server).listen, class: classStream, ordered: true}
+	case protocol.MethodGetTask:
+		return method{serve: (*Server).getTask, class: classExempt, ordered: true}
+	case protocol.MethodUpdateTask:
+		return method{serve: (*Server).updateTask, class: classExempt, ordered: true}
+	case protocol.MethodCancelTask:
+		return method{serve: (*Server).cancelTask, class: classExempt, ordered: true}
+	case protocol.NotifyCancelled:
+		return method{serve: (*Server).cancelled, class: classExempt, ordered: true}
+	case protocol.MethodPing, protocol.NotifyInitialized:
+		return method{serve: (*Server).acknowledge, class: classExempt, ordered: true}
+	}
+	return method{}
+}
+
+// dispatch is the innermost Handler.
+func (s *Server) dispatch(ctx context.Context, req *Request) (_ protocol.Result, err error) {
+	c := req.call
+	defer s.recoverInto(ctx, c, &err)
+	m := builtin(c.Method)
+	isNotification := c.Method == protocol.NotifyCancelled || c.Method == protocol.NotifyInitialized
+	if m.serve != nil && c.Revision.HasMethod(c.Method) && isNotification == c.ID.IsZero() {
+		return m.serve(s, ctx, c)
+	}
+	if custom, ok := s.methods.Load(c.Method); ok {
+		c.letNextIn()
+		return custom.(Handler)(ctx, req)
+	}
+	if c.ID.IsZero() {
+		return nil, nil
+	}
+	return nil, methodNotFound(c.Method)
+}
+
+// AddMethod serves a custom request or notification, in every revision. It panics
+// if the method is built in or was added before.
+func (s *Server) AddMethod(method string, h Handler) {
+	if method == "" || h == nil || builtin(method).serve != nil {
+		panic(fmt.Sprintf("mcp: method %q needs a handler, and a name that is not built in", method))
+	}
+	if _, taken := s.methods.LoadOrStore(method, h); taken {
+		panic(fmt.Sprintf("mcp: method %q is added twice", method))
+	}
+}
+
+func (s *Server) acknowledge(context.Context, *call) (protocol.Result, error) { return nil, nil }
+
+func (s *Server) cancelled(ctx context.Context, c *call) (protocol.Result, error) {
+	var id jsonrpc.ID
+	if c.from.owner == "" || id.UnmarshalJSON(c.msg.Param("requestId")) != nil || s.inflight.cancelRequest(c.from.owner, id) || c.staysHere() {
+		return nil, nil
+	}
+	return nil, s.bus.tellOthers(ctx, event{Kind: eventCancel, Owner: c.from.owner, Key: id.String()})
+}

@@ -1,0 +1,111 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+)
+
+// settingsTTL runs from the last change, and is renewed while a stream is open.
+const settingsTTL = 24 * time.Hour
+
+// settings are what a legacy client has set in its session or connection.
+type settings struct {
+	LogLevel      protocol.LogLevel `json:"logLevel,omitzero"`
+	Subscriptions []string          `json:"subscriptions,omitzero"`
+}
+
+// settingsOf returns none while the Store is down.
+func (s *Server) settingsOf(ctx context.Context, owner string) (found settings) {
+	s.records.ifUp(ctx, func(ctx context.Context) {
+		if stored, _ := load[settings](ctx, s.records, s.records.key(recordSettings, owner)); stored != nil {
+			found = *stored
+		}
+	})
+	return found
+}
+
+func (s *Server) changeSettings(ctx context.Context, c *call, change func(*settings) error) error {
+	if c.from.owner == "" {
+		return invalidRequest("%s needs a session: send initialize first, then its Mcp-Session-Id", c.Method)
+	}
+	_, err := update(ctx, s.records, s.records.key(recordSettings, c.from.owner), func(old *settings) (*settings, time.Duration, error) {
+		next := cmp.Or(old, &settings{})
+		return next, settingsTTL, change(next)
+	})
+	return err
+}
+
+func (s *Server) renewSettings(ctx context.Context, owner string) {
+	// A failure is logged, and there are many renewals in a lifetime.
+	_, _ = update(ctx, s.records, s.records.key(recordSettings, owner), func(old *settings) (*settings, time.Duration, error) {
+		return old, settingsTTL, nil
+	})
+}
+
+func (s *Server) dropSettings(ctx context.Context, owner string) {
+	s.records.ifUp(ctx, func(ctx context.Context) {
+		_ = put[settings](ctx, s.records, s.records.key(recordSettings, owner), nil, 0) // They also expire.
+	})
+}
+
+func parseLogLevel(raw []byte) (protocol.LogLevel, *jsonrpc.Error) {
+	text, _ := jsonx.String(raw)
+	if _, ok := protocol.LogLevel(text).Slog(); !ok {
+		return "", invalidParams("log level %.40q is not one of debug, info, notice, warning, error, critical, alert and emergency", text)
+	}
+	return protocol.LogLevel(text), nil
+}
+
+func (s *Server) setLevel(ctx context.Context, c *call) (protocol.Result, error) {
+	level, err := parseLogLevel(c.msg.Param("level"))
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.changeSettings(ctx, c, func(set *settings) error {
+		set.LogLevel = level
+		return nil
+	})
+}
+
+func (s *Server) subscribe(ctx context.Context, c *call) (protocol.Result, error) {
+	if _, _, err := s.findResource(ctx, c.Name); err != nil {
+		return nil, err
+	}
+	err := s.changeSettings(ctx, c, func(set *settings) error {
+		if !slices.Contains(set.Subscriptions, c.Name) {
+			set.Subscriptions = append(set.Subscriptions, c.Name)
+		}
+		return s.checkSubscriptions(len(set.Subscriptions))
+	})
+	if err == nil {
+		s.bus.tellAll(ctx, event{Kind: eventFollow, Owner: c.from.owner, Key: c.Name})
+	}
+	return nil, err
+}
+
+func (s *Server) checkSubscriptions(count int) error {
+	if count > s.limits.MaxSubscriptions {
+		return invalidParams("a client may follow at most %d resources and tasks (Limits.MaxSubscriptions)", s.limits.MaxSubscriptions)
+	}
+	return nil
+}
+
+func (s *Server) unsubscribe(ctx context.Context, c *call) (protocol.Result, error) {
+	if _, err := c.stringParam("uri"); err != nil {
+		return nil, err
+	}
+	err := s.changeSettings(ctx, c, func(set *settings) error {
+		set.Subscriptions = slices.DeleteFunc(set.Subscriptions, func(uri string) bool { return uri == c.Name })
+		return nil
+	})
+	if err == nil && len(c.Name) <= s.limits.MaxURIBytes {
+		s.bus.tellAll(ctx, event{Kind: eventUnfollow, Owner: c.from.owner, Key: c.Name})
+	}
+	return nil, err
+}

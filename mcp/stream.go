@@ -1,0 +1,138 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+const (
+	noStream = "the client must accept text/event-stream, and the server's ResponseWriter must flush"
+
+	// sessionEventPrefix starts the event ids of a session's own stream.
+	sessionEventPrefix = "session-"
+	settingsRenewal    = time.Hour
+	claimTTL           = 30 * time.Second
+)
+
+// settingsTopic is announced only by a refresh, and makes a stream read its
+// session's settings again.
+var settingsTopic = topic{method: "settings"}
+
+// openStream admits a GET stream or a connection. Its context holds a Request, for
+// Options.Visible and Sources. The caller calls leave.
+func (s *Server) openStream(ctx context.Context, ex *transport.Exchange, from origin) (_ context.Context, leave func(), refused transport.Outcome) {
+	c := s.newCall(ex, from, &jsonrpc.Message{Method: protocol.MethodSubscribe})
+	c.Revision, c.Session, c.over = likelyRevision(ex, from), from.owner, true
+	if ex.Sender == nil {
+		return nil, nil, refuseWith(http.StatusNotAcceptable, c.Revision, "GET opens a stream: "+noStream)
+	}
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, callKey{}, c))
+	c.work = work{class: classStream, owner: from.owner, cancel: cancel}
+	if err := s.inflight.enter(&c.work, false); err != nil {
+		cancel(nil)
+		return nil, nil, rejection(c.Revision, jsonrpc.ID{}, err)
+	}
+	return ctx, func() {
+		cancel(nil)
+		s.inflight.leave(&c.work)
+	}, refused
+}
+
+// streamSession serves a legacy GET.
+func (s *Server) streamSession(ctx context.Context, ex *transport.Exchange) transport.Outcome {
+	h, refused := s.sessionOf(ctx, ex)
+	if h == nil {
+		return refused
+	}
+	ctx, leave, refused := s.openStream(ctx, ex, origin{owner: h.ID, handshake: h})
+	if leave == nil {
+		return refused
+	}
+	defer leave()
+	ctx, cancel := context.WithDeadline(ctx, h.expires)
+	defer cancel()
+
+	resumable := s.opts.ResumeWindow > 0
+	lastEvent := ex.Header.Get("Last-Event-ID")
+	if resumable && lastEvent != "" && !strings.HasPrefix(lastEvent, sessionEventPrefix) {
+		return s.resume(ctx, ex.Sender, h, lastEvent)
+	}
+	newEventID := func(wanted bool) string {
+		if resumable && wanted {
+			return sessionEventPrefix + rand.Text()
+		}
+		return ""
+	}
+	l := s.hub.join(h.ID)
+	defer s.hub.leave(l)
+	if topics := s.followSession(ctx, l); lastEvent != "" {
+		s.hub.remind(l, topics...) // Each notice only says to read again, so none needs keeping.
+	}
+	if ex.Sender.Send(transport.Event{ID: newEventID(h.Revision.Has(protocol.PrimingEvents))}) != nil {
+		return transport.Outcome{}
+	}
+	s.hub.run(ctx, feed{
+		listener: l,
+		stop:     s.inflight.closing,
+		period:   settingsRenewal,
+		tick: func() {
+			s.renewSettings(ctx, h.ID)
+		},
+		send: func(n notice) error {
+			if n.topic == settingsTopic && s.hasEnded(ctx, h.ID) {
+				return errEnded
+			}
+			if !s.tellsSession(ctx, l, n) || !s.claim(ctx, h.ID, n) {
+				return nil
+			}
+			return ex.Sender.Send(transport.Event{Data: n.message(nil), ID: newEventID(true)})
+		},
+	})
+	return transport.Outcome{}
+}
+
+// followSession makes a legacy stream follow the lists and its session's
+// subscriptions, and returns the topics that are new to it.
+func (s *Server) followSession(ctx context.Context, l *listener) []topic {
+	topics := []topic{settingsTopic, listTopic(KindTool), listTopic(KindResource), listTopic(KindPrompt)}
+	for _, uri := range s.settingsOf(ctx, l.owner).Subscriptions {
+		topics = append(topics, resourceTopic(uri))
+	}
+	return s.hub.follow(l, topics...)
+}
+
+// tellsSession reports whether a notice is one for a legacy client to get.
+func (s *Server) tellsSession(ctx context.Context, l *listener, n notice) bool {
+	switch offer := s.catalog.offered(); n.topic {
+	case settingsTopic:
+		s.hub.remind(l, s.followSession(ctx, l)...)
+		return false
+	case listTopic(KindTool):
+		return offer.tools
+	case listTopic(KindResource):
+		return offer.resources
+	case listTopic(KindPrompt):
+		return offer.prompts
+	}
+	return s.mayHear(ctx, n.topic)
+}
+
+// claim keeps a session's streams on two replicas from both sending a notice. In
+// doubt, it sends.
+func (s *Server) claim(ctx context.Context, owner string, n notice) bool {
+	won := true
+	if n.id != "" {
+		s.records.ifUp(ctx, func(ctx context.Context) {
+			swapped, err := s.records.swap(ctx, s.records.key(recordClaim, owner+"-"+n.id), nil, []byte{recordFormat}, claimTTL)
+			won = swapped || err != nil
+		})
+	}
+	return won
+}

@@ -1,0 +1,111 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tenon/tenon/protocol"
+)
+
+const (
+	// statusPace is the least time between two changes of a task's status text.
+	statusPace = 100 * time.Millisecond
+	// A run whose end cannot be stored tries again, for this long.
+	concludeRetry = time.Second
+	concludeLimit = 5 * time.Minute
+)
+
+// supervise keeps a task's lease while it runs, and stores how the run ends. The
+// task keeps its place among the running until the tool returns.
+func (j *job) supervise() {
+	defer j.abandon()
+	s, ctx := j.call.srv, context.WithoutCancel(j.ctx)
+	status := lease{Updated: time.Now()}
+	renew := func() { _ = put(ctx, s.records, j.leaseKey(), &status, leaseTTL) } // It is tried again well within its life.
+	renewals, news := time.Tick(leaseRenewal), j.news
+	var paced <-chan time.Time
+	for {
+		select {
+		case end := <-j.ended:
+			if cause := coded(context.Cause(j.ctx)); cause != nil && end.err != nil {
+				end = runEnd{err: cause}
+			}
+			j.conclude(ctx, end)
+			return
+		case <-j.ctx.Done():
+			if cause := coded(context.Cause(j.ctx)); cause != nil {
+				j.conclude(ctx, runEnd{err: cause})
+			}
+			<-j.ended
+			return
+		case <-news:
+			j.mu.Lock()
+			status = lease{j.message, time.Now()}
+			j.mu.Unlock()
+			renew()
+			s.announce(taskTopic(j.id))
+			news, paced = nil, time.After(statusPace)
+		case <-paced:
+			news = j.news
+		case <-renewals:
+			renew()
+			// This finds a cancellation whose event was lost, and a Store that lost the task.
+			if t, err := load[taskRecord](ctx, s.records, s.records.key(recordTask, j.id)); err == nil && (t == nil || t.Run != j.run) {
+				j.work.cancel(errEnded)
+			}
+		}
+	}
+}
+
+// conclude stores the end of a run, unless the task has ended in another way.
+func (j *job) conclude(ctx context.Context, end runEnd) {
+	s, apply := j.call.srv, j.ending(end)
+	giveUp := time.After(concludeLimit)
+	for {
+		_, err := s.changeTask(ctx, j.id, func(t *taskRecord) error {
+			if t.Run != j.run {
+				return errUnchanged
+			}
+			apply(t)
+			return nil
+		})
+		if err == nil || errors.Is(err, ErrNotFound) {
+			_ = put[lease](ctx, s.records, j.leaseKey(), nil, 0) // It also expires.
+			return
+		}
+		if fault := wireError(err); !isOutage(fault) {
+			apply = func(t *taskRecord) { t.fail(internalError("the task's outcome cannot be stored: %s", fault.Message)) }
+		}
+		select {
+		case <-time.After(concludeRetry):
+			_ = put(ctx, s.records, j.leaseKey(), &lease{Updated: time.Now()}, leaseTTL) // The Store may be down still.
+		case <-giveUp:
+			return
+		case <-j.ctx.Done():
+			return
+		}
+	}
+}
+
+// ending returns the change that a run's end makes to its task.
+func (j *job) ending(end runEnd) func(*taskRecord) {
+	c := j.call
+	if end.round != nil {
+		m := c.dialogue.snapshot()
+		return func(t *taskRecord) { t.await(end.round, m) }
+	}
+	result, err := c.toolOutcome(end.result, end.err)
+	var encoded []byte
+	if err == nil {
+		encoded, err = c.srv.shaper.AppendResult(nil, result, protocol.Shape{Version: c.Revision, Tool: c.tool.wire.(*protocol.Tool)})
+	}
+	return func(t *taskRecord) {
+		if err != nil {
+			t.fail(c.Revision.ShapeError(c.ID, wireError(err)).Error)
+			return
+		}
+		t.become(protocol.TaskCompleted, "")
+		t.Result = encoded
+	}
+}
