@@ -1,0 +1,171 @@
+package harness
+
+import (
+	"bytes"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	startLimit = time.Minute
+	stopLimit  = 30 * time.Second
+	maxOutput  = 1 << 20
+)
+
+var handedOut sync.Map
+
+// FreeAddr returns a loopback host:port that nothing listens on, and never the
+// same one twice.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	for {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		addr := l.Addr().String()
+		l.Close()
+		if _, used := handedOut.LoadOrStore(addr, true); !used {
+			return addr
+		}
+	}
+}
+
+// Command describes a long-running program.
+type Command struct {
+	Path string
+	Args []string
+	Env  []string // added to the test's own
+	Dir  string
+	Addr string // if set, starting waits until it accepts connections
+}
+
+// Process is a running Command. Only Output is safe for concurrent use.
+type Process struct {
+	Command
+	t      testing.TB
+	output tail
+	cmd    *exec.Cmd
+	exited chan struct{}
+	err    error
+}
+
+// Start runs c until the test ends. If the test fails, the output is logged.
+func Start(t testing.TB, c Command) *Process {
+	t.Helper()
+	p := &Process{Command: c, t: t}
+	t.Cleanup(func() {
+		_ = p.Stop() // a test that cares how it ends calls Stop itself
+		if out := p.Output(); t.Failed() && out != "" {
+			t.Logf("output of %s %s:\n%s", p.Path, strings.Join(p.Args, " "), out)
+		}
+	})
+	p.Restart()
+	return p
+}
+
+// Serve builds the program in folder and starts it with "-http ADDR" on a free
+// address, then args.
+func Serve(t testing.TB, folder string, env []string, args ...string) *Process {
+	t.Helper()
+	path, addr := Build(t, folder), FreeAddr(t)
+	return Start(t, Command{Path: path, Args: append([]string{"-http", addr}, args...), Env: env, Addr: addr})
+}
+
+// URL returns the MCP endpoint at the process's address.
+func (p *Process) URL() string { return "http://" + p.Addr + "/mcp" }
+
+// PID returns the id of the current run.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Output returns the last MiB written to stdout and stderr, over all runs.
+func (p *Process) Output() string { return p.output.String() }
+
+// Restart stops the process if it runs, and starts its Command again.
+func (p *Process) Restart() {
+	p.t.Helper()
+	_ = p.Stop() // it may have been killed
+	cmd := exec.Command(p.Path, p.Args...)
+	cmd.Env = append(os.Environ(), p.Env...)
+	cmd.Dir = p.Dir
+	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	cmd.WaitDelay = time.Second // a child may keep the pipes open
+	if err := cmd.Start(); err != nil {
+		p.t.Fatal(err)
+	}
+	exited := make(chan struct{})
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		p.err = cmd.Wait()
+		close(exited)
+	}()
+	if p.Addr != "" {
+		p.awaitPort()
+	}
+}
+
+func (p *Process) awaitPort() {
+	p.t.Helper()
+	limit := time.After(startLimit)
+	for {
+		if conn, err := net.DialTimeout("tcp", p.Addr, time.Second); err == nil {
+			conn.Close()
+			return
+		}
+		select {
+		case <-p.exited:
+			p.t.Fatalf("%s ended before it listened on %s: %v", p.Path, p.Addr, p.err)
+		case <-limit:
+			p.t.Fatalf("%s is not listening on %s after %v", p.Path, p.Addr, startLimit)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// Stop sends SIGTERM, waits, and returns how the process ended: nil for exit
+// status 0. A process that still runs after 30 s is killed and fails the test.
+func (p *Process) Stop() error {
+	if p.cmd == nil {
+		return nil
+	}
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has ended
+	select {
+	case <-p.exited:
+	case <-time.After(stopLimit):
+		p.t.Errorf("%s still runs %v after SIGTERM", p.Path, stopLimit)
+		p.Kill()
+	}
+	return p.err
+}
+
+// Kill ends the process as kill -9 does, and waits for it.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has ended
+	<-p.exited
+}
+
+// tail keeps the last maxOutput bytes written to it.
+type tail struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (w *tail) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.buf.Write(p)
+	w.buf.Next(max(0, w.buf.Len()-maxOutput))
+	return len(p), nil
+}
+
+func (w *tail) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.buf.String()
+}
