@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A folder is what the server serves. Every access goes through root, which alone
+// keeps it inside; the checks in this file only give better messages.
+type folder struct {
+	root *os.Root
+	abs  string
+}
+
+func openFolder(dir string) (*folder, error) {
+	if dir == "" { // Likely an unset variable, so do not serve whatever folder this is.
+		return nil, errors.New("DIR is empty; name a folder, or leave it out for the working directory")
+	}
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("cannot serve %s: it is not a folder", abs)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil && strings.HasPrefix(dir, "~") {
+		return nil, fmt.Errorf("cannot serve %s: only a shell expands ~, so write the path in full", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot serve %s: %w", abs, cause(err))
+	}
+	return &folder{root, abs}, nil
+}
+
+// find returns the name within the root of a path that a model gave, and what is
+// there. An absolute path will do if it is inside the folder.
+func (f *folder) find(given string) (string, fs.FileInfo, error) {
+	name := cmp.Or(given, ".")
+	if rel, err := filepath.Rel(f.abs, name); err == nil {
+		name = rel
+	}
+	if !filepath.IsLocal(name) {
+		return "", nil, fmt.Errorf(`%q is outside the served folder; give a path relative to it, where "." is the folder itself`, given)
+	}
+	name = path.Clean(filepath.ToSlash(name))
+	info, err := f.root.Stat(name)
+	switch {
+	case err == nil:
+		return name, info, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil, fmt.Errorf("%q does not exist; list_directory with path %q shows what does", given, f.nearest(name))
+	}
+	if link, lerr := f.root.Lstat(name); lerr == nil && link.Mode()&fs.ModeSymlink != 0 {
+		return "", nil, fmt.Errorf("cannot follow the symbolic link %q: %w; only relative links within the served folder work", given, cause(err))
+	}
+	return "", nil, cannotRead(given, err)
+}
+
+// nearest returns the closest folder above name that exists.
+func (f *folder) nearest(name string) string {
+	for name = path.Dir(name); name != "."; name = path.Dir(name) {
+		if info, err := f.root.Stat(name); err == nil && info.IsDir() {
+			break
+		}
+	}
+	return name
+}
+
+func cannotRead(name string, err error) error {
+	return fmt.Errorf("cannot read %q: %w", name, cause(err))
+}
+
+// cause drops the system call, and the path on this machine, from an error.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// showName quotes a name that would not stay on its line, or is not UTF-8.
+func showName(name string) string {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return strconv.Quote(name)
+	}
+	return name
+}

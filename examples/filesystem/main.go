@@ -1,0 +1,80 @@
+// Filesystem lets a model read, list and search one folder, and nothing outside it.
+//
+//	filesystem [-http ADDR] [DIR]
+//
+// DIR is the working directory by default. It serves stdio, or with -http the
+// path /mcp, on 127.0.0.1 unless ADDR names a host.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
+)
+
+func newServer(f *folder) *mcp.Server {
+	srv := mcp.NewServer("filesystem", "1.0.0", &mcp.Options{
+		Instructions: "Read-only access to one folder. Paths are relative to it. " +
+			"A note in square brackets at the end of a result is not part of any file.",
+	})
+	readOnly := &protocol.ToolAnnotations{ReadOnlyHint: new(true), OpenWorldHint: new(false)}
+	srv.AddTools(
+		mcp.NewTool(mcp.ToolInfo{
+			Name:        "read_file",
+			Description: "Read a text file. A long one comes in parts, and each part says how to get the next.",
+			Annotations: readOnly,
+		}, f.read),
+		mcp.NewTool(mcp.ToolInfo{
+			Name:        "list_directory",
+			Description: "List a folder, sorted by name, with each entry marked [DIR] or [FILE].",
+			Annotations: readOnly,
+		}, f.list),
+		mcp.NewTool(mcp.ToolInfo{
+			Name: "search_files",
+			Description: "Find the lines that contain a text, as path:line: text, 100 at a time. " +
+				"Hidden folders, binary files and symbolic links are skipped.",
+			Annotations: readOnly,
+		}, f.search),
+	)
+	srv.AddResourceSource(mcp.NewFS(f.root.FS(), nil))
+	return srv
+}
+
+func main() {
+	log.SetFlags(0)
+	addr := flag.String("http", "", "serve HTTP at `ADDR`, such as :8080, instead of stdio")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "usage: filesystem [-http ADDR] [DIR]")
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	dir := "."
+	if flag.NArg() > 0 {
+		dir = flag.Arg(0)
+		_ = flag.CommandLine.Parse(flag.Args()[1:]) // Flags may follow DIR. A bad one exits.
+	}
+	if flag.NArg() > 0 {
+		log.Fatalf("filesystem: it serves one folder, but got %q and %q; quote a path that has spaces", dir, flag.Arg(0))
+	}
+	if err := run(dir, *addr); err != nil {
+		log.Fatal("filesystem: ", err)
+	}
+}
+
+func run(dir, addr string) error {
+	f, err := openFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer f.root.Close()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return newServer(f).Run(ctx, &mcp.RunOptions{Addr: addr})
+}

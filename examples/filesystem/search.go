@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxMatches = 100
+	// margin is how many bytes of a long line are shown on each side of a match.
+	margin = 200
+)
+
+type searchIn struct {
+	Pattern   string `json:"pattern" jsonschema:"plain text to find within a line; case matters, and it is not a regular expression" minLength:"1" maxLength:"1000"`
+	Extension string `json:"file_extension,omitempty" jsonschema:"search only files with this extension, such as go or .md"`
+	Path      string `json:"path" jsonschema:"the folder or file to search, relative to the served folder" maxLength:"4096" default:"."`
+	Offset    int    `json:"offset,omitempty" jsonschema:"how many matches to skip" minimum:"0"`
+}
+
+// A search is the state of one call.
+type search struct {
+	searchIn
+	text           []byte
+	files, matches int
+	// What a match may have been missed in.
+	unreadable, notUTF8 gap
+}
+
+// A gap counts files, and keeps the first as an example.
+type gap struct {
+	count int
+	first string
+}
+
+func (g *gap) add(name string) {
+	if g.count++; g.count == 1 {
+		g.first = name
+	}
+}
+
+func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
+	if strings.ContainsAny(in.Pattern, "\r\n") {
+		return "", errors.New("the pattern has a line break, but a match is within one line; search for one of its lines")
+	}
+	start, _, err := f.find(in.Path)
+	if err != nil {
+		return "", err
+	}
+	suffix := strings.ToLower(strings.TrimLeft(in.Extension, "*."))
+	if suffix != "" {
+		suffix = "." + suffix
+	}
+
+	s := &search{searchIn: in}
+	err = fs.WalkDir(f.root.FS(), start, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != start && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case entry.Type().IsRegular() && strings.HasSuffix(strings.ToLower(name), suffix):
+			err = s.file(ctx, f, name)
+		}
+		if errors.Is(err, errBinary) && name == start {
+			return cannotRead(in.Path, err)
+		} else if err != nil && !errors.Is(err, errBinary) {
+			s.unreadable.add(name)
+		}
+		if s.full() {
+			return fs.SkipAll
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return "", err
+	}
+	return report(s.text, s.notes()...), nil
+}
+
+func (s *search) full() bool { return s.matches-s.Offset >= maxMatches }
+
+func (s *search) file(ctx context.Context, f *folder, name string) error {
+	pattern := []byte(s.Pattern)
+	var window []byte // A piece, after enough of its line for a match that spans two.
+	matched, valid := 0, true
+	err := f.scan(ctx, name, func(p piece) bool {
+		valid = valid && utf8.Valid(p.text)
+		kept := window[charStart(window, len(window)-len(pattern)-margin):]
+		if p.column == 1 {
+			kept = nil
+		}
+		window = append(append(window[:0], kept...), p.text...)
+		if at := bytes.Index(window, pattern); at >= 0 && p.line != matched {
+			matched = p.line
+			if s.matches++; s.matches > s.Offset {
+				s.show(name, piece{window, p.line, p.column - len(kept)}, at)
+			}
+		}
+		return !s.full()
+	})
+	if err == nil {
+		s.files++
+	}
+	// ASCII is the same in the encodings that such a file is likely to have.
+	if !valid && utf8.RuneCountInString(s.Pattern) < len(s.Pattern) {
+		s.notUTF8.add(name)
+	}
+	return err
+}
+
+// show adds the match at p.text[at:].
+func (s *search) show(name string, p piece, at int) {
+	line := bytes.TrimRight(p.text, "\r\n")
+	from, to := charStart(line, at-margin), charStart(line, at+len(s.Pattern)+margin)
+	s.text = fmt.Appendf(s.text, "%s:%d: %s", showName(name), p.line, line[from:to])
+	// A piece with no ending is cut from a long line, unless it is a file's short last one.
+	goesOn := !endsLine(p.text) && len(p.text) > maxPiece-utf8.UTFMax
+	if p.column+from > 1 || to < len(line) || goesOn {
+		s.text = fmt.Appendf(s.text, " [part of a long line; read_file from column %d has more]", p.column+from)
+	}
+	s.text = append(s.text, '\n')
+}
+
+func (s *search) notes() (notes []string) {
+	switch {
+	case s.full():
+		notes = append(notes, fmt.Sprintf("Stopped at %d matches. Narrow the search, or for any more call search_files again with offset %d.", maxMatches, s.matches))
+	case s.files == 0:
+		notes = append(notes, "No matches: there is no text file with this path and file_extension.")
+	case s.matches == 0:
+		notes = append(notes, fmt.Sprintf("No matches. Text files searched: %d. The pattern is plain text, and case matters.", s.files))
+	case len(s.text) == 0:
+		notes = append(notes, fmt.Sprintf("No more matches: there are %d in all.", s.matches))
+	}
+	if g := s.unreadable; g.count > 0 {
+		notes = append(notes, fmt.Sprintf("Files or folders that could not be read: %d, such as %q.", g.count, g.first))
+	}
+	if g := s.notUTF8; g.count > 0 {
+		notes = append(notes, fmt.Sprintf("Files that are not UTF-8, where this pattern may be missed: %d, such as %q. Try a part of it that is ASCII.", g.count, g.first))
+	}
+	return notes
+}
