@@ -1,0 +1,145 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+const (
+	maxDocumentBytes = 1 << 20
+	maxRedirects     = 5
+	minRSABits       = 2048
+)
+
+// A keySource fetches an issuer's keys. Every URL comes from the options or from
+// the issuer, never from a token.
+type keySource struct {
+	issuer string
+	client http.Client
+}
+
+func newKeySource(issuer string, client *http.Client) *keySource {
+	s := &keySource{issuer: issuer, client: *cmp.Or(client, http.DefaultClient)}
+	own := s.client.CheckRedirect
+	s.client.CheckRedirect = func(r *http.Request, via []*http.Request) error {
+		if len(via) > maxRedirects {
+			return errors.New("too many redirects")
+		}
+		if err := s.checkURL(r.URL); err != nil || own == nil {
+			return err
+		}
+		return own(r, via)
+	}
+	return s
+}
+
+// checkURL allows plain HTTP only to an issuer that is itself plain, on loopback.
+func (s *keySource) checkURL(u *url.URL) error {
+	return checkSecure(u, strings.HasPrefix(s.issuer, "http:"))
+}
+
+// fetch discovers the key set anew each time, since it may move.
+func (s *keySource) fetch(ctx context.Context) ([]jose.JSONWebKey, error) {
+	location, err := s.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var set struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	if err := s.get(ctx, location, &set); err != nil {
+		return nil, err
+	}
+	if set.Keys == nil {
+		return nil, fmt.Errorf(`%s has no "keys"`, location)
+	}
+	var keys []jose.JSONWebKey
+	for _, raw := range set.Keys { // One by one, so that a key of an unknown kind spoils no other.
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON(raw) == nil && isSigningKey(&key) {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s has %w", location, errNoKeys)
+	}
+	return keys, nil
+}
+
+var errNoKeys = errors.New("no public signing key: RSA of 2048 bits or more, EC or Ed25519")
+
+func isSigningKey(key *jose.JSONWebKey) bool {
+	if public, ok := key.Key.(*rsa.PublicKey); ok && public.N.BitLen() < minRSABits {
+		return false
+	}
+	return key.IsPublic() && (key.Use == "" || key.Use == "sig")
+}
+
+// discover returns the URL of the key set, trying the specification's places in
+// its order.
+func (s *keySource) discover(ctx context.Context) (string, error) {
+	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	origin, path := split(s.issuer)
+	var faults []error
+	for _, location := range slices.Compact([]string{origin + oauth + path, origin + openID + path, origin + path + openID}) {
+		var found struct {
+			Issuer string `json:"issuer"`
+			Keys   string `json:"jwks_uri"`
+		}
+		err := s.get(ctx, location, &found)
+		switch {
+		case err != nil:
+		case found.Issuer != s.issuer:
+			err = fmt.Errorf("%s names the issuer %.200q, which Options.Issuers must match exactly", location, found.Issuer)
+		case found.Keys == "":
+			err = fmt.Errorf("%s has no jwks_uri", location)
+		default:
+			return found.Keys, nil
+		}
+		faults = append(faults, err)
+	}
+	return "", errors.Join(faults...)
+}
+
+func (s *keySource) get(ctx context.Context, location string, into any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return err
+	}
+	if err := s.checkURL(req.URL); err != nil {
+		return err
+	}
+	req.Header.Set("Accept", "application/json, application/jwk-set+json")
+	res, err := s.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = res.Body.Close() }()
+	if res.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %d", location, res.StatusCode)
+	}
+	body, err := io.ReadAll(io.LimitReader(res.Body, maxDocumentBytes+1))
+	if len(body) > maxDocumentBytes {
+		return fmt.Errorf("%s is larger than 1 MiB", location)
+	}
+	if err == nil {
+		err = jsonx.Unmarshal(body, into)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", location, err)
+	}
+	return nil
+}

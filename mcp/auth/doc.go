@@ -1,0 +1,30 @@
+// Package auth authenticates the callers of an MCP server on HTTP. A [Guard] is
+// the OAuth 2.1 resource server of the specification, and also takes API keys.
+//
+//	guard, err := auth.New(auth.Options{
+//		URL:     "https://mcp.example.com/mcp",
+//		Issuers: []string{"https://login.example.com"},
+//	})
+//	...
+//	mux.Handle(guard.Metadata())
+//	mux.Handle("/mcp", transport.NewHTTPHandler(srv, &transport.HTTPOptions{Auth: guard}))
+//
+// A client without a token gets a 401 that leads it to the metadata, and from
+// there to the authorization server. Handlers get the caller from
+// [mcp.CallerFrom], and never the token, which must not be passed on to another
+// service. No token is logged or echoed.
+//
+// # JWTs
+//
+// A token needs an asymmetric signature (RS, PS, ES or EdDSA) by a key of one of
+// the Issuers, this server in "aud", an "exp" in the future, and a "sub" or a
+// "client_id". "nbf" and "iat" may be a minute ahead. Scopes come from "scope",
+// or else "scp". A token bound to a key ("cnf") is refused, since no proof of
+// that key is checked.
+//
+// An issuer's keys are found by RFC 8414 or OpenID Connect discovery, on first
+// use. They are fetched again when 5 minutes old, so that a withdrawn key stops
+// working, and when none fits a token, but at most once in 5 seconds. While the
+// issuer is down its known keys serve until they are an hour old; a token that
+// needs any other gets 503, so that its client does not throw it away.
+package auth

@@ -1,0 +1,63 @@
+package auth
+
+import (
+	"net/http"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+const metadataPrefix = "/.well-known/oauth-protected-resource"
+
+// Metadata returns the handler of the protected-resource metadata (RFC 9728) and
+// its path, in the form that http.ServeMux.Handle takes. For the URL
+// https://example.com/mcp, the path is /.well-known/oauth-protected-resource/mcp.
+// The document is public, to any web origin. Without Issuers there is none, and
+// the handler answers 404.
+func (g *Guard) Metadata() (path string, h http.Handler) { return g.metadata.path, &g.metadata }
+
+type metadata struct {
+	path, url string
+	document  []byte
+}
+
+func newMetadata(opts *Options) metadata {
+	m := metadata{path: metadataPrefix}
+	if opts.URL == "" {
+		return m
+	}
+	resource := canonical(opts.URL)
+	origin, path := split(resource)
+	m.path += path
+	if len(opts.Issuers) == 0 {
+		return m
+	}
+	m.url = origin + m.path
+	m.document, _ = jsonx.Marshal(struct { // Strings always encode.
+		Resource string   `json:"resource"`
+		Issuers  []string `json:"authorization_servers"`
+		Scopes   []string `json:"scopes_supported,omitempty"`
+		Methods  []string `json:"bearer_methods_supported"`
+	}{resource, opts.Issuers, opts.Scopes, []string{"header"}})
+	return m
+}
+
+func (m *metadata) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.document == nil {
+		http.NotFound(w, r)
+		return
+	}
+	h := w.Header()
+	h.Set("Access-Control-Allow-Origin", "*")
+	h.Set("Allow", "GET, HEAD, OPTIONS")
+	switch r.Method {
+	case http.MethodGet, http.MethodHead:
+		h.Set("Content-Type", "application/json")
+		h.Set("Cache-Control", "max-age=300")
+		_, _ = w.Write(m.document)
+	case http.MethodOptions:
+		h.Set("Access-Control-Allow-Headers", "*") // Clients send MCP-Protocol-Version.
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		http.Error(w, "fetch the metadata with GET", http.StatusMethodNotAllowed)
+	}
+}

@@ -1,0 +1,104 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/mcp"
+)
+
+// Options configure [New]. At least one of Issuers, Keys and Verify is needed.
+type Options struct {
+	// URL is the MCP endpoint as clients know it, such as
+	// "https://mcp.example.com/mcp". Issuers need it: it is the audience of their
+	// tokens, and gives the address of the metadata.
+	URL string
+	// Issuers are the authorization servers that clients are sent to and whose
+	// JWTs are accepted, each exactly as in its tokens' "iss". Like URL, they are
+	// https, or http on loopback.
+	Issuers []string
+	// Audience is one more "aud" that means this server, for an issuer that
+	// writes a name of its own in place of URL.
+	Audience string
+	// Scopes are what a client is told to ask for at first: the least for basic
+	// use. What is enforced are the Scopes of each tool, resource and prompt.
+	Scopes []string
+	// Implies lists, for a broad scope, the narrower ones that come with it.
+	// Chains are followed.
+	Implies map[string][]string
+
+	// Keys maps API keys, which clients send as bearer tokens, to their callers.
+	// A key is 16 or more visible ASCII characters; crypto/rand.Text makes a good
+	// one. A caller needs a Subject, and its Issuer defaults to "api-key".
+	Keys map[string]mcp.Caller
+	// Verify, if set, takes the place of JWT verification for every token that is
+	// not in Keys, and must check that the token was issued for this server. It
+	// returns a caller with a Subject, whose Issuer defaults to "verify", or
+	// [ErrInvalidToken] for a 401. Any other error is logged and gives a 503. It
+	// is called concurrently.
+	Verify func(ctx context.Context, token string) (*mcp.Caller, error)
+
+	// Client fetches the issuers' metadata and keys. The default is
+	// http.DefaultClient.
+	Client *http.Client
+	// Logger gets outages as errors, and refusals at debug level. The default is
+	// slog.Default().
+	Logger *slog.Logger
+}
+
+func (o *Options) check() error {
+	switch {
+	case len(o.Issuers) == 0 && len(o.Keys) == 0 && o.Verify == nil:
+		return errors.New("no caller could get in: set Issuers, Keys or Verify")
+	case len(o.Issuers) > 0 && o.URL == "":
+		return errors.New(`with Issuers, set URL to the server's public address, such as "https://mcp.example.com/mcp"`)
+	}
+	if o.URL != "" {
+		if err := checkIdentifier(o.URL); err != nil {
+			return fmt.Errorf("URL: %w", err)
+		}
+	}
+	for _, issuer := range o.Issuers {
+		if err := checkIdentifier(issuer); err != nil {
+			return fmt.Errorf("in Issuers: %w", err)
+		}
+	}
+	for _, scope := range o.Scopes {
+		if !isScope(scope) {
+			return fmt.Errorf("in Scopes: %q is not one OAuth scope", scope)
+		}
+		if scope == offlineAccess {
+			return errors.New("in Scopes: offline_access is for a client to ask for, not a server")
+		}
+	}
+	return nil
+}
+
+const offlineAccess = "offline_access"
+
+func isVisibleASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func isScope(s string) bool { return s != "" && isVisibleASCII(s) && !strings.ContainsAny(s, `"\`) }
+
+// A hierarchy maps a scope to those that it implies.
+type hierarchy map[string][]string
+
+// expand returns a new list of the scopes and all that they imply.
+func (h hierarchy) expand(scopes []string) []string {
+	all := slices.Clone(scopes)
+	for i := 0; i < len(all); i++ {
+		for _, narrower := range h[all[i]] {
+			if !slices.Contains(all, narrower) {
+				all = append(all, narrower)
+			}
+		}
+	}
+	return all
+}
