@@ -114,7 +114,7 @@ func (c *call) runTool(ctx context.Context, args []byte) (protocol.Result, error
 func (e *entry) checkOutput(result *protocol.CallToolResult) error {
 	typed, _ := e.tool.(*funcTool)
 	switch {
-	case e.output == nil || result.IsError:
+	case e.output == nil || !e.output.Checks() || result.IsError:
 		return nil
 	case len(result.StructuredContent) == 0:
 		return fmt.Errorf("tool %q declares an output schema, but returned no structured content", e.Name)
