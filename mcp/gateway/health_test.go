@@ -1,0 +1,140 @@
+package gateway_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/gateway"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+// A journal is a log that a test can search.
+type journal struct{ lines sync.Map }
+
+func (j *journal) Write(line []byte) (int, error) {
+	j.lines.Store(string(line), nil)
+	return len(line), nil
+}
+
+func (j *journal) want(t *testing.T, part string) {
+	t.Helper()
+	for line := range j.lines.Range {
+		if strings.Contains(line.(string), part) {
+			return
+		}
+	}
+	t.Errorf("the log has no %q", part)
+}
+
+func (j *journal) options() gateway.Options {
+	return gateway.Options{Server: mcp.Options{Logger: slog.New(slog.NewTextHandler(j, nil))}}
+}
+
+func TestDownUpstreamIsLeftOutAndComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log journal
+		var dials atomic.Int32
+		var fixed atomic.Bool
+		ctx := t.Context()
+		life, crash := context.WithCancel(ctx)
+		defer crash()
+		flaky := client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
+			if dials.Add(1); !fixed.Load() {
+				return nil, errors.New("no route to inner-host")
+			}
+			return transport.Pipe(life, stocked("b"), nil), nil
+		})
+		g := start(t, log.options(),
+			gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))}, gateway.Upstream{Name: "b", Endpoint: flaky})
+		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
+		isDown := func() {
+			t.Helper()
+			dials.Store(0)
+			for range 600 {
+				wantEqual(t, names(t, c.Tools(ctx)), "a__say a__wipe")
+				wantEqual(t, said(ctx, c, "b__wipe", nil), `isError: server "b": it is unavailable; try again later`)
+				time.Sleep(100 * time.Millisecond)
+			}
+			if n := dials.Load(); n < 1 || n > 12 {
+				t.Errorf("%d attempts in a minute", n)
+			}
+		}
+		isDown()
+		log.want(t, `the upstream is down" upstream=b error="connecting: connection closed: no route to inner-host`)
+		wantEqual(t, read(ctx, c, "a://pages/1"), "a1")
+
+		sub, err := c.Subscribe(ctx, protocol.SubscriptionFilter{ToolsListChanged: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		fixed.Store(true)
+		if _, err := sub.Next(ctx); err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, said(ctx, c, "b__wipe", nil), "wiped")
+
+		time.Sleep(time.Minute)
+		fixed.Store(false)
+		crash()
+		time.Sleep(time.Second)
+		isDown()
+	})
+}
+
+func TestUpstreamThatKeepsExitingIsRestartedWithBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var starts atomic.Int32
+		ctx := t.Context()
+		g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
+			starts.Add(1)
+			srv := newServer()
+			stream := transport.Pipe(ctx, srv, nil)
+			addTool(srv, "crash", func(context.Context) (string, error) { return "", stream.Close() })
+			return stream, nil
+		})})
+		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
+		for range 600 {
+			wantPrefix(t, said(ctx, c, "a__crash", nil), "isError: ")
+			time.Sleep(100 * time.Millisecond)
+		}
+		if n := starts.Load(); n < 3 || n > 13 {
+			t.Errorf("%d starts in a minute", n)
+		}
+	})
+}
+
+func TestSlowUpstreamHoldsUpOneList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log journal
+		ctx, stuck := t.Context(), make(chan struct{})
+		slow := mcp.NewServer("slow", "1", &mcp.Options{Visible: func(context.Context, mcp.Item) bool {
+			<-stuck
+			return true
+		}})
+		addTool(slow, "t", func(context.Context) (string, error) { return "", nil })
+		g := start(t, log.options(),
+			gateway.Upstream{Name: "slow", Endpoint: client.InMemory(ctx, slow)}, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))})
+		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
+		began := time.Now()
+		for range 3 {
+			wantEqual(t, names(t, c.Tools(ctx)), "a__say a__wipe")
+			wantEqual(t, said(ctx, c, "a__wipe", nil), "wiped")
+		}
+		wantEqual(t, time.Since(began).String(), "5s")
+		log.want(t, `left out of a list" upstream=slow`)
+		close(stuck)
+		synctest.Wait()
+		wantEqual(t, names(t, c.Tools(ctx)), "slow__t a__say a__wipe")
+	})
+}
