@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,11 +37,18 @@ func Parse(data []byte, limits Limits) (*Message, *Error) {
 	switch {
 	case errors.Is(err, jsonx.ErrTooDeep), errors.Is(err, jsontext.ErrDuplicateName):
 		fault = describe(err, maxDepth)
-		// The id may come after the fault.
+		// The id may come after the fault, or be out of reach even now.
 		*m = Message{}
-		_, _ = m.read(data, 0, true)
+		if _, err := m.read(data, 0, true); err != nil {
+			m.malformed = !m.response
+		}
 	case err != nil:
-		*m = Message{malformed: !m.response}
+		if !m.response {
+			*m = Message{malformed: true}
+		}
+		if !utf8.Valid(data) {
+			return m, Errorf(CodeParseError, "parse error: the message is not UTF-8: %s", describe(err, maxDepth))
+		}
 		return m, Errorf(CodeParseError, "parse error: %s", describe(err, maxDepth))
 	case fault == "":
 		return m, nil
@@ -179,7 +187,7 @@ func (m *Message) fillResponse(e *envelope) string {
 		return `a response cannot have both "result" and "error"`
 	}
 	failure := new(Error)
-	if jsonx.Member(e.failure, "code") == nil || jsonx.Unmarshal(e.failure, failure) != nil {
+	if jsonx.IsAbsent(jsonx.Member(e.failure, "code")) || jsonx.Unmarshal(e.failure, failure) != nil {
 		return `"error" must be an object with an integer "code" and a string "message"`
 	}
 	m.Error = failure

@@ -42,8 +42,9 @@ type LineOptions struct {
 }
 
 // NewLineStream returns a Stream of one message a line. It skips blank lines and
-// byte order marks, and accepts CRLF and a last line with no newline. Concurrent
-// writes are coalesced. Close closes r and w if they are io.Closers.
+// byte order marks, and accepts CRLF and a last line with no newline. It writes
+// indented JSON on one line, and coalesces concurrent writes. Close closes r and w
+// if they are io.Closers.
 func NewLineStream(r io.Reader, w io.Writer, opts *LineOptions) Stream {
 	o := *cmp.Or(opts, &LineOptions{})
 	s := &lineStream{
@@ -83,8 +84,9 @@ func (s *lineStream) Read() ([]byte, error) {
 		} else {
 			line = append(line, part...)
 		}
-		message := bytes.TrimRight(bytes.TrimPrefix(line, []byte(byteOrderMark)), "\r\n")
-		if s.limit > 0 && (len(message) > s.limit || unfinished && len(line)-len(byteOrderMark)-1 > s.limit) {
+		message := bytes.TrimPrefix(line, []byte(byteOrderMark))
+		message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r"))
+		if s.limit > 0 && len(message) > s.limit {
 			// Refused at once, without waiting for the end of the line.
 			s.skipping = unfinished
 			return nil, fmt.Errorf("%w: the limit is %d bytes (MaxMessageBytes)", ErrTooLarge, s.limit)
@@ -101,6 +103,13 @@ func (s *lineStream) Read() ([]byte, error) {
 	}
 }
 
-func (s *lineStream) Write(message []byte) error { return s.out.write(message) }
+func (s *lineStream) Write(message []byte) error {
+	for _, lineBreak := range []byte("\n\r") {
+		if bytes.IndexByte(message, lineBreak) >= 0 { // In JSON it can only be white space.
+			message = bytes.ReplaceAll(message, []byte{lineBreak}, []byte(" "))
+		}
+	}
+	return s.out.write(message)
+}
 
 func (s *lineStream) Close() error { return s.close() }
