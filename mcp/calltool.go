@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/protocol"
 )
@@ -81,14 +82,20 @@ func (s *Server) callTool(ctx context.Context, c *call) (protocol.Result, error)
 	case e.tasks == TasksRequired:
 		return c.toolOutcome(nil, needsTasks(fmt.Sprintf("tool %q", e.Name)))
 	}
-	return c.toolOutcome(c.converse(ctx, sent, run))
+	result, err := c.toolOutcome(c.converse(ctx, sent, run))
+	if typed, ok := e.tool.(*funcTool); ok && typed.structured {
+		if called, ok := result.(*protocol.CallToolResult); ok {
+			c.shape.Encoded = called.StructuredContent
+		}
+	}
+	return result, err
 }
 
 // runTool runs the tool once, within its time, and checks what it returns.
 func (c *call) runTool(ctx context.Context, args []byte) (protocol.Result, error) {
 	e := c.tool
-	timed, cancel := context.WithTimeout(ctx, e.timeout)
-	defer cancel()
+	timed := lazyctx.WithTimeout(ctx, e.timeout)
+	defer timed.Cancel(nil)
 	result, err := e.tool.Call(timed, args)
 	switch {
 	case err != nil && ctx.Err() == nil && timed.Err() != nil:

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
@@ -21,9 +22,10 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 		ctx = context.WithoutCancel(ctx) // Only a modern client cancels by disconnecting.
 	}
 	m := builtin(c.Method)
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	c.ctx, c.work = ctx, work{class: m.class, owner: c.from.owner, id: c.ID, cancel: cancel}
+	cancellable := lazyctx.WithCancel(ctx)
+	defer cancellable.Cancel(nil)
+	ctx = cancellable
+	c.ctx, c.work = ctx, work{class: m.class, owner: c.from.owner, id: c.ID, cancel: cancellable.Cancel}
 	if err := s.inflight.enter(&c.work, false); err != nil {
 		if c.ID.IsZero() {
 			return transport.Outcome{Status: http.StatusServiceUnavailable}
@@ -64,8 +66,17 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 func (s *Server) run(ctx context.Context, c *call, buf []byte) (reply []byte, err error) {
 	defer s.recoverInto(ctx, c, &err)
 	result, err := s.handler(ctx, &c.Request)
-	if err != nil || c.ID.IsZero() {
-		return nil, err
+	if err != nil {
+		if cause := endCause(ctx); cause != nil && errors.Is(err, context.Canceled) {
+			return nil, cause
+		}
+		return nil, wireError(err) // Here, since the Error method of a nil pointer panics.
+	}
+	if c.ID.IsZero() {
+		return nil, nil
+	}
+	if given := c.dispatched.Load(); c.callerReads.Load() > 0 && (given == nil || *given != result) {
+		c.shape.Private = true // Middleware made the result, and knew the caller.
 	}
 	if result == nil || reflect.ValueOf(result).IsNil() {
 		result = &protocol.OpenResult{}
@@ -158,7 +169,11 @@ func (s *Server) dispatch(ctx context.Context, req *Request) (_ protocol.Result,
 	m := builtin(c.Method)
 	isNotification := c.Method == protocol.NotifyCancelled || c.Method == protocol.NotifyInitialized
 	if m.serve != nil && c.Revision.HasMethod(c.Method) && isNotification == c.ID.IsZero() {
-		return m.serve(s, ctx, c)
+		result, err := m.serve(s, ctx, c)
+		if c.callerReads.Load() > 0 {
+			c.dispatched.Store(new(result))
+		}
+		return result, err
 	}
 	if custom, ok := s.methods.Load(c.Method); ok {
 		c.letNextIn()

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"sync"
@@ -72,6 +73,9 @@ type Shape struct {
 	Tool *Tool
 	// Private overrides a public cache scope.
 	Private bool
+	// Encoded is JSON on one line that an encoder has just written. Structured
+	// content that is this very slice is copied, and not parsed again.
+	Encoded json.RawMessage
 }
 
 // AppendResult appends the JSON of r, on one line, to dst.

@@ -19,7 +19,11 @@ func addToolResult(o *jsonx.Object, r *CallToolResult, shape Shape) {
 	if len(structured) > 0 && !v.Has(AnySchema) && (shape.Tool.wrapsOutput() || !jsonx.IsObject(structured)) {
 		structured = append(append([]byte(`{"`+wrapperKey+`":`), structured...), '}')
 	}
-	o.Raw("structuredContent", structured)
+	if len(structured) > 0 && len(structured) == len(shape.Encoded) && &structured[0] == &shape.Encoded[0] {
+		o.Encoded("structuredContent", structured)
+	} else {
+		o.Raw("structuredContent", structured)
+	}
 	if r.IsError {
 		o.Encoded("isError", []byte("true"))
 	}

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"reflect"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -26,12 +27,26 @@ func Infer(t reflect.Type, use Use) (*Schema, error) {
 	if t == nil {
 		return nil, errors.New("no type to infer a schema from")
 	}
+	if s, ok := inferred.Load(inferredKey{t, use}); ok {
+		return s.(*Schema), nil
+	}
 	in := inference{use: use, open: map[reflect.Type]*node{}, names: map[reflect.Type]string{}}
 	s, err := in.run(t)
 	if err != nil {
 		return nil, fmt.Errorf("schema of %v: %w", t, err)
 	}
+	if !in.varies {
+		inferred.Store(inferredKey{t, use}, s)
+	}
 	return s, nil
+}
+
+// inferred spares forms and the tools of a Source an inference for each request.
+var inferred sync.Map
+
+type inferredKey struct {
+	t   reflect.Type
+	use Use
 }
 
 type inference struct {
@@ -41,6 +56,7 @@ type inference struct {
 	defs     []property
 	defaults []func() error // Run last, when recursive types are complete.
 	narrowed bool           // Some value of the type may break the schema.
+	varies   bool           // A type supplies its schema, which may differ next time.
 }
 
 func (in *inference) run(t reflect.Type) (*Schema, error) {

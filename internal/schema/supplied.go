@@ -19,6 +19,7 @@ func (in *inference) supplied(t reflect.Type) (*node, error) {
 	if !implements[supplier](t) {
 		return nil, nil
 	}
+	in.varies = true
 	own := callSupplier(t)
 	if in.inherits(t, own) {
 		return nil, nil

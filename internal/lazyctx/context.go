@@ -1,0 +1,101 @@
+// Package lazyctx has a context that costs nothing until something waits on it.
+// The channel, the timer and the entry in its parent that a standard context makes
+// at once are a quarter of the cost of a quick call.
+package lazyctx
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Context behaves as the standard one that it stands for, and makes that one
+// when it is first needed. It is safe for concurrent use.
+type Context struct {
+	parent   context.Context
+	deadline time.Time
+	ended    atomic.Bool
+
+	mu       sync.Mutex
+	standard atomic.Pointer[standard]
+}
+
+type standard struct {
+	context.Context
+	cancel context.CancelCauseFunc
+}
+
+// WithCancel is context.WithCancelCause; the result must be cancelled.
+func WithCancel(parent context.Context) *Context { return &Context{parent: parent} }
+
+// WithTimeout is context.WithTimeout; the result must be cancelled, and keeps no cause.
+func WithTimeout(parent context.Context, d time.Duration) *Context {
+	return &Context{parent: parent, deadline: time.Now().Add(d)}
+}
+
+// Cancel ends the context. Only the first cause counts.
+func (c *Context) Cancel(cause error) {
+	if cause != nil {
+		c.force().cancel(cause)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ended.Store(true)
+	if s := c.standard.Load(); s != nil {
+		s.cancel(nil)
+	}
+}
+
+func (c *Context) force() *standard {
+	if s := c.standard.Load(); s != nil {
+		return s
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.standard.Load(); s != nil {
+		return s
+	}
+	s := new(standard)
+	switch {
+	case c.ended.Load(): // Nothing that has happened since is its cause.
+		s.Context, s.cancel = context.WithCancelCause(context.WithoutCancel(c.parent))
+		s.cancel(nil)
+	case c.deadline.IsZero():
+		s.Context, s.cancel = context.WithCancelCause(c.parent)
+	default:
+		timed, stop := context.WithDeadline(c.parent, c.deadline)
+		s.Context, s.cancel = timed, func(error) { stop() }
+	}
+	c.standard.Store(s)
+	return s
+}
+
+// Deadline returns the earlier of its own and its parent's.
+func (c *Context) Deadline() (time.Time, bool) {
+	if inherited, ok := c.parent.Deadline(); c.deadline.IsZero() || ok && inherited.Before(c.deadline) {
+		return inherited, ok
+	}
+	return c.deadline, true
+}
+
+// Done returns a channel that is closed when the context ends.
+func (c *Context) Done() <-chan struct{} { return c.force().Done() }
+
+// Err returns nil until the context ends.
+func (c *Context) Err() error {
+	if c.standard.Load() == nil && !c.ended.Load() && c.parent.Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
+		return nil
+	}
+	return c.force().Err()
+}
+
+// Value returns its parent's values. It also lets package context find the standard
+// one, so that children need no goroutine and context.Cause works.
+func (c *Context) Value(key any) any {
+	if s := c.standard.Load(); s != nil {
+		return s.Value(key)
+	}
+	return c.parent.Value(key)
+}

@@ -1,0 +1,74 @@
+package lazyctx_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/internal/lazyctx"
+)
+
+type key struct{}
+
+func observe(ctx context.Context, wait bool) string {
+	deadline, _ := ctx.Deadline()
+	state := fmt.Sprint(context.Cause(ctx), ctx.Err(), ctx.Value(key{}), deadline)
+	if wait {
+		child, cancel := context.WithCancel(ctx)
+		defer cancel()
+		state += fmt.Sprint(context.Cause(child))
+	}
+	return state
+}
+
+// Whatever ends it first, and whenever it is looked at, it is as the standard one.
+func TestAgreesWithStandardContext(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		synctest.Test(t, func(t *testing.T) {
+			parent, cancelParent := context.WithCancelCause(context.WithValue(t.Context(), key{}, "value"))
+			defer cancelParent(nil)
+			lazy := lazyctx.WithCancel(parent)
+			standard, cancel := context.WithCancelCause(parent)
+			defer cancel(nil)
+			if random.IntN(2) == 0 {
+				timed, stop := context.WithTimeout(parent, time.Second)
+				defer stop()
+				lazy, standard, cancel = lazyctx.WithTimeout(parent, time.Second), timed, func(error) { stop() }
+			}
+			defer lazy.Cancel(nil)
+			for range 4 {
+				switch cause := []error{nil, errors.New("cause")}[random.IntN(2)]; random.IntN(6) {
+				case 0:
+					cancelParent(cause)
+				case 1:
+					lazy.Cancel(cause)
+					cancel(cause)
+				case 2:
+					time.Sleep(2 * time.Second)
+				}
+				wait := random.IntN(3) == 0
+				if got, want := observe(lazy, wait), observe(standard, wait); got != want {
+					t.Fatalf("got %s, want %s", got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestWakesAWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		outer := lazyctx.WithCancel(t.Context())
+		inner := lazyctx.WithTimeout(outer, time.Hour)
+		defer inner.Cancel(nil)
+		cause := errors.New("cause")
+		time.AfterFunc(time.Minute, func() { outer.Cancel(cause) })
+		if <-inner.Done(); !errors.Is(context.Cause(inner), cause) {
+			t.Errorf("the cause is %v", context.Cause(inner))
+		}
+	})
+}
