@@ -53,26 +53,25 @@ func (f *folder) find(given string) (string, fs.FileInfo, error) {
 	}
 	name = path.Clean(filepath.ToSlash(name))
 	info, err := f.root.Stat(name)
-	switch {
-	case err == nil:
-		return name, info, nil
-	case errors.Is(err, fs.ErrNotExist):
-		return "", nil, fmt.Errorf("%q does not exist; list_directory with path %q shows what does", given, f.nearest(name))
+	if err != nil {
+		return "", nil, f.explain(given, name, err)
 	}
-	if link, lerr := f.root.Lstat(name); lerr == nil && link.Mode()&fs.ModeSymlink != 0 {
-		return "", nil, fmt.Errorf("cannot follow the symbolic link %q: %w; only relative links within the served folder work", given, cause(err))
-	}
-	return "", nil, cannotRead(given, err)
+	return name, info, nil
 }
 
-// nearest returns the closest folder above name that exists.
-func (f *folder) nearest(name string) string {
-	for name = path.Dir(name); name != "."; name = path.Dir(name) {
-		if info, err := f.root.Stat(name); err == nil && info.IsDir() {
+// explain finds the part of a name that is at fault, and says what to do.
+func (f *folder) explain(given, name string, err error) error {
+	for ; name != "."; name = path.Dir(name) {
+		if _, err := f.root.Stat(name); err == nil {
 			break
+		} else if link, lerr := f.root.Lstat(name); lerr == nil && link.Mode()&fs.ModeSymlink != 0 {
+			return fmt.Errorf("cannot follow the symbolic link %q: %w; only relative links to what is in the served folder work", name, cause(err))
 		}
 	}
-	return name
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%q does not exist; list_directory with path %q shows what does", given, name)
+	}
+	return cannotRead(given, err)
 }
 
 func cannotRead(name string, err error) error {

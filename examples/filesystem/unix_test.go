@@ -1,0 +1,56 @@
+//go:build unix
+
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/tenon/tenon/mcp/mcptest"
+)
+
+func TestSymbolicLinks(t *testing.T) {
+	f := newFolder(t, files{"d/a": "inside"})
+	for name, target := range map[string]string{
+		"in": "d/a", "dir": "d", "out": "../secret", "abs": filepath.Join(f.abs, "..", "secret"), "up": "..", "loop": "loop", "gone": "nowhere",
+	} {
+		must(t, f.root.Symlink(target, name))
+	}
+	c := mcptest.Connect(t, newServer(f), nil)
+	for _, path := range []string{"in", "dir/a"} {
+		c.Tool("read_file", args{"path": path}).Want("inside")
+		c.Resource("file:///" + path).Want("inside")
+	}
+	for _, path := range []string{"out", "abs", "up", "up/secret", "loop", "gone"} {
+		c.Tool("read_file", args{"path": path}).WantError("symbolic link")
+		c.Tool("list_directory", args{"path": path}).WantError("symbolic link")
+		c.Tool("search_files", args{"path": path, "pattern": "c"}).WantError("symbolic link")
+		c.Resource("file:///" + path).WantError("not found")
+	}
+	wantIn(t, c.Tool("search_files", args{"pattern": "classified"}), "No matches")
+	c.Tool("search_files", args{"pattern": "inside"}).Want("d/a:1: inside\n")
+	c.Tool("search_files", args{"pattern": "inside", "path": "dir"}).Want("dir/a:1: inside\n")
+	wantIn(t, c.Tool("list_directory", nil), "[DIR] dir\n", "[FILE] in\n", "[LINK] out ", "[LINK] up ")
+}
+
+func TestFIFO(t *testing.T) {
+	f := newFolder(t, files{"a": "text"})
+	pipe := filepath.Join(f.abs, "pipe")
+	must(t, exec.Command("mkfifo", pipe).Run())
+	c := mcptest.Connect(t, newServer(f), nil)
+	c.Tool("read_file", args{"path": "pipe"}).WantError("not a regular file")
+	c.Tool("list_directory", args{"path": "pipe"}).WantError("not a folder")
+	c.Resource("file:///pipe").WantError("not found")
+	c.Tool("search_files", args{"pattern": "text"}).Want("a:1: text\n")
+	c.Tool("list_directory", nil).Want("[FILE] a\n[OTHER] pipe (cannot be read)\n")
+	if _, err := openFolder(pipe); err == nil {
+		t.Error("a FIFO was taken for DIR")
+	}
+}
+
+func TestNameWithALineBreak(t *testing.T) {
+	c := connect(t, files{"a\nb": "text"})
+	c.Tool("list_directory", nil).Want(`[FILE] "a\nb"` + "\n")
+	c.Tool("search_files", args{"pattern": "text"}).Want(`"a\nb":1: text` + "\n")
+}
