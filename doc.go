@@ -1,0 +1,7 @@
+// Package tenon is the root of a library for Model Context Protocol servers, and
+// has no code of its own. Start with [github.com/tenon/tenon/mcp], where
+// a handler written once serves clients of every revision from 2024-11-05 to
+// 2026-07-28. Beneath it, transport moves messages, protocol holds the wire
+// types, and jsonrpc is JSON-RPC 2.0. The packages under mcp are optional:
+// authentication, a client, a gateway, test support, OpenTelemetry and Redis.
+package tenon
