@@ -1,9 +1,11 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 )
 
@@ -27,31 +29,35 @@ func checkScopes(ctx context.Context, item Item, scopes []string) error {
 
 // find returns the entry that serves an item to this caller, with the variables
 // if it is a template. Every use of an item by name goes through it.
-func (s *Server) find(ctx context.Context, item Item) (*entry, map[string]string, error) {
-	if !s.visible(ctx, item) {
-		return nil, nil, errHidden
+//
+// A hidden URI comes with the visible template that it fits, if any, beside
+// errHidden. That is not for reading: it lets the URI be followed and completed
+// like any other that fits the template and names nothing.
+func (s *Server) find(ctx context.Context, item Item) (e *entry, vars map[string]string, err error) {
+	if s.visible(ctx, item) {
+		e, vars, err = s.lookUp(ctx, item)
+	} else {
+		e, _, _ = s.matchTemplate(ctx, item)
+		err = errHidden
 	}
-	e, vars, err := s.lookUp(ctx, item)
-	if err != nil {
+	if err == nil && e.Item != item {
+		e, err = s.unalias(ctx, item, e)
+	}
+	if e == nil {
 		return nil, nil, err
 	}
-	return e, vars, checkScopes(ctx, item, e.scopes)
+	return e, vars, cmp.Or(checkScopes(ctx, item, e.scopes), err)
 }
 
 func (s *Server) lookUp(ctx context.Context, item Item) (*entry, map[string]string, error) {
 	if e := s.catalog.get(item); e != nil {
 		return e, nil, nil
 	}
-	v, missing := s.catalog.view(item.Kind), ErrNotFound
-	for _, e := range v.matchers {
-		if vars, ok := e.template.Match(item.Name); ok {
-			if s.visible(ctx, e.Item) {
-				return e, vars, nil
-			}
-			missing = errHidden
-		}
+	e, vars, missing := s.matchTemplate(ctx, item)
+	if e != nil {
+		return e, vars, nil
 	}
-	for _, src := range v.sources {
+	for _, src := range s.catalog.view(item.Kind).sources {
 		e, err := src.find(ctx, item.Name)
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -67,6 +73,39 @@ func (s *Server) lookUp(ctx context.Context, item Item) (*entry, map[string]stri
 		}
 	}
 	return nil, nil, missing
+}
+
+// matchTemplate finds the most specific visible template that was added directly.
+func (s *Server) matchTemplate(ctx context.Context, item Item) (*entry, map[string]string, error) {
+	missing := ErrNotFound
+	for _, e := range s.catalog.view(item.Kind).matchers {
+		if vars, ok := e.template.Match(item.Name); ok {
+			if s.visible(ctx, e.Item) {
+				return e, vars, nil
+			}
+			missing = errHidden
+		}
+	}
+	return nil, nil, missing
+}
+
+// unalias holds an item to the rules of its other spelling: the name that a source
+// knows it by, or the percent-decoded URI, which is what a template's handler gets.
+func (s *Server) unalias(ctx context.Context, item Item, e *entry) (*entry, error) {
+	plain := e.Item
+	if e.template != nil {
+		decoded, err := url.PathUnescape(item.Name)
+		if decoded == item.Name {
+			return e, nil
+		}
+		if plain.Name = decoded; err != nil || !s.visible(ctx, plain) {
+			return e, errHidden
+		}
+	}
+	if direct := s.catalog.get(plain); direct != nil && direct.template == nil {
+		return direct, nil
+	}
+	return e, nil
 }
 
 // findNamed finds the tool or prompt that a request names.

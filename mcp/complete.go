@@ -36,6 +36,9 @@ func (s *Server) complete(ctx context.Context, c *call) (protocol.Result, error)
 		return nil, invalidParams(`"ref" must be a %q, or a %q with a URI of at most %d bytes`, protocol.RefPrompt, protocol.RefResource, s.limits.MaxURIBytes)
 	}
 	e, _, err := s.find(ctx, item)
+	if e != nil && errors.Is(err, errHidden) { // The template is what completes.
+		err = nil
+	}
 	var result protocol.CompleteResult
 	if err == nil && e.completer != nil {
 		c.letNextIn()

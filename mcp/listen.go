@@ -82,7 +82,7 @@ func (s *Server) agree(ctx context.Context, c *call, asked protocol.Subscription
 	agreed.PromptsListChanged = list(asked.PromptsListChanged && offer.prompts, KindPrompt)
 
 	for _, uri := range unique(asked.ResourceSubscriptions) {
-		if _, _, err := s.findResource(ctx, uri); err == nil {
+		if _, _, err := s.findResource(ctx, uri, true); err == nil {
 			agreed.ResourceSubscriptions, topics = append(agreed.ResourceSubscriptions, uri), append(topics, resourceTopic(uri))
 		} else if wireError(err).Code != protocol.CodeResourceNotFound {
 			return agreed, nil, err

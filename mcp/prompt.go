@@ -48,6 +48,9 @@ type PromptInfo struct {
 // A mistake in a type is reported when the prompt is added.
 func NewPrompt[In any, Out string | []protocol.PromptMessage | *protocol.GetPromptResult](info PromptInfo, f func(context.Context, In) (Out, error)) Prompt {
 	input, err := schema.Infer(argumentsType[In](), schema.Input)
+	if f == nil {
+		err = errors.New("its function is nil")
+	}
 	if err != nil {
 		info.mistake = err
 		return &funcPrompt{info: info}

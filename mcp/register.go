@@ -76,28 +76,30 @@ func prepareAll[T any](definitions []T, prepare func(T) (*entry, error)) ([]*ent
 	var entries []*entry
 	var faults []error
 	for _, definition := range definitions {
-		if any(definition) == nil {
-			return nil, errors.New("a definition is nil")
-		}
-		e, err := prepare(definition)
-		if err == nil {
-			err = e.checkNames()
+		e, err := prepareOne(definition, prepare)
+		if err == nil && e.Kind == KindTool && !allowedToolName.MatchString(e.Name) {
+			err = fmt.Errorf("tool %q: a name is 1 to 128 letters, digits, dots, _ and -", e.Name)
 		}
 		entries, faults = append(entries, e), append(faults, err)
 	}
 	return entries, errors.Join(faults...)
 }
 
-func (e *entry) checkNames() error {
-	if e.Kind == KindTool && !allowedToolName.MatchString(e.Name) {
-		return fmt.Errorf("tool %q: a name is 1 to 128 letters, digits, and the marks _ - .", e.Name) //nolint:staticcheck // The dot is one of the marks.
+// prepareOne also serves a Source, whose tool names may be another server's choice.
+func prepareOne[T any](definition T, prepare func(T) (*entry, error)) (*entry, error) {
+	if any(definition) == nil {
+		return nil, errors.New("a definition is nil")
+	}
+	e, err := prepare(definition)
+	if err != nil {
+		return nil, err
 	}
 	for _, scope := range e.scopes {
 		if !scopeToken.MatchString(scope) {
-			return fmt.Errorf("%s %q: scope %q must be printable ASCII with no space, quote or backslash", e.Kind, e.Name, scope)
+			return nil, fmt.Errorf("%s %q: scope %q must be printable ASCII with no space, quote or backslash", e.Kind, e.Name, scope)
 		}
 	}
-	return nil
+	return e, nil
 }
 
 // shelve applies checked changes, and returns the kinds whose lists changed.

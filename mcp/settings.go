@@ -74,7 +74,7 @@ func (s *Server) setLevel(ctx context.Context, c *call) (protocol.Result, error)
 }
 
 func (s *Server) subscribe(ctx context.Context, c *call) (protocol.Result, error) {
-	if _, _, err := s.findResource(ctx, c.Name); err != nil {
+	if _, _, err := s.findResource(ctx, c.Name, true); err != nil {
 		return nil, err
 	}
 	err := s.changeSettings(ctx, c, func(set *settings) error {

@@ -3,9 +3,11 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"sync"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
 )
 
@@ -47,7 +49,7 @@ func addSource[T any](s *Server, kind Kind, src Source[T], prepare func(T) (*ent
 					yield(nil, err)
 					return
 				}
-				if e, err := prepare(definition); err != nil {
+				if e, err := prepareListed(definition, prepare); err != nil {
 					s.log.WarnContext(ctx, "mcp: left out of a list", "error", err)
 				} else if !yield(e, nil) {
 					return
@@ -60,7 +62,7 @@ func addSource[T any](s *Server, kind Kind, src Source[T], prepare func(T) (*ent
 		if err != nil {
 			return nil, err
 		}
-		return prepare(definition)
+		return prepareOne(definition, prepare)
 	}
 	s.catalog.mu.Lock()
 	sh := s.catalog.shelf(kind)
@@ -68,6 +70,18 @@ func addSource[T any](s *Server, kind Kind, src Source[T], prepare func(T) (*ent
 	s.catalog.tasks = s.catalog.tasks || kind == KindTool
 	s.catalog.mu.Unlock()
 	s.Changed(kind)
+}
+
+// prepareListed keeps one entry that cannot be encoded from failing a whole list.
+func prepareListed[T any](definition T, prepare func(T) (*entry, error)) (*entry, error) {
+	e, err := prepareOne(definition, prepare)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := jsonx.Marshal(e.wire); err != nil {
+		return nil, fmt.Errorf("%s %q: %w", e.Kind, e.Name, err)
+	}
+	return e, nil
 }
 
 // maxCachedSchemaBytes bounds the source text of the schemas in a schemaCache.

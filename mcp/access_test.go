@@ -1,0 +1,251 @@
+package mcp_test
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+// records is a template that has only the keys given.
+func records(info mcp.ResourceInfo, keys ...string) mcp.Resource {
+	return mcp.NewResource(info, func(_ context.Context, _ string, vars map[string]string) (string, error) {
+		for _, key := range keys {
+			if key == vars["key"] {
+				return "value of " + key, nil
+			}
+		}
+		return "", mcp.ErrNotFound
+	})
+}
+
+// uses returns a request of each kind for an item.
+func uses(v protocol.Version, item mcp.Item) map[string]string {
+	complete := `"argument":{"name":"key","value":""},"ref":`
+	switch item.Kind {
+	case mcp.KindTool:
+		return map[string]string{"tools/call": fmt.Sprintf(`"name":%q`, item.Name)}
+	case mcp.KindPrompt:
+		return map[string]string{
+			"prompts/get":         fmt.Sprintf(`"name":%q`, item.Name),
+			"completion/complete": complete + fmt.Sprintf(`{"type":"ref/prompt","name":%q}`, item.Name),
+		}
+	}
+	requests := map[string]string{
+		"resources/read":      fmt.Sprintf(`"uri":%q`, item.Name),
+		"completion/complete": complete + fmt.Sprintf(`{"type":"ref/resource","uri":%q}`, item.Name),
+	}
+	if v == modernRev {
+		requests["subscriptions/listen"] = fmt.Sprintf(`"notifications":{"resourceSubscriptions":[%q]}`, item.Name)
+	} else {
+		requests["resources/subscribe"] = requests["resources/read"]
+	}
+	return requests
+}
+
+func TestHiddenIsAsIfAbsent(t *testing.T) {
+	type mirrored struct {
+		Region string `json:"region" header:"Region"`
+	}
+	build := func(withSecrets bool) *mcp.Server {
+		opts := mcp.Options{Limits: mcp.Limits{PageSize: 3, ToolPageSize: 1}, Visible: func(context.Context, mcp.Item) bool { return true }}
+		var keys []string
+		files := fstest.MapFS{"open.txt": {}}
+		if withSecrets {
+			opts.Visible = func(_ context.Context, item mcp.Item) bool { return !strings.Contains(item.Name, "secret") }
+			keys, files["secret.txt"] = []string{"secret"}, &fstest.MapFile{}
+		}
+		srv := quietServer(opts)
+		srv.AddTools(namedTool("open"))
+		srv.AddPrompts(namedPrompt("open"))
+		srv.AddResources(records(mcp.ResourceInfo{URI: "kv://{key}"}, keys...), records(mcp.ResourceInfo{URI: "vault://{key}", Scopes: []string{"vault"}}, keys...))
+		srv.AddResourceSource(mcp.NewFS(files, nil))
+		if withSecrets {
+			srv.AddTools(toolTaking[mirrored](mcp.ToolInfo{Name: "secret"}), namedTool("secret-scoped", "admin"))
+			srv.AddToolSource(&listSource[mcp.Tool]{items: []mcp.Tool{namedTool("secret-sourced")}})
+			srv.AddPrompts(namedPrompt("secret", "admin"))
+			srv.AddResources(namedResource("a://secret", "admin"), namedResource("b://{secret}"))
+		}
+		return srv
+	}
+	items := map[mcp.Kind][]string{
+		mcp.KindTool:   {"secret", "secret-scoped", "secret-sourced"},
+		mcp.KindPrompt: {"secret"},
+		mcp.KindResource: {
+			"a://secret", "b://{secret}", "b://x", "kv://secret", "kv://%73ecret", "vault://secret", "vault://%73ecret",
+			"file:///secret.txt", "file:///%73ecret.txt",
+		},
+	}
+	inRevisions(t, func(t *testing.T, v protocol.Version) {
+		hiding := build(true)
+		peers := []*peer{visit(t, hiding, v).with("Mcp-Param-Region", "wrong"), visit(t, build(false), v)}
+		compare := func(method, params string, item mcp.Item) {
+			var seen [2]string
+			for i, p := range peers {
+				f := p.start(method, "%s", params)
+				if item.Name != "" {
+					hiding.ResourceUpdated(item.Name)
+				}
+				if seen[i] = f.news(); f.over() {
+					seen[i] += fmt.Sprint(f.status, f.header)
+				}
+				f.hangUp()
+			}
+			wantSame(t, method+" "+params, seen[0], seen[1])
+		}
+		for _, method := range []string{"tools/list", "prompts/list", "resources/list", "resources/templates/list"} {
+			compare(method, "", mcp.Item{})
+		}
+		for kind, names := range items {
+			for _, name := range names {
+				for method, params := range uses(v, mcp.Item{Kind: kind, Name: name}) {
+					compare(method, params, mcp.Item{Kind: kind, Name: name})
+				}
+			}
+		}
+		stream := peers[0].follow("kv://secret", "kv://%73ecret", "kv://open")
+		for _, uri := range []string{"kv://secret", "kv://%73ecret", "kv://open"} {
+			hiding.ResourceUpdated(uri)
+		}
+		wantText(t, stream.news(), "kv://open", "!ecret")
+	})
+}
+
+func TestVisibleSeesEachRequest(t *testing.T) {
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		var revoked atomic.Bool
+		srv := quietServer(mcp.Options{Visible: func(ctx context.Context, item mcp.Item) bool {
+			return mcp.RequestFrom(ctx).Revision == v && !revoked.Load() && strings.HasSuffix(item.Name, mcp.CallerFrom(ctx).Subject)
+		}})
+		srv.AddTools(namedTool("ann"), namedTool("bob"))
+		srv.AddResources(namedResource("a://ann"))
+		s := newSite(t, srv, transport.HTTPOptions{})
+		ann, bob := s.join(v, &mcp.Caller{Subject: "ann"}), s.join(v, &mcp.Caller{Subject: "bob"})
+		wantSame(t, "ann's", ann.do("tools/list", "").names(), "ann")
+		wantSame(t, "bob's", bob.do("tools/list", "").names(), "bob")
+		s.join(v, nil).call("ann", "{}").want(200, -32603) // The predicate panics, which allows nothing.
+
+		stream := ann.follow("a://ann")
+		srv.ResourceUpdated("a://ann")
+		wantText(t, stream.news(), "a://ann")
+		revoked.Store(true)
+		srv.ResourceUpdated("a://ann")
+		wantSame(t, "after access ended", stream.news(), "")
+	})
+}
+
+func TestScopes(t *testing.T) {
+	inRevisions(t, func(t *testing.T, v protocol.Version) {
+		both := []string{"read", "write"}
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(namedTool("t", both...))
+		srv.AddPrompts(namedPrompt("p", both...))
+		srv.AddResources(namedResource("a://{key}", both...), namedResource("b://fixed", both...), namedResource("b://{key}"), namedResource("open:///fixed", both...))
+		srv.AddResourceSource(mcp.NewFS(fstest.MapFS{"f": {}}, &mcp.FSOptions{Scopes: both}))
+		srv.AddResourceSource(mcp.NewFS(fstest.MapFS{"fixed": {}}, &mcp.FSOptions{Prefix: "open:///"}))
+		s := newSite(t, srv, transport.HTTPOptions{})
+		weak := s.join(v, &mcp.Caller{Subject: "ann", Scopes: both[:1]})
+		strong := weak.as(&mcp.Caller{Subject: "ann", Scopes: both}) // The same session, stepped up.
+
+		for kind, names := range map[mcp.Kind][]string{
+			mcp.KindTool: {"t"}, mcp.KindPrompt: {"p"},
+			mcp.KindResource: {"a://x", "b://fixed", "b://%66ixed", "file:///f", "open:///%66ixed"},
+		} {
+			for _, name := range names {
+				for method, params := range uses(v, mcp.Item{Kind: kind, Name: name}) {
+					for _, p := range []*peer{weak, s.join(v, nil)} {
+						r := p.with("Mcp-Param-Region", "wrong").do(method, "%s", params).want(403, mcp.CodeForbidden, `"scopes":["read","write"]`)
+						wantSame(t, "challenge", r.header.Get("WWW-Authenticate"), "Bearer read write")
+					}
+					wantText(t, strong.start(method, "%s", params).news(), "jsonrpc", `!"error"`)
+				}
+			}
+		}
+		weak.read("file:///missing").want(403, mcp.CodeForbidden)
+		strong.read("file:///missing").notFound(v)
+		for method, want := range map[string][2]string{
+			"tools/list": {"", "t"}, "prompts/list": {"", "p"}, "resources/list": {"", "b://fixed open:///fixed f"},
+			"resources/templates/list": {"b://{key} file", "a://{key} b://{key} file file"},
+		} {
+			wantSame(t, method, [2]string{weak.do(method, "").names(), strong.do(method, "").names()}, want)
+		}
+	})
+}
+
+func TestCacheHints(t *testing.T) {
+	public := mcp.Cache{TTL: time.Minute, Public: true}
+	info := mcp.ResourceInfo{URI: "a://r", Cache: public}
+	open := resourceOf(info, "", nil)
+	reading := func(f func(context.Context)) mcp.Resource {
+		return mcp.NewResource(info, func(ctx context.Context, _ string, _ map[string]string) (string, error) {
+			f(ctx)
+			return "", nil
+		})
+	}
+	looking := func(replace bool) []mcp.Middleware {
+		return []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+				mcp.CallerFrom(ctx)
+				result, err := next(ctx, req)
+				if list, ok := result.(*protocol.ListResourcesResult); ok && replace {
+					result = new(*list)
+				}
+				return result, err
+			}
+		}}
+	}
+	const shared, own, none = "60000 public", "60000 private", "0 private"
+	for name, tt := range map[string]struct {
+		opts       mcp.Options
+		resource   mcp.Resource
+		sourced    bool
+		list, read string
+	}{
+		"default":    {mcp.Options{}, namedResource("a://r"), false, none, none},
+		"public":     {mcp.Options{ListCache: public}, open, false, shared, shared},
+		"scopes":     {mcp.Options{ListCache: public}, resourceOf(mcp.ResourceInfo{URI: "a://r", Cache: public, Scopes: []string{"s"}}, "", nil), false, own, own},
+		"predicate":  {mcp.Options{ListCache: public, Visible: func(context.Context, mcp.Item) bool { return true }}, open, false, own, own},
+		"caller":     {mcp.Options{}, reading(func(ctx context.Context) { mcp.CallerFrom(ctx) }), false, none, own},
+		"question":   {mcp.Options{}, reading(func(ctx context.Context) { _, _ = mcp.Roots(ctx, "r") }), false, none, none},
+		"source":     {mcp.Options{ListCache: public}, open, true, none, own},
+		"observer":   {mcp.Options{ListCache: public, Middleware: looking(false)}, open, false, shared, shared},
+		"own filter": {mcp.Options{ListCache: public, Middleware: looking(true)}, open, false, own, shared},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			srv := quietServer(tt.opts)
+			if tt.sourced {
+				srv.AddResourceSource(&listSource[mcp.Resource]{items: []mcp.Resource{tt.resource}})
+			} else {
+				srv.AddResources(tt.resource)
+			}
+			p := visit(t, srv, modernRev).as(&mcp.Caller{Scopes: []string{"s"}})
+			hint := func(r *reply) string {
+				return regexp.MustCompile(`"ttlMs":(\d+)`).FindStringSubmatch(r.text)[1] + " " + r.field("cacheScope")
+			}
+			wantSame(t, "list", hint(p.do("resources/list", "")), tt.list)
+			wantSame(t, "read", hint(p.read("a://r")), tt.read)
+		})
+	}
+}
+
+func TestStreamsEndWithTheToken(t *testing.T) {
+	inRevisions(t, func(t *testing.T, v protocol.Version) {
+		srv := quietServer(mcp.Options{})
+		s := newSite(t, srv, transport.HTTPOptions{})
+		p := s.join(v, &mcp.Caller{Subject: "ann", Expires: time.Now().Add(time.Hour)})
+		sse := (&peer{site: s, header: map[string][]string{"Authorization": p.header["Authorization"]}}).send("GET", "")
+		stream, lasting := p.follow(), s.join(v, &mcp.Caller{Subject: "bob"}).follow()
+		time.Sleep(time.Hour - time.Second)
+		wantSame(t, "ended early", stream.over() || sse.over(), false)
+		time.Sleep(time.Second)
+		wantSame(t, "ended", [3]bool{stream.over(), sse.over(), lasting.over()}, [3]bool{true, true, false})
+	})
+}
