@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -26,6 +29,10 @@ type searchIn struct {
 // A search is the state of one call.
 type search struct {
 	searchIn
+	// An accent can be saved as part of its letter or after it, and looks the same.
+	spellings [][]byte
+	longest   int
+
 	text           []byte
 	files, matches int
 	// What a match may have been missed in.
@@ -58,6 +65,9 @@ func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
 	}
 
 	s := &search{searchIn: in}
+	for _, spelling := range slices.Compact([]string{norm.NFC.String(in.Pattern), in.Pattern, norm.NFD.String(in.Pattern)}) {
+		s.spellings, s.longest = append(s.spellings, []byte(spelling)), max(s.longest, len(spelling))
+	}
 	err = fs.WalkDir(f.root.FS(), start, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -85,17 +95,16 @@ func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
 func (s *search) full() bool { return s.matches-s.Offset >= maxMatches }
 
 func (s *search) file(ctx context.Context, f *folder, name string) error {
-	pattern := []byte(s.Pattern)
 	var window []byte // A piece, after enough of its line for a match that spans two.
 	matched, valid := 0, true
 	err := f.scan(ctx, name, func(p piece) bool {
 		valid = valid && utf8.Valid(p.text)
-		kept := window[charStart(window, len(window)-len(pattern)-margin):]
+		kept := window[charStart(window, len(window)-s.longest-margin):]
 		if p.column == 1 {
 			kept = nil
 		}
 		window = append(append(window[:0], kept...), p.text...)
-		if at := bytes.Index(window, pattern); at >= 0 && p.line != matched {
+		if at := s.index(window); at >= 0 && p.line != matched {
 			matched = p.line
 			if s.matches++; s.matches > s.Offset {
 				s.show(name, piece{window, p.line, p.column - len(kept)}, at)
@@ -113,10 +122,19 @@ func (s *search) file(ctx context.Context, f *folder, name string) error {
 	return err
 }
 
+func (s *search) index(text []byte) int {
+	for _, spelling := range s.spellings {
+		if at := bytes.Index(text, spelling); at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
+
 // show adds the match at p.text[at:].
 func (s *search) show(name string, p piece, at int) {
 	line := bytes.TrimRight(p.text, "\r\n")
-	from, to := charStart(line, at-margin), charStart(line, at+len(s.Pattern)+margin)
+	from, to := charStart(line, at-margin), charStart(line, at+s.longest+margin)
 	s.text = fmt.Appendf(s.text, "%s:%d: %s", showName(name), p.line, line[from:to])
 	// A piece with no ending is cut from a long line, unless it is a file's short last one.
 	goesOn := !endsLine(p.text) && len(p.text) > maxPiece-utf8.UTFMax

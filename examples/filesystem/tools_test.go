@@ -203,6 +203,13 @@ func TestSearch(t *testing.T) {
 	c.Tool("search_files", args{"pattern": "hit", "offset": 100}).Want("many:101: hit\n")
 }
 
+func TestSearchFindsAccentsHoweverSaved(t *testing.T) {
+	c := connect(t, files{"f": "caf\u00e9\ncafe\u0301\ncafe\n"})
+	for _, pattern := range []string{"caf\u00e9", "cafe\u0301"} {
+		c.Tool("search_files", args{"pattern": pattern}).Want("f:1: caf\u00e9\nf:2: cafe\u0301\n")
+	}
+}
+
 func TestSearchInLongLines(t *testing.T) {
 	const pattern = "néédle"
 	contents := files{}
