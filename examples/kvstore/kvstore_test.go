@@ -8,23 +8,28 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/mcptest"
 	"github.com/tenon/tenon/protocol"
 )
+
+const maxKeys = 2*pageSize + 1
+
+func testServer() *mcp.Server { return newServer(maxKeys) }
 
 func set(c *mcptest.Client, key, value string) {
 	c.Tool("set", map[string]string{"key": key, "value": value}).OK()
 }
 
 func TestTools(t *testing.T) {
-	c := mcptest.Connect(t, newServer(), nil)
+	c := mcptest.Connect(t, testServer(), nil)
 	c.WantTools("testdata/tools.json")
 	c.WantPortable()
 }
 
 func TestSetGetList(t *testing.T) {
-	mcptest.Run(t, newServer, func(t *testing.T, c *mcptest.Client) {
+	mcptest.Run(t, testServer, func(t *testing.T, c *mcptest.Client) {
 		c.Tool("list", nil).Want(`{"keys":[],"more":false}`)
 		set(c, "b", "old")
 		set(c, "b", "new")
@@ -42,7 +47,7 @@ func TestSetGetList(t *testing.T) {
 func TestDeleteAsksFirst(t *testing.T) {
 	const key = `{"key":"k"}`
 	yes := mcptest.Accept(confirmation{Confirm: true})
-	mcptest.Run(t, newServer, func(t *testing.T, c *mcptest.Client) {
+	mcptest.Run(t, testServer, func(t *testing.T, c *mcptest.Client) {
 		canAsk := c.Server().Version.Has(protocol.FormElicitation)
 		set(c, "k", "v")
 		for reason, answer := range map[string]mcptest.Answer{
@@ -72,7 +77,7 @@ func TestDeleteAsksFirst(t *testing.T) {
 
 func TestDeleteByAClientWithNoForms(t *testing.T) {
 	for _, v := range protocol.Versions() {
-		c := mcptest.Connect(t, newServer(), &mcptest.Options{Version: v, Capabilities: &protocol.ClientCapabilities{}})
+		c := mcptest.Connect(t, testServer(), &mcptest.Options{Version: v, Capabilities: &protocol.ClientCapabilities{}})
 		set(c, "k", "v")
 		c.Tool("delete", `{"key":"k"}`).WantError("not supported", "elicitation")
 		c.Tool("get", `{"key":"k"}`).Want("v")
@@ -81,7 +86,7 @@ func TestDeleteByAClientWithNoForms(t *testing.T) {
 
 func TestDeleteAsksAgainIfTheValueChanges(t *testing.T) {
 	for _, v := range []protocol.Version{protocol.V20251125, protocol.V20260728} {
-		srv := newServer()
+		srv := testServer()
 		other := mcptest.Connect(t, srv, nil)
 		set(other, "k", "old")
 		c, err := client.Connect(t.Context(), client.InMemory(t.Context(), srv), &client.Options{
@@ -107,7 +112,7 @@ func TestDeleteAsksAgainIfTheValueChanges(t *testing.T) {
 }
 
 func TestResource(t *testing.T) {
-	mcptest.Run(t, newServer, func(t *testing.T, c *mcptest.Client) {
+	mcptest.Run(t, testServer, func(t *testing.T, c *mcptest.Client) {
 		for key, uri := range map[string]string{"plain": "kv://plain", "a/b c+é:%": "kv://a%2Fb%20c%2B%C3%A9%3A%25"} {
 			c.Resource(uri).WantError("not found")
 			next := c.Watch(uri)
@@ -125,7 +130,7 @@ func TestResource(t *testing.T) {
 }
 
 func TestPromptAndCompletion(t *testing.T) {
-	mcptest.Run(t, newServer, func(t *testing.T, c *mcptest.Client) {
+	mcptest.Run(t, testServer, func(t *testing.T, c *mcptest.Client) {
 		for _, key := range []string{"ab", "aa", "b"} {
 			set(c, key, "value of "+key)
 		}
@@ -141,7 +146,7 @@ func TestPromptAndCompletion(t *testing.T) {
 }
 
 func TestFullStore(t *testing.T) {
-	c := mcptest.Connect(t, newServer(), nil)
+	c := mcptest.Connect(t, testServer(), nil)
 	for i := range maxKeys {
 		set(c, fmt.Sprint(i), "")
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/tenon/tenon/mcp"
 )
 
-func newServer() *mcp.Server {
+func newServer(maxKeys int) *mcp.Server {
 	srv := mcp.NewServer("kvstore", "1.0.0", nil)
-	db := newStore(func(key string) { srv.ResourceUpdated(uriOf(key)) })
+	db := newStore(maxKeys, func(key string) { srv.ResourceUpdated(uriOf(key)) })
 	srv.AddTools(getTool{db}, setTool{db}, listTool{db}, deleteTool{db})
 	srv.AddResources(valueResource{db})
 	srv.AddPrompts(explainPrompt{db})
@@ -34,7 +34,7 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := newServer().Run(ctx, &mcp.RunOptions{Addr: *addr}); err != nil {
+	if err := newServer(10_000).Run(ctx, &mcp.RunOptions{Addr: *addr}); err != nil {
 		log.Fatal(err)
 	}
 }

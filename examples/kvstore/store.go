@@ -9,11 +9,9 @@ import (
 	"github.com/tenon/tenon/mcp"
 )
 
-// maxKeys bounds memory, with the limits on length in the schema of set.
-const maxKeys = 10_000
-
 // A store is safe for concurrent use.
 type store struct {
+	maxKeys int // Bounds memory, with the limits on length in the schema of set.
 	changed func(key string)
 
 	mu      sync.Mutex
@@ -26,8 +24,8 @@ type entry struct {
 	version int // No two writes have the same.
 }
 
-func newStore(changed func(key string)) *store {
-	return &store{changed: changed, entries: map[string]entry{}}
+func newStore(maxKeys int, changed func(key string)) *store {
+	return &store{maxKeys: maxKeys, changed: changed, entries: map[string]entry{}}
 }
 
 func (s *store) get(key string) (entry, error) {
@@ -43,8 +41,8 @@ func (s *store) get(key string) (entry, error) {
 func (s *store) set(key, value string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, ok := s.entries[key]; !ok && len(s.entries) >= maxKeys {
-		return fmt.Errorf("the store is full at %d keys; delete one first", maxKeys)
+	if _, ok := s.entries[key]; !ok && len(s.entries) >= s.maxKeys {
+		return fmt.Errorf("the store is full at %d keys; delete one first", s.maxKeys)
 	}
 	s.writes++
 	s.entries[key] = entry{value, s.writes}
