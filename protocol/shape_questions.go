@@ -95,7 +95,11 @@ func untitledEnum(field []byte) []byte {
 			continue
 		}
 		for _, option := range jsonx.Elements(value) {
-			values, titles = append(values, jsonx.Member(option, "const")), append(titles, jsonx.Member(option, "title"))
+			constant, title := jsonx.Member(option, "const"), jsonx.Member(option, "title")
+			if title == nil {
+				title = constant
+			}
+			values, titles = append(values, constant), append(titles, title)
 		}
 		o.Encoded("enum", jsonx.Array(values))
 		o.Encoded("enumNames", jsonx.Array(titles))

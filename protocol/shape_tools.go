@@ -17,15 +17,24 @@ func addToolResult(o *jsonx.Object, r *CallToolResult, shape Shape) {
 	}
 	addArray(o, "content", content, func(c *Content, dst []byte) ([]byte, error) { return c.shape(v).append(dst) })
 	if len(structured) > 0 && !v.Has(AnySchema) && (shape.Tool.wrapsOutput() || !jsonx.IsObject(structured)) {
-		structured = append(append([]byte(`{"`+wrapperKey+`":`), structured...), '}')
-	}
-	if len(structured) > 0 && len(structured) == len(shape.Encoded) && &structured[0] == &shape.Encoded[0] {
-		o.Encoded("structuredContent", structured)
+		o.Key("structuredContent")
+		wrapper := jsonx.Begin(o.Buf)
+		addStructured(&wrapper, wrapperKey, structured, shape)
+		buf, err := wrapper.End()
+		o.Keep("structuredContent", buf, err)
 	} else {
-		o.Raw("structuredContent", structured)
+		addStructured(o, "structuredContent", structured, shape)
 	}
 	if r.IsError {
 		o.Encoded("isError", []byte("true"))
+	}
+}
+
+func addStructured(o *jsonx.Object, name string, structured []byte, shape Shape) {
+	if len(structured) > 0 && len(structured) == len(shape.Encoded) && &structured[0] == &shape.Encoded[0] {
+		o.Encoded(name, structured)
+	} else {
+		o.Raw(name, structured)
 	}
 }
 

@@ -36,8 +36,8 @@ func Sorted(raw []byte) ([]byte, error) {
 	return jsontext.AppendFormat(nil, raw, lenientText, jsontext.ReorderRawObjects(true))
 }
 
-// IsObject reports whether a JSON value with no leading space is an object.
-func IsObject(raw []byte) bool { return len(raw) > 0 && raw[0] == '{' }
+// IsObject reports whether a JSON value is an object.
+func IsObject(raw []byte) bool { return jsontext.Value(raw).Kind() == '{' }
 
 // IsAbsent reports whether a JSON value is missing or null.
 func IsAbsent(raw []byte) bool { return len(raw) == 0 || string(raw) == "null" }
