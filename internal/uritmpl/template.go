@@ -64,6 +64,9 @@ func (t *Template) add(operator string, specs []string, adjoins bool) string {
 			return ""
 		}
 		t.groups = append(t.groups, group{query: names})
+		if operator == "?" { // An & before it belongs to the path.
+			return `(?:\?([^#]*))?`
+		}
 		return `(?:[?&]([^#]*))?`
 	}
 	var pattern string
