@@ -93,6 +93,9 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		res.ex.Sender = res
 	}
 	defer res.stop()
+	if r.ProtoMajor > 1 { // Its deadline would reset the stream even with nothing being written.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+	}
 	switch r.Method {
 	case http.MethodPost:
 		h.post(ctx, res)

@@ -145,9 +145,11 @@ func (res *response) finish(out Outcome) {
 	case out.Reply != nil:
 		writeJSONHeader(res.w, status, len(out.Reply))
 		res.write(out.Reply)
-	case status == http.StatusOK:
-		res.w.WriteHeader(http.StatusAccepted)
 	default:
+		if status == http.StatusOK {
+			status = http.StatusAccepted
+		}
+		res.extendDeadline()
 		res.w.WriteHeader(status)
 	}
 	res.err = errOver

@@ -16,7 +16,7 @@ type sites struct{ hosts, origins []string }
 func newSites(hosts, origins []string) sites {
 	var s sites
 	for _, host := range hosts {
-		if host == "" || host != "*" && strings.ContainsAny(host, "/* ") {
+		if host == "" || host != "*" && strings.ContainsAny(host, "/*, ") {
 			panic(fmt.Sprintf(`transport: AllowedHosts has %q; write a host such as "mcp.example.com", or "*"`, host))
 		}
 		s.hosts = append(s.hosts, strings.ToLower(host))
@@ -25,7 +25,7 @@ func newSites(hosts, origins []string) sites {
 		normal, _ := normalOrigin(origin)
 		if origin == "*" {
 			normal = origin
-		} else if normal == "" || strings.Contains(origin, "*") {
+		} else if normal == "" || strings.ContainsAny(origin, "*,") {
 			panic(fmt.Sprintf(`transport: AllowedOrigins has %q; write an origin such as "https://app.example.com", or "*"`, origin))
 		}
 		s.origins = append(s.origins, normal)

@@ -16,8 +16,8 @@ import (
 type StdioOptions struct {
 	// MaxMessageBytes limits a message from the client. The default is 16 MiB.
 	MaxMessageBytes int
-	// WriteTimeout is how long a client with replies waiting may read nothing
-	// before it is dropped. The default is 30 s.
+	// WriteTimeout is how long a client may read nothing, once 1 MiB is waiting
+	// for it or serving is over, before it is dropped. The default is 30 s.
 	WriteTimeout time.Duration
 	// DrainTimeout is how long calls may go on after the client has closed its
 	// end, before they are cancelled. The default is 30 s.

@@ -51,8 +51,12 @@ func ServeStream(ctx context.Context, h Handler, stream jsonrpc.Stream, opts *St
 	go func() { ended <- h.Handle(c.open, &Exchange{Op: OpConnect, Sender: c}) }()
 	select {
 	case c.id = <-c.opened:
-	case refusal := <-ended:
-		return errors.Join(fmt.Errorf("the server refused the connection: %s", refusal.Reply), stream.Close())
+	case out := <-ended:
+		if len(c.opened) == 0 {
+			return errors.Join(fmt.Errorf("the server refused the connection: %s", out.Reply), stream.Close())
+		}
+		c.id = <-c.opened // It was opened, and ended at once.
+		ended <- out
 	}
 	go c.work()
 	<-ended

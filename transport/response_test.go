@@ -1,0 +1,152 @@
+package transport_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+func TestQuietStreamsAreKeptAlive(t *testing.T) {
+	overHTTP(t, nil, func(t *testing.T, _ *server, s *site) {
+		start := time.Now()
+		stream := s.send("GET", "", s.session()...).wantHeader("Content-Type", typeEvents).wantHeader("X-Accel-Buffering", "no")
+		for n := range 4 {
+			if frame := stream.frame(); frame[0] != ':' {
+				t.Errorf("got %q", frame)
+			}
+			wantElapsed(t, start, time.Duration(n)*15*time.Second)
+		}
+	})
+}
+
+func TestEachNoticeGoesToOneStream(t *testing.T) {
+	overHTTP(t, nil, func(t *testing.T, srv *server, s *site) {
+		session, bodies := s.session(), make(chan string)
+		for range 2 {
+			stream := s.send("GET", "", session...)
+			go func() {
+				body, _ := io.ReadAll(stream.body)
+				bodies <- fmt.Sprint(stream.status, string(body))
+			}()
+		}
+		srv.Changed(mcp.KindTool)
+		synctest.Wait()
+		s.send("DELETE", "", session...).want(204)
+		if both := <-bodies + <-bodies; strings.Count(both, "200") != 2 || strings.Count(both, "list_changed") != 1 {
+			t.Errorf("the streams got %q", both)
+		}
+	})
+}
+
+// inBothHTTPs runs f in a bubble for HTTP/1 and for HTTP/2, whose deadlines differ.
+func inBothHTTPs(t *testing.T, f func(*testing.T, *http.Protocols)) {
+	for _, enable := range []func(*http.Protocols, bool){(*http.Protocols).SetHTTP1, (*http.Protocols).SetUnencryptedHTTP2} {
+		protocols := new(http.Protocols)
+		enable(protocols, true)
+		t.Run(protocols.String(), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { f(t, protocols) }) })
+	}
+}
+
+func TestHostTimeoutsCutNothing(t *testing.T) {
+	inBothHTTPs(t, func(t *testing.T, protocols *http.Protocols) {
+		srv := newServer(t)
+		srv.AddMethod("slow", func(context.Context, *mcp.Request) (protocol.Result, error) {
+			time.Sleep(time.Minute)
+			return nil, nil
+		})
+		s := serve(t, &http.Server{
+			Handler:   transport.NewHTTPHandler(srv, &transport.HTTPOptions{KeepAlive: -1}),
+			Protocols: protocols, WriteTimeout: 5 * time.Second, ReadTimeout: 5 * time.Second,
+		})
+		stream := s.post(listen, modernHeaders("subscriptions/listen")...)
+		wantTexts(t, stream.event(), "acknowledged")
+		for _, reports := range []uint8{0, 1} {
+			s.post(job{Reports: reports, Seconds: 300, Text: "done"}.call(1, modernMeta), modernHeaders("tools/call")...).want(200, `"done"`)
+		}
+		s.post(`{"jsonrpc":"2.0","method":"slow"}`).want(202)
+		srv.Changed(mcp.KindTool)
+		wantTexts(t, stream.event(), "list_changed")
+	})
+}
+
+// watch reports the end of each request on a channel.
+func watch(h http.Handler) (http.Handler, chan string) {
+	ended := make(chan string, 10)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.ServeHTTP(w, r)
+		ended <- r.URL.RawQuery
+	}), ended
+}
+
+func TestClientThatStopsReadingIsDropped(t *testing.T) {
+	inBothHTTPs(t, func(t *testing.T, protocols *http.Protocols) {
+		h, ended := watch(transport.NewHTTPHandler(newServer(t), &transport.HTTPOptions{KeepAlive: -1}))
+		s := serve(t, &http.Server{Handler: h, Protocols: protocols})
+		for _, reports := range []uint8{0, 1} {
+			start := time.Now()
+			stalled := s.post(job{Reports: reports, Text: "x", Repeats: 6 << 20}.call(1, legacyMeta))
+			s.post(ping).want(200, pong)
+			<-ended
+			wantElapsed(t, start, 0)
+			<-ended
+			wantElapsed(t, start, 30*time.Second)
+			if _, err := io.ReadAll(stalled.body); err == nil {
+				t.Error("a cut reply looks whole")
+			}
+		}
+	})
+}
+
+func TestSlowReaderIsKept(t *testing.T) {
+	overHTTP(t, nil, func(t *testing.T, _ *server, s *site) {
+		slow := s.post(job{Text: "x", Repeats: 2 << 20}.call(1, legacyMeta))
+		for range 8 {
+			time.Sleep(20 * time.Second)
+			if _, err := slow.body.Discard(256 << 10); err != nil {
+				t.Fatal(err)
+			}
+		}
+		slow.want(200, `x"}]}}`)
+	})
+}
+
+func TestStalledListenerDelaysNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := newServer(t)
+		h, ended := watch(transport.NewHTTPHandler(srv, &transport.HTTPOptions{KeepAlive: -1}))
+		s := serve(t, &http.Server{Handler: h})
+		healthy := s.post(listen, modernHeaders("subscriptions/listen")...)
+		healthy.event()
+		s.url += "?stalled"
+		s.post(listen, modernHeaders("subscriptions/listen")...)
+		start := time.Now()
+		for range 1000 {
+			srv.Changed(mcp.KindTool)
+			wantTexts(t, healthy.event(), "list_changed")
+		}
+		wantElapsed(t, start, 0)
+		if who := <-ended; who != "stalled" {
+			t.Errorf("%q was dropped", who)
+		}
+		wantElapsed(t, start, 30*time.Second)
+	})
+}
+
+func TestFailedKeepAliveEndsTheStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, ended := watch(transport.NewHTTPHandler(newServer(t), nil))
+		start := time.Now()
+		serve(t, &http.Server{Handler: h}).send("GET", "")
+		<-ended
+		wantElapsed(t, start, 45*time.Second)
+	})
+}
