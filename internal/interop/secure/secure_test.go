@@ -105,8 +105,8 @@ func newServer() *mcp.Server {
 	return srv
 }
 
-// startServer returns the public URL of a new server behind nginx, whose
-// buffering is left on, as it is by default.
+// startServer returns the public URL of a new server behind nginx. Over HTTP/1.0,
+// Debian's default, nginx holds back a response that does not tell it otherwise.
 func startServer(t *testing.T, issuer string) string {
 	mux, srv := http.NewServeMux(), newServer()
 	web := httptest.NewServer(mux)
@@ -114,7 +114,9 @@ func startServer(t *testing.T, issuer string) string {
 		_ = srv.Shutdown(t.Context()) // That has ended, so calls are cancelled at once.
 		web.Close()
 	})
-	public := harness.StartNginx(t, web.Listener.Addr().String()).URL()
+	addr := harness.FreeAddr(t)
+	config := fmt.Sprintf("server { listen %s; location / { proxy_pass %s; proxy_http_version 1.0; } }", addr, web.URL)
+	public := harness.StartNginxConfig(t, addr, config).URL()
 	guard, err := auth.New(auth.Options{URL: public, Issuers: []string{issuer}, Scopes: []string{read}})
 	if err != nil {
 		t.Fatal(err)
