@@ -15,7 +15,9 @@ import (
 // and answers them together.
 func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from origin, batch [][]byte) transport.Outcome {
 	probe := s.newCall(ex, from, &jsonrpc.Message{})
-	v, err := s.chooseRevision(ctx, probe, ex, protocol.Claims{Header: headerVersion(ex)})
+	first, _ := jsonrpc.Parse(batch[0], s.parsing) // Off HTTP, only _meta shows a modern client, which must get no array.
+	named, hasMeta := jsonx.String(readMeta(first.Param("_meta")).version)
+	v, err := s.chooseRevision(ctx, probe, ex, protocol.Claims{Header: headerVersion(ex), Meta: protocol.Version(named), HasMeta: hasMeta})
 	if err == nil && !v.Has(protocol.Batches) {
 		err = invalidRequest("invalid request: protocol version %s has no batches", v)
 	}
