@@ -142,52 +142,57 @@ func (b *bus) announce(e event) {
 }
 
 // flush publishes what was announced. While the Store is down it drops events, and
-// sends one refresh for them afterwards.
-func (b *bus) flush(ctx context.Context) {
-	retry := time.NewTicker(busRetry)
-	defer retry.Stop()
-	for {
+// sends one refresh for them afterwards. Once stopped has ended, it goes on for
+// storeQuickTimeout at most, and then tries one refresh for the rest.
+func (b *bus) flush(stopped context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stopped))
+	defer cancel()
+	context.AfterFunc(stopped, func() { time.AfterFunc(storeQuickTimeout, cancel) })
+	retry := time.Tick(busRetry)
+	for stopped.Err() == nil || len(b.queue) > 0 {
 		select {
 		case e := <-b.queue:
 			if !b.dropped.Load() && b.tellOthers(ctx, e) != nil {
 				b.dropped.Store(true)
 			}
-		case <-retry.C:
-			if b.dropped.Swap(false) && b.tellOthers(ctx, event{Kind: eventRefresh}) != nil {
-				b.dropped.Store(true)
-			}
-		case <-ctx.Done():
-			if b.dropped.Load() || len(b.queue) > 0 {
-				last, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeQuickTimeout)
-				_ = b.tellOthers(last, event{Kind: eventRefresh}) // Nothing is left to try.
-				cancel()
-			}
-			return
+		case <-retry:
+			b.makeUp(ctx)
+		case <-stopped.Done():
 		}
+	}
+	last, done := context.WithTimeout(context.WithoutCancel(stopped), storeQuickTimeout)
+	defer done()
+	b.makeUp(last)
+}
+
+// makeUp sends a refresh if events were dropped.
+func (b *bus) makeUp(ctx context.Context) {
+	if b.dropped.Swap(false) && b.tellOthers(ctx, event{Kind: eventRefresh}) != nil {
+		b.dropped.Store(true)
 	}
 }
 
+// receive subscribes for as long as ctx lasts, and at most once in busRetry.
 func (b *bus) receive(ctx context.Context, tried func()) {
-	for first := true; ctx.Err() == nil; first = false {
+	defer tried()
+	for ctx.Err() == nil {
+		retry := time.After(busRetry)
 		messages, err := b.records.store.Subscribe(ctx, b.topic())
-		tried()
-		if err != nil {
-			if ctx.Err() == nil {
-				b.records.noteFailure(err)
-			}
-		} else {
-			if !first {
-				b.records.noteSuccess()
-				b.deliver(event{Kind: eventRefresh})
-			}
+		if err == nil {
+			b.records.noteSuccess()
+			b.deliver(event{Kind: eventRefresh}) // Even the first subscription may come after a stream has opened.
+			tried()
 			for message := range messages {
 				if e, err := decodeRecord[event](message); err == nil && e != nil && e.From != b.id {
 					b.deliver(*e)
 				}
 			}
+		} else if ctx.Err() == nil {
+			b.records.noteFailure(err)
+			tried()
 		}
 		select {
-		case <-time.After(busRetry):
+		case <-retry:
 		case <-ctx.Done():
 		}
 	}

@@ -42,6 +42,9 @@ type records struct {
 	prefix   string
 	log      *slog.Logger
 	failedAt atomic.Int64 // In Unix nanoseconds; 0 while the Store works.
+	// downAt and upAt are the start of the last failure, and the end of the last one
+	// that outlasted storeTimeout.
+	downAt, upAt atomic.Int64
 }
 
 func newRecords(store Store, server string, log *slog.Logger) *records {
@@ -76,13 +79,25 @@ func (r *records) do(ctx context.Context, op func(context.Context) error) error 
 }
 
 func (r *records) noteSuccess() {
-	if r.failedAt.Load() != 0 && r.failedAt.Swap(0) != 0 {
+	if r.failedAt.Load() == 0 {
+		return
+	}
+	if now := time.Now().UnixNano(); now-r.downAt.Load() >= int64(storeTimeout) {
+		r.upAt.Store(now)
+	}
+	if r.failedAt.Swap(0) != 0 {
 		r.log.Info("mcp: the store works again")
 	}
 }
 
+// recoveredWithin reports whether an outage ended less than d ago.
+func (r *records) recoveredWithin(d time.Duration) bool {
+	return time.Now().UnixNano()-r.upAt.Load() < int64(d)
+}
+
 func (r *records) noteFailure(err error) {
-	if r.failedAt.Swap(time.Now().UnixNano()) == 0 {
+	if now := time.Now().UnixNano(); r.failedAt.Swap(now) == 0 {
+		r.downAt.Store(now)
 		r.log.Error("mcp: the store failed", "error", err)
 	}
 }

@@ -40,6 +40,7 @@ type replay struct {
 	record replayRecord
 	bytes  int
 	renew  *time.Timer
+	ended  time.Time
 }
 
 func replayTopic(stream string) topic { return topic{recordReplay, stream} }
@@ -57,14 +58,10 @@ func (c *call) resumable() bool {
 // The record is renewed while the call runs, so its expiry tells of a dead replica.
 func (c *call) startReplay() {
 	r := &replay{srv: c.srv, owner: c.from.owner, stream: rand.Text(), record: replayRecord{Request: c.ID}}
-	period := max(c.srv.opts.ResumeWindow/3, time.Millisecond)
-	c.replay, r.renew = r, time.AfterFunc(period, func() {
+	c.replay, r.renew = r, time.AfterFunc(r.period(), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.over {
-			r.save()
-			r.renew.Reset(period)
-		}
+		r.save()
 	})
 	if c.Revision.Has(protocol.PrimingEvents) {
 		r.save()
@@ -86,19 +83,33 @@ func (r *replay) add(message []byte, last bool) transport.Event {
 		e = transport.Event{Data: message, ID: eventID(r.stream, rec.Sent)}
 	}
 	if r.record.Done = last; last {
-		r.renew.Stop()
+		r.ended = time.Now()
 	}
 	r.save()
 	r.srv.announce(replayTopic(r.stream))
 	return e
 }
 
-// save lets the call go on if the Store is down, though it cannot be resumed then.
+func (r *replay) period() time.Duration { return max(r.srv.opts.ResumeWindow/3, time.Millisecond) }
+
+// save writes the record, and sets the time of the next write. It lets the call go
+// on if the Store is down, and tries again until the window has passed.
 func (r *replay) save() {
-	s := r.srv
+	s, ttl, saved := r.srv, r.srv.opts.ResumeWindow, false
+	if r.record.Done {
+		ttl -= time.Since(r.ended)
+	}
 	s.records.ifUp(context.Background(), func(ctx context.Context) {
-		_ = put(ctx, s.records, s.replayKey(r.owner, r.stream), &r.record, s.opts.ResumeWindow)
+		saved = put(ctx, s.records, s.replayKey(r.owner, r.stream), &r.record, ttl) == nil
 	})
+	switch {
+	case r.record.Done && (saved || ttl <= 0):
+		r.renew.Stop()
+	case saved:
+		r.renew.Reset(r.period())
+	default:
+		r.renew.Reset(min(r.period(), storeRest))
+	}
 }
 
 // resume serves a GET that takes over a call's stream after the named event.

@@ -17,6 +17,8 @@ const (
 	// A running task renews its lease, and has failed once the lease is gone.
 	leaseTTL     = 15 * time.Second
 	leaseRenewal = leaseTTL / 5
+	// leaseGrace is the time to take a lease again after an outage of the Store.
+	leaseGrace   = 10 * time.Second
 	pollInterval = time.Second
 )
 
@@ -138,6 +140,9 @@ func (s *Server) findTask(ctx context.Context, id string) (*taskRecord, error) {
 		t.Message, t.Updated = alive.Message, alive.Updated
 		return t, nil
 	}
+	if s.records.recoveredWithin(leaseGrace) {
+		return t, nil
+	}
 	return s.changeTask(ctx, id, func(t *taskRecord) error {
 		if t.Run != run {
 			return errUnchanged
@@ -180,7 +185,7 @@ func (s *Server) getTask(ctx context.Context, c *call) (protocol.Result, error) 
 
 func (s *Server) cancelTask(ctx context.Context, c *call) (protocol.Result, error) {
 	return s.withTask(ctx, c, func(t *taskRecord) (protocol.Result, error) {
-		_, err := s.changeTask(ctx, t.ID, func(t *taskRecord) error {
+		_, err := s.changeTask(context.WithoutCancel(ctx), t.ID, func(t *taskRecord) error {
 			if t.Status.Done() {
 				return errUnchanged
 			}
@@ -208,6 +213,8 @@ func (s *Server) updateTask(ctx context.Context, c *call) (protocol.Result, erro
 		if err != nil {
 			return nil, err
 		}
+		// A client that hung up during the write would leave the task working, with no run.
+		ctx := context.WithoutCancel(ctx)
 		var j *job
 		t, err = s.changeTask(ctx, t.ID, func(t *taskRecord) (err error) {
 			if err := t.receive(answers); err != nil || len(t.Questions) > 0 {
@@ -247,28 +254,4 @@ func (t *taskRecord) receive(answers protocol.Fields) error {
 	}
 	t.Updated = time.Now()
 	return t.Memo.receive(own)
-}
-
-// taskState tells whether a stream has news.
-type taskState struct {
-	status           protocol.TaskStatus
-	message, updated string
-	questions        int
-}
-
-func (c *call) notifyTask(ctx context.Context, id string, meta protocol.Fields, told map[string]taskState) error {
-	if told[id].status.Done() {
-		return nil
-	}
-	t, err := c.srv.findTask(ctx, id)
-	if err != nil {
-		return nil // It has expired, or the next look finds the Store up.
-	}
-	task := t.wire()
-	state := taskState{task.Status, task.StatusMessage, task.LastUpdatedAt, len(task.InputRequests)}
-	if told[id] == state {
-		return nil
-	}
-	told[id], task.Meta = state, meta
-	return c.notify(protocol.NotifyTask, task)
 }

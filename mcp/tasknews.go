@@ -1,0 +1,40 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tenon/tenon/protocol"
+)
+
+// taskState is what a stream last said of a task.
+type taskState struct {
+	status           protocol.TaskStatus
+	message, updated string
+	questions        int
+	created, expires time.Time
+}
+
+// notifyTask sends a task's state if it is news. A task that vanishes before its
+// end is sent as failed, since its follower would otherwise wait for good.
+func (c *call) notifyTask(ctx context.Context, id string, meta protocol.Fields, told map[string]taskState) error {
+	last, known := told[id]
+	if last.status.Done() {
+		return nil
+	}
+	t, err := c.srv.findTask(ctx, id)
+	if known && errors.Is(err, ErrNotFound) {
+		t = &taskRecord{ID: id, Created: last.created, Expires: last.expires}
+		t.fail(internalError("the task has expired, was lost by the store, or is no longer open to this caller"))
+	} else if err != nil {
+		return nil // The next look may find the Store up.
+	}
+	task := t.wire()
+	state := taskState{task.Status, task.StatusMessage, task.LastUpdatedAt, len(task.InputRequests), t.Created.UTC(), t.Expires.UTC()}
+	if last == state {
+		return nil
+	}
+	told[id], task.Meta = state, meta
+	return c.notify(protocol.NotifyTask, task)
+}
