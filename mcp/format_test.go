@@ -1,0 +1,189 @@
+package mcp_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
+)
+
+// These are values of format 1, made on 2000-01-01 (where the fake clock starts) by
+// the server "fleet" with replicaKey. Every later release must read them: add
+// fixtures, and never change one.
+const (
+	replicaSealedSession = "ActZfwkuoHzvweHw4B9vXnH5LxSf_ILeeVK7gTGpijwKFKUlD06svIO31TPJMAmsBKvAQtDaz9EZMOH58YEmDw67Kt3SPjkUWVO-8Pb0teMvRtoAuKm-wvryDyYcuVMUB7YlqWUiWdVuWux4klbC0gkk51VVgTuREU8WNkalDcncpV2gmUUi5xPF-zLiOqIVh5FHribNAZU9NpUsux2B5g8XIpjeCPo2poBSgo0"
+	replicaSealedState   = "AeCP-gtMIXvSNEN86BJpIZO6xoPy_thF30t1Joey20IxMWMP2_fIIyRdPhOshh8JbSbNrzccsIekPBDlrZUMK2btL4O4WegfFcJ14fX-GsyVtpdhuf7i58LEVpZissmN8sA_cfbp85XOqmt8dSeAaMmSrpdCfGsSZj8lXw2cGLZQdAVcxZNVRrqZmMF79e2rs4EPhscnOfJUpkVGbmn4GmBmfrUJ9amOAWYAGShx9w7jess0UgiOFpvlPVjHFWs9SVpqFwz38Kw9F3AX_dnFNnl9n-7mLKgQU2Ba0KFDMHvCEUjc23xv5oQK_dBKV7S8P3uyYfEVLVWguYzHprMxMw"
+
+	replicaSessionID = "BELFVNOPH7O2QHDJOAPI67ZN6V"
+	replicaIdentity  = `"caller":"rlTWrTEn1L5YQ9H6kyBejzjeTtR0dkmVvgJ7WpaWPKc="`
+	replicaHandshake = `{"id":"S3R3MQLMMREWICPZ4FA6IUENGE","revision":"2025-06-18","client":{"name":"test","version":"1"},"capabilities":{"elicitation":{}}}`
+
+	taskFixtureID    = "FCVYWXVDJONP4SKN5DZH6EFT32"
+	taskFixtureStart = `1{"id":"FCVYWXVDJONP4SKN5DZH6EFT32",` + replicaIdentity + `,"tool":"two","scopes":["write"],"created":"2000-01-01T00:00:00Z","updated":"2000-01-01T00:00:00Z","expires":"2000-01-02T00:00:00Z",`
+	taskWorking      = taskFixtureStart + `"arguments":{},"status":"working","run":"SBM6M3VOI5PO7VCYMWRA5QL7GZ"}`
+	taskWaiting      = taskFixtureStart + `"arguments":{},"memo":{"round":2,"asked":{"r":{"method":"elicitation/create","digest":"lw70RguoqeiQC8am0Tmp4g"}},"answers":{"q":{"digest":"4z7FaoKWRix2e3zxypPREA","result":{"action":"accept","content":{"word":"one"}}}},"once":{"step":2}},"status":"input_required","questions":{"r":{"key":"r","request":{"method":"elicitation/create","params":{"mode":"form","message":"Another?","requestedSchema":{"type":"object","properties":{"word":{"type":"string"}},"required":["word"]}}}}},"keys":["q","r"]}`
+	taskCompleted    = taskFixtureStart + `"status":"completed","result":{"resultType":"complete","content":[{"type":"text","text":"once 2, word one two"}]}}`
+	taskFailed       = taskFixtureStart + `"status":"failed","message":"no ink","error":{"code":-31999,"message":"no ink"}}`
+)
+
+// replicaFixtures gives a test the caller and the tool that the fixtures are about.
+func replicaFixtures(t *testing.T, test func(*testing.T, *replicaFleet, *replicaClient)) {
+	t.Helper()
+	replicaTest(t, mcp.Options{ResumeWindow: time.Minute}, func(t *testing.T, f *replicaFleet) {
+		f.tools(taskTool(mcp.ToolInfo{Name: "two", Scopes: []string{"write"}}, func(ctx context.Context) (string, error) {
+			first, err := f.ask(ctx)
+			if err != nil {
+				return "", err
+			}
+			second, err := mcp.Elicit[replicaForm](ctx, "r", "Another?")
+			return first + " " + second.Word, err
+		}))
+		c := taskClient(t)
+		c.caller = &mcp.Caller{Issuer: "https://issuer.example", Subject: "subject", Scopes: []string{"write"}}
+		test(t, f, c)
+	})
+}
+
+func (f *replicaFleet) plant(key, value string) {
+	f.t.Helper()
+	key = "tenon:fleet:" + key
+	old, _ := f.opts.Store.Get(f.t.Context(), key)
+	if swapped, err := f.opts.Store.Swap(f.t.Context(), key, old, []byte(value), time.Hour); !swapped {
+		f.t.Fatalf("%s was not written: %v", key, err)
+	}
+}
+
+func (f *replicaFleet) broadcast(format string, args ...any) {
+	f.t.Helper()
+	if err := f.opts.Store.Publish(f.t.Context(), "tenon:fleet:events", fmt.Appendf(nil, format, args...)); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func TestFormatOfRequestState(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		c.capabilities = `{"elicitation":{}}`
+		params := fmt.Sprintf(`{"name":"two","requestState":%q,"inputResponses":{"r":%s}}`, replicaSealedState, replicaAccept("two"))
+		f.onces.Store(100)
+		c.request(f.a, "tools/call", params).want("result.content", "~once 1, word one two")
+		time.Sleep(16 * time.Minute)
+		c.request(f.a, "tools/call", params).want("error.message", "~expired")
+	})
+}
+
+func TestFormatOfSessions(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		c.version, c.session = protocol.V20251125, replicaSealedSession
+		f.tools(replicaTool(mcp.ToolInfo{Name: "who"}, func(ctx context.Context) (string, error) {
+			r := mcp.RequestFrom(ctx)
+			return fmt.Sprintln(r.Session, r.Revision, r.Client().Name, r.Client().Version, r.Capabilities().Elicitation != nil), nil
+		}))
+		c.call(f.a, "who").want("result.content", "~"+replicaSessionID+" 2025-11-25 test 1 true")
+
+		f.plant("settings:"+replicaSessionID, `1{"logLevel":"debug","subscriptions":["test://watched"]}`)
+		c.call(f.a, "log").want("params.level", "debug")
+		stream := c.do(f.a, http.MethodGet, "").status(http.StatusOK)
+		f.plant("claim:"+replicaSessionID+"-ULIZ56H7HKTOMG42FMJHE2QU5J", "1")
+		f.broadcast(`1{"kind":"notice","from":"X","method":"notifications/tools/list_changed","id":"ULIZ56H7HKTOMG42FMJHE2QU5J"}`)
+		f.b.ResourceUpdated(replicaURI)
+		stream.want("params.uri", replicaURI)
+
+		f.plant("replay:"+replicaSessionID+"-GKMQBQG4OQ5TV3NY5BOWIPBTWR", `1{"request":5,"sent":2,"events":[{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"debug","data":"detail"}},{"jsonrpc":"2.0","id":5,"result":{"content":[]}}],"done":true}`)
+		resumed := c.resume(f.a, "GKMQBQG4OQ5TV3NY5BOWIPBTWR-1")
+		resumed.want("id", "5", "result.content", "[]")
+		resumed.wantEnd()
+
+		f.plant("ended:BEL", `1[{"id":"BELFVNOPH7O2QHDJOAPI67ZN6V","expires":949104000}]`)
+		c.call(f.a, "who").status(http.StatusNotFound)
+	})
+}
+
+func TestFormatOfConnections(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		posts, stream := replicaSSE(t, f.a, f.a)
+		id := posts.endpoint[len(posts.endpoint)-len(replicaSessionID):]
+		f.plant("conn:"+id, `1{`+replicaIdentity+`,"handshake":`+replicaHandshake+`}`)
+		posts.caller = c.caller
+		posts.call(f.b, "two").status(http.StatusAccepted)
+		question := stream.want("method", "elicitation/create")
+		f.broadcast(`1{"kind":"answer","from":"X","owner":%q,"data":{"jsonrpc":"2.0","id":%q,"result":{"action":"decline"}}}`, id, question.at("id"))
+		stream.want("result.content", "~declined")
+
+		c = &replicaClient{t: t}
+		stream = c.do(f.a, http.MethodGet, "")
+		endpoint := string(stream.next())
+		id = endpoint[len(endpoint)-len(replicaSessionID):]
+		c.endpoint = endpoint[len(endpoint)-len(posts.endpoint):]
+		f.broadcast(`1{"kind":"handshake","from":"X","owner":%q,"data":%s}`, id, replicaHandshake)
+		f.broadcast(`1{"kind":"post","from":"X","owner":%q,"data":{"jsonrpc":"2.0","id":1,"result":{}}}`, id)
+		stream.want("id", "1", "result", "{}")
+		c.call(f.a, "ask")
+		stream.want("method", "elicitation/create")
+	})
+}
+
+func TestFormatOfEvents(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		c.version, c.session = protocol.V20251125, replicaSealedSession
+		stream := c.do(f.a, http.MethodGet, "").status(http.StatusOK)
+		const update = `1{"kind":"notice","from":"X","key":"test://watched","method":"notifications/resources/updated"}`
+		for _, step := range []struct {
+			event string
+			heard int
+		}{
+			{update, 0},
+			{`1{"kind":"follow","from":"X","owner":"BELFVNOPH7O2QHDJOAPI67ZN6V","key":"test://watched"}`, 0},
+			{`1{"kind":"of a later release","from":"X","more":[]}`, 0},
+			{`2{"kind":"refresh","from":"X"}`, 0},
+			{update, 1},
+			{`1{"kind":"unfollow","from":"X","owner":"BELFVNOPH7O2QHDJOAPI67ZN6V","key":"test://watched"}`, 0},
+			{update, 0},
+			{`1{"kind":"refresh","from":"X"}`, 2},
+		} {
+			f.broadcast("%s", step.event)
+			if heard := stream.ready(); len(heard) != step.heard {
+				t.Errorf("after %s, heard %s", step.event, heard)
+			}
+		}
+		c.call(f.a, "slow")
+		f.wantWork(1, 1)
+		f.broadcast(`1{"kind":"cancel","from":"X","owner":"BELFVNOPH7O2QHDJOAPI67ZN6V","key":"1"}`)
+		f.wantWork(1, 0)
+		f.broadcast(`1{"kind":"end","from":"X","owner":"BELFVNOPH7O2QHDJOAPI67ZN6V"}`)
+		stream.wantEnd()
+	})
+}
+
+func TestFormatOfTasks(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		const id, key = taskFixtureID, "task:" + taskFixtureID
+		f.plant(key, taskWorking)
+		f.plant("lease:SBM6M3VOI5PO7VCYMWRA5QL7GZ", `1{"message":"mixing","updated":"2000-01-01T00:00:05Z"}`)
+		c.wantTask(f.a, id, "working", "statusMessage", "mixing", "createdAt", "2000-01-01T00:00:00.000Z",
+			"lastUpdatedAt", "2000-01-01T00:00:05.000Z", "ttlMs", "86400000")
+
+		f.plant(key, taskWaiting)
+		c.wantTask(f.a, id, "input_required", "inputRequests.r.params.message", "Another?")
+		c.update(f.a, id, "r", "two").want("error", "")
+		c.wantTask(f.a, id, "completed", "result.content", "~once 2, word one two")
+
+		f.plant(key, taskCompleted)
+		c.wantTask(f.a, id, "completed", "result.content", "~once 2, word one two")
+		f.plant(key, taskFailed)
+		c.wantTask(f.a, id, "failed", "error.code", "-31999", "statusMessage", "no ink")
+		f.plant(key, `1{"ofALaterRelease":true,`+taskFailed[2:])
+		c.wantTask(f.a, id, "failed")
+
+		f.plant(key, "2"+taskWorking[1:])
+		for _, verb := range []string{"get", "cancel"} {
+			c.task(f.a, verb, id).want("error.code", "-32603", "error.message", "~format '2'")
+		}
+		f.plant(key, taskCompleted)
+		c.caller.Scopes = nil
+		c.task(f.a, "get", id).status(http.StatusForbidden)
+	})
+}
