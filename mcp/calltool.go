@@ -135,7 +135,7 @@ func (e *entry) checkOutput(result *protocol.CallToolResult) error {
 }
 
 func timedOut(e *entry) error {
-	return refusal(CodeTimeout, fmt.Sprintf("tool %q timed out after %v", e.Name, e.timeout), refusalData{})
+	return refusal(CodeTimeout, fmt.Sprintf("%s %q timed out after %v", e.Kind, e.Name, e.timeout), refusalData{})
 }
 
 // toolOutcome turns an error that does not pick a code into a result for the model.

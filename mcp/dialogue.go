@@ -75,10 +75,10 @@ type dialogue struct {
 	open    bool
 	used    bool
 	memo    memo
-	unbound protocol.Fields // Answers that came with no state.
-	pending questions       // Recorded by this run, shaped for the client.
-	digests map[string]string
-	failed  map[string]error // Legacy questions that got no answer.
+	unbound protocol.Fields   // Answers that came with no state.
+	pending questions         // Recorded by this run, shaped for the client.
+	digests map[string]string // Of all that this run has asked.
+	failed  map[string]error  // Legacy questions that got no answer.
 }
 
 func (d *dialogue) start(m memo, unbound protocol.Fields) {
@@ -130,6 +130,9 @@ func (d *dialogue) snapshot() memo {
 	return m
 }
 
+// errKeyReused is final: each question would displace the other's answer for ever.
+var errKeyReused = errors.New("its key is used for two different questions")
+
 func (c *call) ask(key string, q protocol.InputRequest, take func([]byte) error) error {
 	sum := sha256.Sum256(append([]byte(q.Method), q.Params...))
 	digest := base64.RawURLEncoding.EncodeToString(sum[:16])
@@ -137,6 +140,10 @@ func (c *call) ask(key string, q protocol.InputRequest, take func([]byte) error)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.used = true
+	if other, ok := d.digests[key]; ok && other != digest {
+		return errKeyReused
+	}
+	set(&d.digests, key, digest)
 	if known, ok := d.memo.Answers[key]; ok && known.Digest == digest {
 		if err := take(known.Result); err != nil {
 			return fmt.Errorf("%w: %w", ErrInvalidAnswer, err)
@@ -150,15 +157,11 @@ func (c *call) ask(key string, q protocol.InputRequest, take func([]byte) error)
 		set(&d.memo.Answers, key, answer{digest, early})
 		return nil
 	}
-	if other, ok := d.digests[key]; ok && other != digest {
-		return errors.New("its key is used for two different questions")
-	}
 	shaped, err := c.shapeQuestion(q)
 	if err != nil {
 		return err
 	}
 	set(&d.pending, key, shaped)
-	set(&d.digests, key, digest)
 	return ErrPending
 }
 
@@ -218,7 +221,7 @@ func wantsAnswers(result protocol.Result, err error) bool {
 		called, ok := result.(*protocol.CallToolResult)
 		return ok && called.IsError
 	}
-	for _, final := range []error{ErrDeclined, ErrCancelled, ErrInvalidAnswer, ErrAnswerTimeout, ErrNotSupported} {
+	for _, final := range []error{ErrDeclined, ErrCancelled, ErrInvalidAnswer, ErrAnswerTimeout, ErrNotSupported, errKeyReused} {
 		if errors.Is(err, final) {
 			return false
 		}

@@ -110,8 +110,8 @@ func (f *inflight) find(match func(*work) bool) []*work {
 }
 
 // cancelAll returns how much work it cancelled.
-func (f *inflight) cancelAll(cause error) int {
-	found := f.find(func(*work) bool { return true })
+func (f *inflight) cancelAll(cause error, match func(*work) bool) int {
+	found := f.find(match)
 	for _, w := range found {
 		w.cancel(cause)
 	}
@@ -119,9 +119,7 @@ func (f *inflight) cancelAll(cause error) int {
 }
 
 func (f *inflight) cancelOwner(owner string, cause error) {
-	for _, w := range f.find(func(w *work) bool { return w.owner == owner }) {
-		w.cancel(cause)
-	}
+	f.cancelAll(cause, func(w *work) bool { return w.owner == owner })
 }
 
 // cancelRequest reports whether the request is here. If two share the id it stops

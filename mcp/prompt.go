@@ -137,7 +137,7 @@ func (s *Server) preparePrompt(p Prompt) (*entry, error) {
 	if info.mistake != nil {
 		return nil, fmt.Errorf("prompt %q: %w", info.Name, info.mistake)
 	}
-	e := &entry{Item: Item{KindPrompt, info.Name}, scopes: slices.Clone(info.Scopes), prompt: p}
+	e := &entry{Item: Item{KindPrompt, info.Name}, scopes: slices.Clone(info.Scopes), prompt: p, timeout: s.limits.ToolTimeout}
 	e.completer, _ = p.(Completer)
 	e.wire = &protocol.Prompt{
 		Name: info.Name, Title: info.Title, Description: info.Description, Arguments: info.Arguments,
@@ -156,7 +156,7 @@ func (s *Server) getPrompt(ctx context.Context, c *call) (protocol.Result, error
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.converse(ctx, sent, func(ctx context.Context) (protocol.Result, error) {
+	result, err := c.converse(ctx, sent, e.inTime(func(ctx context.Context) (protocol.Result, error) {
 		result, err := e.prompt.Get(ctx, maps.Clone(args))
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -167,7 +167,7 @@ func (s *Server) getPrompt(ctx context.Context, c *call) (protocol.Result, error
 			result = &protocol.GetPromptResult{}
 		}
 		return result, nil
-	})
+	}))
 	return result, c.translate(err)
 }
 

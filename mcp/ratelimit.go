@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ func RateLimit(perSecond float64, burst int) Middleware {
 				return next(ctx, req)
 			}
 			if wait := l.take(rateKeyOf(callerOf(ctx), req.Peer)); wait > 0 {
-				wait = wait.Truncate(time.Millisecond) + time.Millisecond
+				wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
 				message := fmt.Sprintf("rate limit of %v requests a second exceeded; try again in %v", perSecond, wait)
 				return nil, refusal(CodeRateLimited, message, refusalData{RetryAfterMs: wait.Milliseconds()})
 			}
@@ -50,8 +51,11 @@ func rateKeyOf(caller *Caller, peer string) rateKey {
 	if caller != nil {
 		return rateKey{who: caller.identity()}
 	}
-	from, _ := netip.ParseAddrPort(peer) // With no address, all share the zero one.
-	addr := from.Addr().Unmap()
+	if host, _, err := net.SplitHostPort(peer); err == nil { // Real-IP middleware leaves no port.
+		peer = host
+	}
+	addr, _ := netip.ParseAddr(peer) // With no address, all share the zero one.
+	addr = addr.Unmap()
 	if network, err := addr.Prefix(64); err == nil {
 		addr = network.Addr()
 	}

@@ -92,20 +92,28 @@ func (s *Server) run(ctx context.Context, c *call, buf []byte) (reply []byte, er
 // recoverInto turns a panic into an error that says nothing of it.
 func (s *Server) recoverInto(ctx context.Context, c *call, err *error) {
 	if value := recover(); value != nil {
-		s.log.ErrorContext(ctx, "mcp: panic", "method", clip(c.Method), "name", clip(c.Name), "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
+		s.log.ErrorContext(ctx, "mcp: panic", "method", clip(c.Method), "name", c.loggedName(), "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
 		*err = internalError("internal error")
 	}
 }
 
 func (s *Server) logRequest(ctx context.Context, c *call, err error, took time.Duration) {
 	attrs := []any{"method", clip(c.Method), "id", clip(c.ID.String()), "revision", string(c.Revision), "duration", took}
-	if c.Method == protocol.MethodCallTool || c.Method == protocol.MethodGetPrompt { // A URI or a task's id may be secret.
-		attrs = append(attrs, "name", clip(c.Name))
+	if name := c.loggedName(); name != "" {
+		attrs = append(attrs, "name", name)
 	}
 	if err != nil {
 		attrs = append(attrs, "code", wireError(err).Code)
 	}
 	s.log.DebugContext(ctx, "mcp: request", attrs...)
+}
+
+// loggedName is empty for a URI or a task's id, which may be secret.
+func (c *call) loggedName() string {
+	if c.Method == protocol.MethodCallTool || c.Method == protocol.MethodGetPrompt {
+		return clip(c.Name)
+	}
+	return ""
 }
 
 // clip bounds text from a client that is kept or logged.

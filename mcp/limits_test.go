@@ -1,0 +1,243 @@
+package mcp_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
+)
+
+func TestLimitsOfAMessage(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		with := func(limits mcp.Limits, maxBytes int) *peer {
+			srv := quietServer(mcp.Options{Limits: limits})
+			srv.AddTools(toolTaking[any](mcp.ToolInfo{Name: "t"}))
+			srv.AddResources(resourceOf(mcp.ResourceInfo{URI: "a://{key}"}, "", nil))
+			return newSite(t, srv, transport.HTTPOptions{MaxMessageBytes: maxBytes}).join(v, nil)
+		}
+		usual, low, lifted := with(mcp.Limits{}, 0), with(mcp.Limits{MaxDepth: 6, MaxURIBytes: 9}, 1000), with(mcp.Limits{MaxDepth: -1, MaxURIBytes: -1}, -1)
+
+		usual.call("t", nested(126)).ok()
+		usual.call("t", nested(127)).want(400, -32600, "128")
+		low.call("t", nested(5)).want(400, -32600, "6 levels")
+		lifted.call("t", nested(250)).ok()
+		lifted.call("t", nested(1000)).toolError("256")
+
+		long := "a://" + strings.Repeat("k", 8<<10-4)
+		usual.read(long).ok()
+		low.read("a://123456").want(200, -32602, "Limits.MaxURIBytes")
+		lifted.read(long + "k").ok()
+		for method, params := range uses(v, mcp.Item{Kind: mcp.KindResource, Name: long + "k"}) {
+			usual.do(method, "%s", params).want(200, -32602, "8192")
+		}
+
+		low.call("t", fmt.Sprintf(`{"a":%q}`, long[:1000])).want(413, -32600, "1000")
+	})
+}
+
+func TestBatchLimit(t *testing.T) {
+	for limit, most := range map[int]int{0: 100, 2: 2} {
+		bubble(t, fmt.Sprint(most), func(t *testing.T) {
+			p := visit(t, quietServer(mcp.Options{Limits: mcp.Limits{MaxBatch: limit}}), protocol.V20250326)
+			const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+			batch := func(n int) *reply { return p.send("POST", "["+strings.Repeat(ping+",", n-1)+ping+"]").end() }
+			wantSame(t, "replies", strings.Count(batch(most).ok().text, "result"), most)
+			batch(most+1).want(400, -32600, fmt.Sprint(most))
+		})
+	}
+}
+
+func TestFullServerRefusesCallsOnly(t *testing.T) {
+	inRevisions(t, func(t *testing.T, v protocol.Version) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxCalls: 1}})
+		g := addGate(srv)
+		p := visit(t, srv, v)
+		call := p.start("tools/call", `"name":"wait"`)
+		wantSame(t, "Retry-After", p.call("wait", "{}").want(503, mcp.CodeUnavailable, "Limits.MaxCalls").header.Get("Retry-After"), "1")
+		wantSame(t, "a stream is refused", p.follow().over(), false)
+		if v != modernRev {
+			p.do("ping", "").ok()
+		}
+		close(g.open)
+		call.end().ok()
+		p.call("wait", "{}").ok()
+	})
+}
+
+func TestFullServerTakesCancellationsAndAnswers(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxCalls: 1}})
+		g := addGate(srv)
+		srv.AddTools(plainTool("ask", askName))
+		c := dial(srv, answering(acceptAnn))
+		synctest.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		go c.CallTool(ctx, "wait", nil, nil) //nolint:errcheck // It is cancelled.
+		synctest.Wait()
+		wantText(t, outcomeOf(c.CallTool(t.Context(), "ask", nil, nil)), "Limits.MaxCalls")
+		cancel()
+		synctest.Wait()
+		wantSame(t, "cancelled", g.cancelled.Load(), 1)
+		wantSame(t, "answer", outcomeOf(c.CallTool(t.Context(), "ask", nil, nil)), "{Ann 30}")
+	})
+}
+
+func TestStreamLimits(t *testing.T) {
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxStreams: 1, MaxSubscriptions: 2}})
+		srv.AddResources(namedResource("a://{key}"))
+		p := visit(t, srv, v)
+		stream := p.follow("a://1", "a://2")
+		if v == modernRev {
+			p.do("subscriptions/listen", `"notifications":{}`).want(503, mcp.CodeUnavailable, "Limits.MaxStreams")
+		} else {
+			p.send("GET", "").end().want(503, mcp.CodeUnavailable, "Limits.MaxStreams")
+		}
+		(&peer{site: p.site, header: http.Header{}}).send("GET", "").end().want(503, mcp.CodeUnavailable, "Limits.MaxStreams")
+		p.read("a://1").ok()
+		stream.hangUp()
+		synctest.Wait()
+
+		if v == modernRev {
+			p.do("subscriptions/listen", `"notifications":{"resourceSubscriptions":["a://1","a://2","a://3"]}`).want(200, -32602, "Limits.MaxSubscriptions")
+		} else {
+			p.do("resources/subscribe", `"uri":"a://3"`).want(200, -32602, "Limits.MaxSubscriptions")
+		}
+		stream = p.follow("a://2")
+		srv.ResourceUpdated("a://3")
+		srv.ResourceUpdated("a://2")
+		wantText(t, stream.news(), "a://2", "!a://3")
+	})
+}
+
+func TestHandlerTimeouts(t *testing.T) {
+	sleep := func(ctx context.Context) (string, error) {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(24 * time.Hour):
+			return "slept", nil
+		}
+	}
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		for _, tt := range []struct {
+			server, own, want time.Duration
+			method, params    string
+		}{
+			{0, 0, 10 * time.Minute, "tools/call", `"name":"x"`},
+			{time.Second, 0, time.Second, "tools/call", `"name":"x"`},
+			{time.Second, time.Hour, time.Hour, "tools/call", `"name":"x"`},
+			{time.Second, -1, 0, "tools/call", `"name":"x"`},
+			{-1, 0, 0, "tools/call", `"name":"x"`},
+			{0, 0, 10 * time.Minute, "resources/read", `"uri":"a://x"`},
+			{time.Second, 0, time.Second, "prompts/get", `"name":"x"`},
+		} {
+			srv := quietServer(mcp.Options{Limits: mcp.Limits{ToolTimeout: tt.server}})
+			typed := func(ctx context.Context, _ struct{}) (string, error) { return sleep(ctx) }
+			srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "x", Timeout: tt.own}, typed))
+			srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "x"}, typed))
+			srv.AddResources(plainResource("a://x", sleep))
+			start, call := time.Now(), visit(t, srv, v).start(tt.method, "%s", tt.params)
+			if <-call.done; tt.want == 0 {
+				call.end().ok("slept")
+				continue
+			}
+			wantSame(t, "time", time.Since(start), tt.want)
+			call.end().want(504, mcp.CodeTimeout, "timed out after "+tt.want.String())
+		}
+	})
+}
+
+func TestWaitingForAnAnswerIsNotToolTime(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{ToolTimeout: time.Second}})
+		srv.AddTools(plainTool("ask", askName))
+		opts := answering(acceptAnn)
+		answer := opts.Answer
+		opts.Answer = func(ctx context.Context, q protocol.InputRequest) (any, error) {
+			time.Sleep(time.Minute)
+			return answer(ctx, q)
+		}
+		wantSame(t, "answer", outcomeOf(dial(srv, opts).CallTool(t.Context(), "ask", nil, nil)), "{Ann 30}")
+	})
+}
+
+func TestClientThatStopsReadingDelaysNoOne(t *testing.T) {
+	bubble(t, "legacy", func(t *testing.T) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxStreams: 2}})
+		srv.AddTools()
+		// A comment would wait on a mutex, which stops the fake clock.
+		p := newSite(t, srv, transport.HTTPOptions{KeepAlive: -1}).join(legacyRev, nil)
+		req, _ := http.NewRequestWithContext(t.Context(), "GET", siteURL, nil)
+		req.Header = p.join(legacyRev, nil).header
+		stalled, err := p.client.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer stalled.Body.Close()
+		stream := p.follow()
+		for range 200 {
+			srv.Changed(mcp.KindTool)
+			wantText(t, stream.news(), protocol.NotifyToolsChanged)
+		}
+		p.follow().end().want(503, mcp.CodeUnavailable)
+		time.Sleep(31 * time.Second)
+		wantSame(t, "a stream is refused", p.follow().over(), false)
+	})
+}
+
+func TestRateLimit(t *testing.T) {
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(0.5, 2)}})
+		srv.AddTools(namedTool("t"))
+		s := newSite(t, srv, transport.HTTPOptions{})
+		ann, bob := s.join(v, &mcp.Caller{Subject: "ann"}), s.join(v, &mcp.Caller{Subject: "bob"})
+		for range 2 {
+			time.Sleep(time.Hour)
+			ann.call("t", "{}").ok()
+			ann.as(&mcp.Caller{Subject: "ann"}).call("t", "{}").ok()
+			refused := ann.call("t", "{}").want(429, mcp.CodeRateLimited, `"retryAfterMs":2000`)
+			wantSame(t, "Retry-After", refused.header.Get("Retry-After"), "2")
+			ann.notify("notifications/cancelled", `"requestId":1`).want(202, 0)
+			bob.call("t", "{}").ok()
+			time.Sleep(2 * time.Second)
+			ann.call("t", "{}").ok()
+			ann.call("t", "{}").want(429, mcp.CodeRateLimited)
+		}
+	})
+	bubble(t, "by address", func(t *testing.T) {
+		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 1)}})
+		for _, tt := range []struct {
+			peer   string
+			status int
+		}{
+			{"192.0.2.1:1", 200}, {"192.0.2.1:2", 429}, {"[::ffff:192.0.2.1]:3", 429}, {"192.0.2.2:1", 200},
+			{"[2001:db8::1]:1", 200}, {"[2001:db8::2]:1", 429}, {"[2001:db8:0:1::1]:1", 200},
+			{"192.0.2.3", 200}, {"192.0.2.3:1", 429}, {"2001:db8:0:2::1", 200}, {"", 200}, {"@", 429},
+		} {
+			out := srv.Handle(t.Context(), &transport.Exchange{Peer: tt.peer, Body: []byte(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)})
+			wantSame(t, tt.peer, out.Status, tt.status)
+		}
+	})
+	bubble(t, "answers are free", func(t *testing.T) {
+		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 2)}})
+		srv.AddTools(plainTool("ask", askName))
+		opts := answering(acceptAnn)
+		opts.Version = legacyRev
+		c, err := client.Connect(t.Context(), client.InMemory(t.Context(), srv), &opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		wantSame(t, "answer", outcomeOf(c.CallTool(t.Context(), "ask", nil, nil)), "{Ann 30}")
+	})
+}

@@ -1,0 +1,136 @@
+package mcp_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+)
+
+func TestProgress(t *testing.T) {
+	onWires(t, 0, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("steps", func(ctx context.Context) (string, error) {
+			for _, done := range []float64{0, 1, 1, 0.5, math.NaN(), math.Inf(1), 2} {
+				mcp.Progress(ctx, done, 2, "")
+			}
+			return "done", nil
+		}), plainTool("parallel", func(ctx context.Context) (string, error) {
+			var workers sync.WaitGroup
+			for i := range 20 {
+				workers.Go(func() { mcp.Progress(ctx, float64(i), 0, "") })
+			}
+			workers.Wait()
+			return "done", nil
+		}))
+		c := dial(srv, client.Options{})
+		var got []float64
+		opts := &client.CallOptions{OnProgress: func(p *protocol.ProgressParams) {
+			if len(got) > 0 && p.Progress <= got[len(got)-1] {
+				t.Errorf("%v came after %v", p.Progress, got)
+			}
+			got = append(got, p.Progress)
+		}}
+		wantSame(t, "result", outcomeOf(c.CallTool(t.Context(), "steps", nil, opts)), "done")
+		wantSame(t, "progress", fmt.Sprint(got), "[0 1 2]")
+		got = nil
+		wantSame(t, "result", outcomeOf(c.CallTool(t.Context(), "parallel", nil, opts)), "done")
+		wantSame(t, "last", got[len(got)-1], 19)
+	})
+}
+
+func TestReportsGoOnlyWhereTheyAreWanted(t *testing.T) {
+	mcp.Progress(t.Context(), 1, 1, "")
+	wantSame(t, "outside a request", mcp.Logger(t.Context()).Enabled(t.Context(), slog.LevelError), false)
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		var kept context.Context
+		p := visitTool(t, v, plainTool("t", func(ctx context.Context) (string, error) {
+			kept = ctx
+			mcp.Progress(ctx, 1, 4, "line\n\nbreak")
+			return "", nil
+		}))
+		wantSame(t, "type", p.call("t", "{}").ok("!progress").header.Get("Content-Type"), "application/json")
+		const asking = `"name":"t","_meta":{"progressToken":%s}`
+		p.do("tools/call", asking, "9007199254740993").ok(`"progressToken":9007199254740993,"progress":1,"total":4,"message":"line\n\nbreak"`)
+		p.do("tools/call", asking, "{}").ok("!progress")
+		p.with("Accept", "application/json").do("tools/call", asking, "1").ok("!progress")
+
+		p.do("tools/call", asking, `"a"`).ok(`"progressToken":"a"`)
+		mcp.Progress(kept, 2, 4, "")
+		wantSame(t, "logging after the reply", mcp.Logger(kept).Enabled(kept, slog.LevelError), false)
+		wantSame(t, "the context after the reply", kept.Err(), context.Canceled)
+	})
+}
+
+func TestLoggerReachesTheClient(t *testing.T) {
+	onWires(t, 0, func(t *testing.T, v protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("t", func(ctx context.Context) (string, error) {
+			log := mcp.Logger(ctx)
+			log.Debug("d")
+			log.With("a", 1).WithGroup("g").Info("i", "level", "own")
+			log.Error("e", "k", 1, "k", 2)
+			return "done", nil
+		}))
+		const debug, info, failure = `debug {"msg":"d"};`, `info {"msg":"i","a":1,"g":{"level":"own"}};`, `error "{\"msg\":\"e\",\"k\":1,\"k\":2}";`
+		byDefault := info + failure
+		if v == modernRev {
+			byDefault = ""
+		}
+		for level, want := range map[protocol.LogLevel]string{"": byDefault, "debug": debug + info + failure, "notice": failure, "critical": ""} {
+			var got strings.Builder
+			c := dial(srv, client.Options{LogLevel: level, OnLog: func(_ context.Context, m *protocol.LogParams) { fmt.Fprintf(&got, "%s %s;", m.Level, m.Data) }})
+			wantSame(t, "result", outcomeOf(c.CallTool(t.Context(), "t", nil, nil)), "done")
+			wantSame(t, "at level "+string(level), got.String(), want)
+		}
+	})
+	bubble(t, "unknown level", func(t *testing.T) {
+		visitTool(t, legacyRev, namedTool("t")).do("logging/setLevel", `"level":"loud"`).want(200, -32602, "loud")
+		visitTool(t, modernRev, namedTool("t")).do("tools/list", `"_meta":{%q:"loud"}`, protocol.MetaLogLevel).want(400, -32602, "loud")
+	})
+}
+
+func TestCancellation(t *testing.T) {
+	onWires(t, 0, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		g := addGate(srv)
+		c := dial(srv, client.Options{})
+		other := make(chan string)
+		go func() { other <- outcomeOf(c.CallTool(t.Context(), "wait", nil, nil)) }()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantText(t, outcomeOf(c.CallTool(ctx, "wait", nil, nil)), "deadline")
+		synctest.Wait()
+		wantSame(t, "entered and cancelled", [2]int32{g.entered.Load(), g.cancelled.Load()}, [2]int32{2, 1})
+		close(g.open)
+		wantSame(t, "the other call", <-other, "opened")
+	})
+}
+
+func TestOnlyItsOwnSessionCancelsALegacyCall(t *testing.T) {
+	bubble(t, "http", func(t *testing.T) {
+		srv := quietServer(mcp.Options{})
+		g := addGate(srv)
+		p := visit(t, srv, legacyRev)
+		left, call := p.start("tools/call", `"name":"wait"`), p.start("tools/call", `"name":"wait"`)
+		left.hangUp()
+		p.join(legacyRev, nil).notify("notifications/cancelled", fmt.Sprintf(`"requestId":%d`, call.id)).want(202, 0)
+		for _, members := range []string{fmt.Sprintf(`"requestId":"%d"`, call.id), `"requestId":99`, `"requestId":null`, `"requestId":{}`, ``} {
+			p.notify("notifications/cancelled", members).want(202, 0)
+		}
+		wantSame(t, "cancelled", g.cancelled.Load(), 0)
+		p.notify("notifications/cancelled", fmt.Sprintf(`"requestId":%d`, call.id)).want(202, 0)
+		wantSame(t, "cancelled", g.cancelled.Load(), 1)
+		wantSame(t, "reply", call.end().text, "")
+		close(g.open)
+	})
+}

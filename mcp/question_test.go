@@ -1,0 +1,264 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+)
+
+type nameForm struct {
+	Name string `json:"name" minLength:"2"`
+	Age  int    `json:"age" default:"30"`
+}
+
+const (
+	acceptAnn    = `{"action":"accept","content":{"name":"Ann","unknown":1}}`
+	sampledHello = `{"role":"assistant","model":"m","content":{"type":"text","text":"hello"}}`
+	oneRoot      = `{"roots":[{"uri":"file:///w"}]}`
+)
+
+// answering declares every capability, and gives form to each elicitation.
+func answering(form string) client.Options {
+	opts := client.Options{Answer: func(_ context.Context, q protocol.InputRequest) (any, error) {
+		return json.RawMessage(map[string]string{protocol.MethodElicit: form, protocol.MethodCreateMessage: sampledHello, protocol.MethodListRoots: oneRoot}[q.Method]), nil
+	}}
+	_ = json.Unmarshal([]byte(peerCapabilities), &opts.Capabilities)
+	return opts
+}
+
+func askName(ctx context.Context) (string, error) {
+	form, err := mcp.Elicit[nameForm](ctx, "who", "Who?")
+	return fmt.Sprint(form), err
+}
+
+// naming turns a question's final error into the text of the one sentinel that it is.
+func naming(ask func(context.Context) (string, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		text, err := ask(ctx)
+		var is []string
+		for _, sentinel := range []error{mcp.ErrDeclined, mcp.ErrCancelled, mcp.ErrInvalidAnswer, mcp.ErrAnswerTimeout, mcp.ErrNotSupported} {
+			if errors.Is(err, sentinel) {
+				is = append(is, sentinel.Error())
+			}
+		}
+		if is != nil {
+			return strings.Join(is, " and "), nil
+		}
+		return text, err
+	}
+}
+
+func TestEachKindOfQuestion(t *testing.T) {
+	kinds := []struct {
+		needs protocol.Feature
+		want  string
+		ask   func(context.Context) (string, error)
+	}{
+		{protocol.FormElicitation, "{Ann 30}", askName},
+		{protocol.FormElicitation, `{"name":"Ann"}`, func(ctx context.Context) (string, error) {
+			answer, err := mcp.ElicitForm(ctx, "k", "Who?", json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"}}}`))
+			return string(answer), err
+		}},
+		{protocol.URLElicitation, "agreed", func(ctx context.Context) (string, error) {
+			return "agreed", mcp.ElicitURL(ctx, "k", "Sign in.", "https://example.com/login")
+		}},
+		{0, "hello", func(ctx context.Context) (string, error) {
+			messages := []protocol.SamplingMessage{{Role: protocol.RoleUser, Content: protocol.SamplingContent{protocol.Text("hi")}}}
+			result, err := mcp.Sample(ctx, "k", &protocol.CreateMessageParams{Messages: messages, MaxTokens: 9})
+			if err != nil {
+				return "", err
+			}
+			return result.Content[0].Text, nil
+		}},
+		{0, "file:///w", func(ctx context.Context) (string, error) {
+			roots, err := mcp.Roots(ctx, "k")
+			if err != nil {
+				return "", err
+			}
+			return roots[0].URI, nil
+		}},
+		{0, "mine " + oneRoot, func(ctx context.Context) (string, error) {
+			if in := mcp.RequestFrom(ctx).Input(); in.RequestState != "" {
+				return fmt.Sprintf("%s %s", in.RequestState, in.InputResponses["k"]), nil
+			}
+			return "", &mcp.InputRequired{State: "mine", Requests: map[string]protocol.InputRequest{"k": {Method: protocol.MethodListRoots}}}
+		}},
+	}
+	onWires(t, 0, func(t *testing.T, v protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		for i, kind := range kinds {
+			srv.AddTools(plainTool(fmt.Sprint(i), kind.ask))
+		}
+		able, unable := dial(srv, answering(acceptAnn)), dial(srv, client.Options{})
+		for i, kind := range kinds {
+			refused := "isError: question"
+			if v == modernRev {
+				refused = "-32021"
+			}
+			wantText(t, outcomeOf(unable.CallTool(t.Context(), fmt.Sprint(i), nil, nil)), refused, mcp.ErrNotSupported.Error())
+			if got := outcomeOf(able.CallTool(t.Context(), fmt.Sprint(i), nil, nil)); v.Has(kind.needs) {
+				wantSame(t, "answer", got, kind.want)
+			} else {
+				wantText(t, got, refused, mcp.ErrNotSupported.Error())
+			}
+		}
+	})
+}
+
+func TestResourcesAndPromptsAsk(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		srv.AddResources(plainResource("a://r", askName))
+		srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "p"}, func(ctx context.Context, _ struct{}) (string, error) { return askName(ctx) }))
+		c := dial(srv, answering(acceptAnn))
+		read, readErr := c.ReadResource(t.Context(), "a://r", nil)
+		prompt, err := c.GetPrompt(t.Context(), "p", nil, nil)
+		if err := errors.Join(readErr, err); err != nil {
+			t.Fatal(err)
+		}
+		wantSame(t, "texts", read.Contents[0].Text+prompt.Messages[0].Content.Text, "{Ann 30}{Ann 30}")
+	})
+}
+
+func TestQuestionsFailClosed(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("named", naming(askName)), plainTool("returned", askName))
+		for answer, want := range map[string]error{
+			`{"action":"decline","content":{"name":"Ann"}}`: mcp.ErrDeclined,
+			`{"action":"cancel"}`:                           mcp.ErrCancelled,
+			`{"action":"accept"}`:                           mcp.ErrInvalidAnswer,
+			`{"action":"accept","content":{"name":"A"}}`:    mcp.ErrInvalidAnswer,
+		} {
+			c := dial(srv, answering(answer))
+			wantSame(t, answer, outcomeOf(c.CallTool(t.Context(), "named", nil, nil)), want.Error())
+			wantText(t, outcomeOf(c.CallTool(t.Context(), "returned", nil, nil)), `isError: question "who"`, want.Error())
+		}
+	})
+}
+
+func TestLegacyAnswers(t *testing.T) {
+	bubble(t, "http", func(t *testing.T) {
+		p := visitTool(t, legacyRev, plainTool("t", naming(askName)))
+		for member, want := range map[string]error{
+			`"error":{"code":-1,"message":"no"}`:     mcp.ErrDeclined,
+			`"error":{"code":-32601,"message":"no"}`: mcp.ErrNotSupported,
+			`"error":{"code":-32603,"message":"no"}`: mcp.ErrInvalidAnswer,
+			`"error":5`:                              mcp.ErrInvalidAnswer,
+			`"result":{"action":"maybe"}`:            mcp.ErrInvalidAnswer,
+			`"result":null`:                          mcp.ErrInvalidAnswer,
+		} {
+			call := p.start("tools/call", `"name":"t"`)
+			p.answer(call.news(), member)
+			wantSame(t, member, call.end().said(), want.Error())
+		}
+		wantSame(t, "with no stream", p.with("Accept", "application/json").call("t", "{}").said(), mcp.ErrNotSupported.Error())
+
+		call := p.start("tools/call", `"name":"t"`)
+		asked := call.news()
+		p.join(legacyRev, nil).answer(asked, `"result":`+acceptAnn).want(202, 0)
+		time.Sleep(15*time.Minute - time.Second)
+		wantSame(t, "after another session's answer", call.news(), "")
+		time.Sleep(time.Second)
+		wantSame(t, "unanswered", call.end().ok(protocol.NotifyCancelled).said(), mcp.ErrAnswerTimeout.Error())
+		p.answer(asked, `"result":`+acceptAnn).want(202, 0)
+
+		call = p.start("tools/call", `"name":"t"`)
+		wantText(t, call.news(), protocol.MethodElicit)
+		p.notify("notifications/cancelled", fmt.Sprintf(`"requestId":%d`, call.id))
+		wantText(t, call.end().text, `!"result"`, `!"error"`)
+	})
+}
+
+func TestRounds(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		var runs, steps atomic.Int32
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxRounds: 3}})
+		c := dial(srv, answering(acceptAnn))
+		elicit := func(ctx context.Context, key string, message any) error {
+			_, err := mcp.Elicit[nameForm](ctx, key, fmt.Sprint(message))
+			return err
+		}
+		for name, tt := range map[string]struct {
+			runs, steps int32
+			want        string
+			handler     func(context.Context) error
+		}{
+			"together": {2, 0, "done", func(ctx context.Context) error { return errors.Join(elicit(ctx, "a", 1), elicit(ctx, "b", 2)) }},
+			"parallel": {2, 0, "done", func(ctx context.Context) error {
+				other := make(chan error)
+				go func() { other <- elicit(ctx, "a", 1) }()
+				return errors.Join(elicit(ctx, "b", 2), <-other)
+			}},
+			"once": {3, 1, "done", func(ctx context.Context) error {
+				n, err := mcp.Once(ctx, "step", func() (int64, error) { return 1<<53 + int64(steps.Add(1)), nil })
+				if err == nil {
+					err = elicit(ctx, "a", n)
+				}
+				if err == nil {
+					err = elicit(ctx, "b", n)
+				}
+				return err
+			}},
+			"once-failing": {2, 2, "done", func(ctx context.Context) error {
+				_, _ = mcp.Once(ctx, "step", func() (int32, error) { return steps.Add(1), errors.New("no") })
+				return elicit(ctx, "a", 1)
+			}},
+			"reworded": {2, 0, "done", func(ctx context.Context) error {
+				if elicit(ctx, "a", 1) != nil {
+					return errors.New("could not ask")
+				}
+				return nil
+			}},
+			"ignored":  {1, 0, "done", func(ctx context.Context) error { _ = elicit(ctx, "a", 1); return nil }},
+			"changed":  {3, 0, "done", func(ctx context.Context) error { return elicit(ctx, "a", min(runs.Load(), 2)) }},
+			"endless":  {4, 0, "Limits.MaxRounds", func(ctx context.Context) error { return elicit(ctx, "a", runs.Load()) }},
+			"only-own": {4, 0, "Limits.MaxRounds", func(context.Context) error { return &mcp.InputRequired{State: "again"} }},
+			"key-twice": {1, 0, "two different questions", func(ctx context.Context) error {
+				return errors.Join(elicit(ctx, "a", 1), elicit(ctx, "a", 2))
+			}},
+		} {
+			runs.Store(0)
+			steps.Store(0)
+			srv.AddTools(plainTool(name, func(ctx context.Context) (string, error) {
+				runs.Add(1)
+				return "done", tt.handler(ctx)
+			}))
+			wantText(t, outcomeOf(c.CallTool(t.Context(), name, nil, nil)), tt.want)
+			wantSame(t, name+": runs and steps", [2]int32{runs.Load(), steps.Load()}, [2]int32{tt.runs, tt.steps})
+		}
+	})
+}
+
+func TestMistakenQuestions(t *testing.T) {
+	errorOf := func(_ any, err error) error { return err }
+	bubble(t, "modern", func(t *testing.T) {
+		for want, ask := range map[string]func(context.Context) error{
+			"Inner":       func(ctx context.Context) error { return errorOf(mcp.Elicit[struct{ Inner nameForm }](ctx, "k", "")) },
+			"has no form": func(ctx context.Context) error { return errorOf(mcp.ElicitForm(ctx, "k", "", nil)) },
+			"object": func(ctx context.Context) error {
+				return errorOf(mcp.ElicitForm(ctx, "k", "", json.RawMessage(`{"type":"array"}`)))
+			},
+			"absolute URL": func(ctx context.Context) error { return mcp.ElicitURL(ctx, "k", "", "/login") },
+			"MaxTokens":    func(ctx context.Context) error { return errorOf(mcp.Sample(ctx, "k", nil)) },
+			"be kept": func(ctx context.Context) error {
+				return errorOf(mcp.Once(ctx, "k", func() (any, error) { return t.Name, nil }))
+			},
+			"tools/list": func(context.Context) error {
+				return &mcp.InputRequired{Requests: map[string]protocol.InputRequest{"k": {Method: "tools/list"}}}
+			},
+		} {
+			visitTool(t, modernRev, plainTool("t", func(ctx context.Context) (string, error) { return "", ask(ctx) })).call("t", "{}").toolError(want, `\"k\"`)
+		}
+		wantSame(t, "outside a request", errors.Is(errorOf(askName(t.Context())), mcp.ErrNotSupported), true)
+	})
+}
