@@ -149,19 +149,21 @@ func TestUnfinishedResultsCostOneRequest(t *testing.T) {
 }
 
 func TestExpiredSessionIsNotReplayed(t *testing.T) {
-	c, s := scripted(t, legacy, client.Options{}, fake.Script{"tools/call": func(r *fake.Request) {
-		if r.HTTP.Header.Get(protocol.HeaderSession) == "session-1" {
-			http.NotFound(r.W, r.HTTP)
-		} else {
-			r.Reply(done)
+	for _, status := range []int{http.StatusNotFound, http.StatusBadRequest} {
+		c, s := scripted(t, legacy, client.Options{}, fake.Script{"tools/call": func(r *fake.Request) {
+			if r.HTTP.Header.Get(protocol.HeaderSession) == "session-1" {
+				r.Fail(status, -32000, "no such session")
+			} else {
+				r.Reply(done)
+			}
+		}})
+		if _, err := c.CallTool(t.Context(), "t", nil, nil); !errors.Is(err, client.ErrSessionExpired) {
+			t.Errorf("got %v", err)
 		}
-	}})
-	if _, err := c.CallTool(t.Context(), "t", nil, nil); !errors.Is(err, client.ErrSessionExpired) {
-		t.Errorf("got %v", err)
+		wantCount(t, s, "tools/call", 1)
+		text(t, c, "t", nil)
+		wantCount(t, s, "initialize", 2)
 	}
-	wantCount(t, s, "tools/call", 1)
-	text(t, c, "t", nil)
-	wantCount(t, s, "initialize", 2)
 }
 
 func TestRedirectIsNotFollowed(t *testing.T) {
@@ -209,7 +211,7 @@ func TestBrokenStream(t *testing.T) {
 }
 
 func TestOneSizeLimit(t *testing.T) {
-	big := strings.Repeat("x", 17<<20)
+	big := strings.Repeat("x", 1<<20)
 	result := `{"content":[{"type":"text","text":"` + big + `"}]}`
 	size := len((&fake.Request{Message: &jsonrpc.Message{ID: jsonrpc.IntID(2)}}).Response(result))
 	for name, reply := range map[string]func(*fake.Request){

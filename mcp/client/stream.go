@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"sync"
 
 	"github.com/tenon/tenon/jsonrpc"
@@ -63,7 +64,8 @@ func (l *streamLink) Read() ([]byte, error) {
 		switch {
 		case errors.Is(err, jsonrpc.ErrTooLarge):
 			// Its id was not read, so any call might wait for it in vain.
-			for id := range l.waiting.Range {
+			// They are gathered first, to spare the calls that their callers make next.
+			for id := range maps.Collect(l.waiting.Range) {
 				l.fail(id.(jsonrpc.ID), err)
 			}
 		case err != nil:

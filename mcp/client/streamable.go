@@ -126,9 +126,11 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 		return ErrSessionExpired
 	case e.Code == protocol.CodeHeaderMismatch && m.Method == protocol.MethodCallTool:
 		return fmt.Errorf("%w; list the tools to learn their headers", err)
-	case e.Status == http.StatusBadRequest && e.Code == codeServerError && m.Method != protocol.MethodInitialize,
-		v.Has(protocol.Stateless) && (e.Code == protocol.CodeUnsupportedVersion || e.Status == http.StatusBadRequest && e.Code == 0):
-		// The server has changed its revision, or says "no such session" with a 400.
+	case e.Status == http.StatusBadRequest && e.Code == codeServerError && m.Method != protocol.MethodInitialize:
+		l.session.end(lost(err))
+		return fmt.Errorf("%w: %w", ErrSessionExpired, err)
+	case v.Has(protocol.Stateless) && (e.Code == protocol.CodeUnsupportedVersion || e.Status == http.StatusBadRequest && e.Code == 0):
+		// The server may have gone back to an older revision.
 		l.session.end(lost(err))
 	}
 	return err

@@ -68,7 +68,8 @@ func (d *directory[T]) find(ctx context.Context, key string) (*T, error) {
 	defer cancel()
 	l, err := d.read(limited)
 	switch {
-	case err != nil && limited.Err() != nil:
+	case err != nil && limited.Err() != nil && ctx.Err() == nil:
+		d.upstream.report(errSlow)
 		return nil, d.upstream.explain(ctx, errSlow)
 	case err != nil:
 		return nil, d.upstream.explain(ctx, err)
@@ -90,7 +91,9 @@ func (d *directory[T]) fetch(ctx context.Context) (*listing[T], error) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience+u.opts.ListTimeout)
 	go func() {
 		var err error
-		l, err = d.read(detached)
+		if l, err = d.read(detached); detached.Err() != nil {
+			u.report(errSlow)
+		}
 		cancel()
 		done <- err
 	}()

@@ -73,6 +73,8 @@ func TestDownUpstreamIsLeftOutAndComesBack(t *testing.T) {
 		isDown()
 		log.want(t, `the upstream is down" upstream=b error="connecting: connection closed: no route to inner-host`)
 		wantEqual(t, read(ctx, c, "a://pages/1"), "a1")
+		wantPrefix(t, read(ctx, c, "b://home"), "error: resource not found")
+		wantPrefix(t, read(ctx, connect(t, client.InMemory(ctx, g.Scoped("b")), client.Options{}), "b://home"), `error: server "b": it is unavailable`)
 
 		sub, err := c.Subscribe(ctx, protocol.SubscriptionFilter{ToolsListChanged: true})
 		if err != nil {
@@ -137,4 +139,34 @@ func TestSlowUpstreamHoldsUpOneList(t *testing.T) {
 		synctest.Wait()
 		wantEqual(t, names(t, c.Tools(ctx)), "slow__t a__say a__wipe")
 	})
+}
+
+func TestUpstreamThatHangsIsRestarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var starts, hanging atomic.Int32
+		ctx := t.Context()
+		g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
+			run := starts.Add(1)
+			return deaf{transport.Pipe(ctx, stocked("a"), nil), func() bool { return hanging.Load() == run }}, nil
+		})})
+		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
+		wantEqual(t, names(t, c.Tools(ctx)), "a__say a__wipe")
+		hanging.Store(1)
+		wantEqual(t, names(t, c.Tools(ctx)), "")
+		time.Sleep(3 * time.Minute)
+		wantEqual(t, names(t, c.Tools(ctx)), "a__say a__wipe")
+	})
+}
+
+// deaf is a stream to a server that may stop listening.
+type deaf struct {
+	jsonrpc.Stream
+	now func() bool
+}
+
+func (d deaf) Write(message []byte) error {
+	if d.now() {
+		return nil
+	}
+	return d.Stream.Write(message)
 }

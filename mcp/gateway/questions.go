@@ -25,16 +25,19 @@ func (u *upstream) enter(ctx context.Context) (context.Context, *hop) {
 
 func (u *upstream) leave(h *hop) { u.hops.Delete(h) }
 
+func (u *upstream) inFlight() (hops []*hop) {
+	for h := range u.hops.Range {
+		hops = append(hops, h.(*hop))
+	}
+	return hops
+}
+
 // refuse answers a legacy upstream's question. It is never relayed: on a shared
 // connection it could reach the wrong caller.
 func (u *upstream) refuse(ctx context.Context, q protocol.InputRequest) (any, error) {
-	var suspects []*hop
+	suspects := u.inFlight()
 	if h, ok := ctx.Value(hopKey{}).(*hop); ok {
-		suspects = append(suspects, h)
-	} else {
-		for h := range u.hops.Range {
-			suspects = append(suspects, h.(*hop))
-		}
+		suspects = []*hop{h}
 	}
 	for _, h := range suspects {
 		h.maybeAsked.Store(true)

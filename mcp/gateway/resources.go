@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"strings"
 	"sync"
@@ -63,7 +62,7 @@ func (s resources) search(ctx context.Context, uri string, fresh bool) (*upstrea
 	var owner *upstream
 	var best *template
 	var candidates []*upstream // Those that may serve a URI that they do not list.
-	var unanswered error
+	var unanswered bool
 	for i, u := range s.upstreams {
 		if !s.allows(ctx, u, mcp.KindResource, uri) {
 			continue
@@ -73,7 +72,7 @@ func (s resources) search(ctx context.Context, uri string, fresh bool) (*upstrea
 		}
 		c := u.up.Load()
 		if fixed[i] == nil || templates[i] == nil || c == nil {
-			unanswered = errors.New("no server that answered has the resource; try again later")
+			unanswered = true
 			continue
 		}
 		if t := templates[i].byKey[uri]; t != nil {
@@ -96,9 +95,9 @@ func (s resources) search(ctx context.Context, uri string, fresh bool) (*upstrea
 	switch {
 	case best != nil:
 		return owner, wrapTemplate(owner, best), nil
-	case unanswered != nil:
-		return nil, nil, unanswered
-	case fresh && len(candidates) == 1 && strings.Contains(uri, ":") && !strings.Contains(uri, "{"):
+	case unanswered && len(s.upstreams) == 1:
+		return nil, nil, s.upstreams[0].explain(ctx, errDown)
+	case fresh && !unanswered && len(candidates) == 1 && strings.Contains(uri, ":") && !strings.Contains(uri, "{"):
 		// A tool may link to a resource that is not listed. Asking several servers
 		// for it would tell each of the others' URIs.
 		return candidates[0], wrapFixed(candidates[0], &protocol.Resource{URI: uri}), nil

@@ -147,6 +147,10 @@ func (u *upstream) reach(c *client.Client) (*client.Client, error) {
 	if e, ok := errors.AsType[*client.Error](err); ok && e.Code != 0 {
 		return c, nil // A refusal is an answer.
 	}
+	if ctx.Err() != nil && len(u.inFlight()) == 0 { // It hangs, and not for the work it has.
+		_ = c.Close()
+		return nil, err
+	}
 	return c, err
 }
 
