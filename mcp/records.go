@@ -23,6 +23,8 @@ const (
 	maxSwapAttempts   = 1000
 )
 
+var errStoreSlow = errors.New("the store is slow")
+
 // The kinds of record.
 const (
 	recordEnded    = "ended"
@@ -72,7 +74,7 @@ func (r *records) do(ctx context.Context, op func(context.Context) error) error 
 		return nil
 	case errors.Is(err, errStoreFull):
 		return refusal(CodeUnavailable, errStoreFull.Error(), refusalData{})
-	case !errors.Is(ctx.Err(), context.Canceled):
+	case ctx.Err() == nil || errors.Is(context.Cause(ctx), errStoreSlow): // A request's own end is no outage.
 		r.noteFailure(err)
 	}
 	return unavailable("the server cannot reach its store")
@@ -113,7 +115,7 @@ func (r *records) ifUp(ctx context.Context, step func(context.Context)) {
 	}
 	if r.shared {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, storeQuickTimeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, storeQuickTimeout, errStoreSlow)
 		defer cancel()
 	}
 	step(ctx)
