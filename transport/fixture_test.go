@@ -166,7 +166,7 @@ type reply struct {
 
 func (s *site) do(req *http.Request) *reply {
 	s.t.Helper()
-	res, err := s.client.Do(req) //nolint:bodyclose // Closed with the test.
+	res, err := s.client.Do(req)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -19,10 +19,10 @@ import (
 	"github.com/tenon/tenon/transport"
 )
 
-// fuzzedServer has one of each kind of handler, and reports a panic in the library,
-// which the server would recover from.
+// fuzzedServer has one of each kind of handler, and fails the test if it logs an error,
+// such as a panic that it recovered from.
 func fuzzedServer(t *testing.T) *mcp.Server {
-	srv := mcp.NewServer("fuzzed", "1", &mcp.Options{Logger: panicLog(t)})
+	srv := mcp.NewServer("fuzzed", "1", &mcp.Options{Logger: failingLog(t)})
 	t.Cleanup(func() { _ = srv.Shutdown(t.Context()) })
 	type input struct {
 		Text string `json:"text,omitzero" header:"Text" enum:"a,ask,task"`
@@ -46,15 +46,15 @@ func fuzzedServer(t *testing.T) *mcp.Server {
 	return srv
 }
 
-type panicWriter struct{ t *testing.T }
+type failingWriter struct{ t *testing.T }
 
-func (w panicWriter) Write(line []byte) (int, error) {
+func (w failingWriter) Write(line []byte) (int, error) {
 	w.t.Errorf("the server logged: %s", line)
 	return len(line), nil
 }
 
-func panicLog(t *testing.T) *slog.Logger {
-	return slog.New(slog.NewTextHandler(panicWriter{t}, &slog.HandlerOptions{Level: slog.LevelError}))
+func failingLog(t *testing.T) *slog.Logger {
+	return slog.New(slog.NewTextHandler(failingWriter{t}, &slog.HandlerOptions{Level: slog.LevelError}))
 }
 
 func seedMessages() []string {
@@ -121,6 +121,7 @@ func FuzzHTTP(f *testing.F) {
 		f.Add(method, "Origin: http://example.com\nLast-Event-Id: 1\nAccept: text/*;q=0.5", "sessionId=A", ping, method%2 == 0)
 		f.Add(method, "Mcp-Session-Id: AQ\nMcp-Protocol-Version: \xff", "", "", method%2 == 1)
 	}
+	f.Add(uint8(1), "", "", "", true) // The request's deadline must not pass for an outage of the Store.
 	f.Fuzz(func(t *testing.T, method uint8, headers, query, body string, inSession bool) {
 		synctest.Test(t, func(t *testing.T) {
 			h := transport.NewHTTPHandler(fuzzedServer(t), &transport.HTTPOptions{MaxMessageBytes: 4096, KeepAlive: 10 * time.Minute})

@@ -87,6 +87,28 @@ func TestSessionOutlivesADeploy(t *testing.T) {
 	})
 }
 
+type readOnlyStore struct {
+	mcp.Store
+	t *testing.T
+}
+
+func (s readOnlyStore) Swap(_ context.Context, key string, _, _ []byte, _ time.Duration) (bool, error) {
+	s.t.Errorf("%s was stored", key)
+	return true, nil
+}
+
+func TestAbandonedSessionsStoreNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := mcp.NewServer("test", "1", &mcp.Options{Keys: [][]byte{make([]byte, 32)}, Store: readOnlyStore{mcp.NewMemoryStore(), t}})
+		defer func() { _ = srv.Shutdown(t.Context()) }()
+		srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "work"}, new(server).work))
+		s := serve(t, &http.Server{Handler: transport.NewHTTPHandler(srv, nil)})
+		for range 10 {
+			s.post(job{Text: "done"}.call(1, legacyMeta), s.session()...).want(200, "done")
+		}
+	})
+}
+
 func TestLegacyHabitsStayLegacy(t *testing.T) {
 	overHTTP(t, nil, func(_ *testing.T, _ *server, s *site) {
 		session := s.post(strings.Replace(initialize, `"capabilities":{}`, `"capabilities":{"own":[1]}`, 1)).want(200).header.Get("Mcp-Session-Id")

@@ -67,7 +67,7 @@ func New(server string, keys [][]byte) (*Sealer, error) {
 func (s *Sealer) Seal(purpose string, binding, plain []byte, expires time.Time) string {
 	header := make([]byte, headerSize)
 	header[0] = format
-	_, _ = rand.Read(header[1:]) // It never fails.
+	_, _ = rand.Read(header[1:])                   // It never fails.
 	seconds := expires.Add(time.Second - 1).Unix() // Rounded up, so that nothing expires early.
 	plain = append(binary.BigEndian.AppendUint64(nil, uint64(seconds)), plain...)
 	return encoding.EncodeToString(s.cipher(s.keys[0], header, purpose).Seal(header, nonce[:], plain, additional(binding)))

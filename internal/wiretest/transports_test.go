@@ -60,7 +60,7 @@ func (c *client) listenHTTP(endpoints chan<- string) func(method, query, body st
 		req.Header = h
 		h.Set("Content-Type", "application/json")
 		h.Set("Accept", "application/json, text/event-stream")
-		res, err := site.Client().Do(req) //nolint:bodyclose // By its reader.
+		res, err := site.Client().Do(req)
 		c.must(err)
 		if id := res.Header.Get("Mcp-Session-Id"); id != "" {
 			if c.session = id; !strings.Contains(body, `"initialize"`) {
