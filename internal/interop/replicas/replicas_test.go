@@ -1,0 +1,246 @@
+package replicas
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+)
+
+func TestAnyReplicaServesAnyRequest(t *testing.T) {
+	f := newFleet(t)
+	for _, k := range []kind{modern, legacy, sse} {
+		u := f.connect(k)
+		for range 6 { // A call is two requests, so it starts on each replica in turn.
+			u.report()
+		}
+	}
+	u := f.connect(tasks)
+	u.finish(u.start(quick))
+	id := u.start(endless)
+	f.must(u.CancelTask(f.ctx, id))
+	u.await(id, protocol.TaskCancelled)
+
+	old := f.connect(legacy)
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	before := f.accepted.Load()
+	if _, err := old.CallTool(ctx, "report", endless, &client.CallOptions{OnProgress: func(*protocol.ProgressParams) { cancel() }}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the cancelled call: %v", err)
+	}
+	f.eventually(func() error {
+		if f.accepted.Load() == before {
+			return errors.New("the cancellation was not accepted")
+		}
+		return nil
+	})
+	// A replica exits with an error if it has to cut work short.
+	for _, replica := range f.replicas {
+		f.must(replica.Stop())
+	}
+}
+
+func TestKillAReplica(t *testing.T) {
+	f := newFleet(t)
+	f.route(1)
+	survivor := f.connect(sse)
+	f.route(0)
+	u, asked, old, held := f.connect(tasks), f.connect(modern), f.connect(legacy), f.connect(sse)
+	finished, waiting, running := u.start(quick), u.start(quick), u.start(endless)
+	u.finish(finished)
+	u.await(waiting, protocol.TaskInputRequired)
+	f.route(1)
+	news := u.subscribe(protocol.SubscriptionFilter{TaskIDs: []string{running}})
+
+	// The replica dies between a modern question and its answer.
+	f.route(0)
+	var killed time.Time
+	asked.beforeAnswer = func() {
+		f.replicas[0].Kill()
+		killed = time.Now()
+		f.route(1, 2)
+	}
+	asked.report()
+	old.report()
+	survivor.report()
+	u.finish(finished)
+	u.finish(waiting)
+	f.eventually(held.list) // It connects again.
+	held.report()
+
+	f.replicas[0].Restart()
+	f.route(0, 1, 2)
+	task := u.await(running, protocol.TaskFailed)
+	t.Logf("the task failed %v after the kill", time.Since(killed).Round(100*time.Millisecond))
+	if !strings.Contains(task.Error.Message, "the replica that ran the task stopped") {
+		t.Errorf("the reason is %q", task.Error.Message)
+	}
+	for status := protocol.TaskWorking; status != protocol.TaskFailed; {
+		change, err := news.Next(f.ctx)
+		f.must(err)
+		status = change.Task.Status
+	}
+}
+
+func TestKillTheReplicaOfALegacyCall(t *testing.T) {
+	f := newFleet(t)
+	f.route(0)
+	u := f.connect(legacy)
+	u.beforeAnswer = func() {
+		f.route(1, 2)
+		f.replicas[0].Kill()
+	}
+	if _, err := u.CallTool(f.ctx, "report", quick, nil); !errors.Is(err, jsonrpc.ErrClosed) {
+		t.Fatalf("got %v, want a lost connection", err)
+	}
+	u.report()
+}
+
+func TestRestartEveryReplicaInTurn(t *testing.T) {
+	f := newFleet(t)
+	u, plain, old := f.connect(tasks), f.connect(modern), f.connect(legacy)
+	finished, waiting := u.start(quick), u.start(quick)
+	u.finish(finished)
+	u.await(waiting, protocol.TaskInputRequired)
+
+	for i, replica := range f.replicas {
+		// A task and two questions are under way on the replica as it is told to stop.
+		f.route(i)
+		running := u.start(lasting)
+		open, stopping, results := make(chan struct{}), make(chan struct{}), make(chan func(), 2)
+		for _, k := range []kind{legacy, sse} {
+			asked := f.connect(k)
+			asked.beforeAnswer = func() {
+				open <- struct{}{}
+				<-stopping
+			}
+			go func() {
+				result, err := asked.CallTool(f.ctx, "report", quick, nil)
+				results <- func() { asked.wantPublished(result, err) }
+			}()
+			select {
+			case <-open:
+			case <-f.ctx.Done():
+				t.Fatal("no question came")
+			}
+		}
+		f.must(syscall.Kill(replica.PID(), syscall.SIGTERM))
+		f.eventually(func() error {
+			if plain.list() == nil {
+				return errors.New("the replica still takes new work")
+			}
+			return nil
+		})
+		f.route((i+1)%3, (i+2)%3)
+		close(stopping)
+		(<-results)()
+		(<-results)()
+		f.must(replica.Stop())
+		plain.report()
+		old.report()
+
+		replica.Restart()
+		f.route(0, 1, 2)
+		u.finish(running)
+	}
+	old.report() // The client would fail the call if its session were gone.
+	u.finish(finished)
+	u.finish(waiting)
+}
+
+func TestRedisOutage(t *testing.T) {
+	kill := func(f *fleet) { f.redis.Kill() }
+	restart := func(f *fleet) { f.redis.Restart() }
+	signal := func(s syscall.Signal) func(*fleet) {
+		return func(f *fleet) { f.must(syscall.Kill(f.redis.PID(), s)) }
+	}
+	for name, test := range map[string]struct {
+		args      []string
+		down, up  func(*fleet)
+		keepsData bool
+	}{
+		"RestartEmpty":    {nil, kill, restart, false},
+		"RestartWithData": {[]string{"--appendonly", "yes", "--appendfsync", "always"}, kill, restart, true},
+		"Freeze":          {nil, signal(syscall.SIGSTOP), signal(syscall.SIGCONT), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, test.args...)
+			t.Cleanup(func() { test.up(f) })
+			f.route(0)
+			u, plain, old, held := f.connect(tasks), f.connect(modern), f.connect(legacy), f.connect(sse)
+			var subscribers []*client.Subscription
+			for _, each := range []*user{plain, old, held} {
+				subscribers = append(subscribers, each.subscribe(protocol.SubscriptionFilter{ToolsListChanged: true}))
+			}
+			wantChange := func() {
+				t.Helper()
+				for _, sub := range subscribers {
+					if change, err := sub.Next(f.ctx); change.Method != protocol.NotifyToolsChanged {
+						t.Fatalf("change %+v, error %v", change, err)
+					}
+				}
+			}
+			finished, waiting := u.start(quick), u.start(quick)
+			u.finish(finished)
+			u.await(waiting, protocol.TaskInputRequired)
+			running := u.start(lasting)
+
+			test.down(f)
+			old.report() // Its question and answer meet on one replica.
+			held.report()
+			f.route(1, 2)
+			plain.report()
+			f.must(old.list())
+			f.must(f.connect(legacy).list())
+			f.wantCode(held.list(), mcp.CodeUnavailable)
+			f.wantCode(old.Call(f.ctx, protocol.MethodSetLevel, map[string]string{"level": "debug"}, nil, nil), mcp.CodeUnavailable)
+			_, err := u.GetTask(f.ctx, finished)
+			f.wantCode(err, mcp.CodeUnavailable)
+			_, err = u.CallTool(f.ctx, "report", quick, nil)
+			f.wantCode(err, mcp.CodeUnavailable)
+
+			test.up(f)
+			wantChange() // Nothing has changed: this is the refresh.
+			f.route(0, 1, 2)
+			f.eventually(func() error { return errors.Join(held.list(), held.list(), held.list()) })
+			for _, id := range []string{finished, waiting, running} {
+				if test.keepsData {
+					u.finish(id)
+				} else {
+					_, err := u.GetTask(f.ctx, id)
+					f.wantCode(err, jsonrpc.CodeInvalidParams)
+				}
+			}
+			u.finish(u.start(quick))
+			for range 3 {
+				old.report()
+				held.report()
+			}
+
+			// A replica that starts announces its tools to the others' subscribers.
+			for _, sub := range subscribers {
+				drain(sub)
+			}
+			f.replicas[2].Restart()
+			wantChange()
+		})
+	}
+}
+
+// drain drops the changes that have come.
+func drain(sub *client.Subscription) {
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	for {
+		if _, err := sub.Next(ctx); err != nil {
+			return
+		}
+	}
+}
