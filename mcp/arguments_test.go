@@ -85,7 +85,7 @@ func TestFaultyArgumentsNeverReachTheTool(t *testing.T) {
 			for args, want := range map[string][]string{
 				`{"n":"five"}`:                           {"n", "integer", "five"},
 				`{"n":5.5}`:                              {"integer", "5.5"},
-				`{"nmae":"x"}`:                           {"nmae", "name", "order"},
+				`{"title":"x"}`:                          {"title", "name", "order"},
 				`{"name":"a","Name":"b"}`:                {"Name"},
 				`{"on":2,"ids":[1,"x"],"order":"first"}`: {"boolean", "ids", `"x"`, "first", "new", "old"},
 				`{"ids":[1,2,3,4]}`:                      {"ids", "3"},

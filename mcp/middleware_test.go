@@ -170,3 +170,18 @@ func TestNothingSecretIsLogged(t *testing.T) {
 		}
 	})
 }
+
+func TestMiddlewareMayRetryOnAnotherGoroutine(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+				if req.Method == protocol.MethodCallTool {
+					<-inBackground(func() error { _, err := next(ctx, req); return err })
+				}
+				return next(ctx, req)
+			}
+		}}})
+		srv.AddTools(plainTool("ask", askName))
+		wantSame(t, "answer", outcomeOf(dial(srv, answering(acceptAnn)).CallTool(t.Context(), "ask", nil, nil)), "{Ann 30}")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -353,7 +354,7 @@ func (p *peer) send(verb, body string) *flight {
 				f.messages <- string(line)
 			}
 		}
-		f.broken = err != io.EOF
+		f.broken = !errors.Is(err, io.EOF)
 	}()
 	synctest.Wait()
 	return f

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
 )
 
 type nameForm struct {
@@ -260,5 +261,32 @@ func TestMistakenQuestions(t *testing.T) {
 			visitTool(t, modernRev, plainTool("t", func(ctx context.Context) (string, error) { return "", ask(ctx) })).call("t", "{}").toolError(want, `\"k\"`)
 		}
 		wantSame(t, "outside a request", errors.Is(errorOf(askName(t.Context())), mcp.ErrNotSupported), true)
+	})
+}
+
+func TestLegacyClientHangsUpOnAQuestion(t *testing.T) {
+	bubble(t, "pipe", func(t *testing.T) {
+		srv, ended := quietServer(mcp.Options{}), make(chan error, 2)
+		srv.AddTools(plainTool("t", func(ctx context.Context) (string, error) {
+			_, err := mcp.Roots(ctx, "k")
+			ended <- err
+			return "", err
+		}))
+		conn, start := transport.Pipe(t.Context(), srv, nil), time.Now()
+		for _, message := range []string{
+			`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"roots":{}}}}`,
+			`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"t"}}`,
+		} {
+			wantSame(t, "writing", conn.Write([]byte(message)), nil)
+			_, err := conn.Read()
+			wantSame(t, "reading", err, nil)
+		}
+		conn.Close()
+		wantSame(t, "shutdown", srv.Shutdown(t.Context()), nil)
+		wantSame(t, "waited", time.Since(start), 0)
+		wantSame(t, "first run", errors.Is(<-ended, mcp.ErrPending), true)
+		if len(ended) > 0 { // The call may also end with the connection.
+			wantSame(t, "second run", errors.Is(<-ended, mcp.ErrCancelled), true)
+		}
 	})
 }

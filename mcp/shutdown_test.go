@@ -3,9 +3,12 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"os"
+	"os/exec"
 	"regexp"
 	"testing"
 	"testing/synctest"
@@ -167,4 +170,35 @@ func TestRunReportsATakenAddress(t *testing.T) {
 	}
 	defer taken.Close()
 	wantText(t, quietServer(mcp.Options{}).Run(t.Context(), &mcp.RunOptions{Addr: taken.Addr().String()}), taken.Addr().String())
+}
+
+// TestRunOverStdio is also the server, in a process of its own.
+func TestRunOverStdio(t *testing.T) {
+	if os.Getenv("TENON_TEST_RUN") != "" {
+		ctx, stop := context.WithCancel(t.Context())
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("stop", func(call context.Context) (string, error) {
+			stop()
+			return "finished", call.Err()
+		}), namedTool("t"))
+		if err := srv.Run(ctx, nil); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	for tool, want := range map[string]string{"t": `"text":"t"`, "stop": `"text":"finished"`} {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestRunOverStdio$")
+		cmd.Env = append(os.Environ(), "TENON_TEST_RUN=1")
+		input, err := cmd.StdinPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprintf(input, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q}}`+"\n", tool)
+		if tool == "t" { // The other stops with its input open.
+			input.Close()
+		}
+		output, err := cmd.Output()
+		wantSame(t, "exit", err, nil)
+		wantText(t, output, want)
+	}
 }
