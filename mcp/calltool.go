@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/protocol"
 )
@@ -19,6 +18,7 @@ func (s *Server) prepareTool(t Tool) (_ *entry, err error) {
 		return nil, fmt.Errorf("tool %q: %s: %w", info.Name, part, err)
 	}
 	e := &entry{Item: Item{KindTool, info.Name}, scopes: slices.Clone(info.Scopes), tool: t, tasks: info.Tasks}
+	e.watched = info.Timeout > 0 || info.Timeout == 0 && info.Tasks == TasksNever && s.opts.Limits.ToolTimeout > 0
 	switch {
 	case info.Name == "":
 		return nil, errors.New("a tool needs a Name")
@@ -94,22 +94,27 @@ func (s *Server) callTool(ctx context.Context, c *call) (protocol.Result, error)
 // runTool runs the tool once, within its time, and checks what it returns.
 func (c *call) runTool(ctx context.Context, args []byte) (protocol.Result, error) {
 	e := c.tool
-	timed := lazyctx.WithTimeout(ctx, e.timeout)
-	defer timed.Cancel(nil)
-	result, err := e.tool.Call(timed, args)
+	var result *protocol.CallToolResult
+	_, err := e.inTime(func(ctx context.Context) (_ protocol.Result, err error) {
+		if e.watched {
+			result, err = c.callWatched(ctx, args)
+		} else {
+			result, err = e.tool.Call(ctx, args)
+		}
+		return nil, err
+	})(ctx)
 	switch {
-	case err != nil && ctx.Err() == nil && timed.Err() != nil:
-		return nil, timedOut(e)
 	case err != nil:
 		return nil, err
 	case result == nil:
 		result = &protocol.CallToolResult{}
-	}
-	if result.IsError && result.StructuredContent != nil && e.output != nil && e.output.Validate(result.StructuredContent) != nil {
+	case result.IsError && result.StructuredContent != nil && e.input.Checks():
 		// Clients check even an error's structured content against the schema.
 		bare := *result
-		bare.StructuredContent = nil
-		return &bare, nil
+		if bare.StructuredContent = nil; len(bare.Content) == 0 {
+			bare.Content = []protocol.Content{protocol.Text(string(result.StructuredContent))}
+		}
+		result = &bare
 	}
 	if err := e.checkOutput(result); err != nil {
 		c.srv.log.ErrorContext(ctx, "mcp: a tool's output breaks its schema", "tool", e.Name)
@@ -132,10 +137,6 @@ func (e *entry) checkOutput(result *protocol.CallToolResult) error {
 		return fmt.Errorf("the output of tool %q does not fit its schema: %w", e.Name, err)
 	}
 	return nil
-}
-
-func timedOut(e *entry) error {
-	return refusal(CodeTimeout, fmt.Sprintf("%s %q timed out after %v", e.Kind, e.Name, e.timeout), refusalData{})
 }
 
 // toolOutcome turns an error that does not pick a code into a result for the model.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -14,7 +13,7 @@ const purposeState = "request state"
 
 // converse runs a handler that may ask questions. A modern client gets them as the
 // result; a legacy one is asked here, and the handler runs again.
-func (c *call) converse(ctx context.Context, args []byte, run func(context.Context) (protocol.Result, error)) (protocol.Result, error) {
+func (c *call) converse(ctx context.Context, args []byte, run runner) (protocol.Result, error) {
 	if err := c.openDialogue(ctx, args); err != nil {
 		return nil, err
 	}
@@ -42,20 +41,6 @@ func (c *call) converse(ctx context.Context, args []byte, run func(context.Conte
 		if err := c.askLegacy(ctx, round); err != nil {
 			return nil, err
 		}
-	}
-}
-
-// inTime bounds each run of a resource or a prompt. Nothing else would end one
-// whose legacy client has gone.
-func (e *entry) inTime(run func(context.Context) (protocol.Result, error)) func(context.Context) (protocol.Result, error) {
-	return func(ctx context.Context) (protocol.Result, error) {
-		timed := lazyctx.WithTimeout(ctx, e.timeout)
-		defer timed.Cancel(nil)
-		result, err := run(timed)
-		if err != nil && ctx.Err() == nil && timed.Err() != nil {
-			return nil, timedOut(e)
-		}
-		return result, err
 	}
 }
 

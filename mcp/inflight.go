@@ -68,6 +68,19 @@ func (f *inflight) enter(w *work, carriesOn bool) *jsonrpc.Error {
 	return nil
 }
 
+// holdUntil keeps a call's place for a handler that outlives its request.
+func (f *inflight) holdUntil(returned <-chan struct{}) {
+	w := &work{class: classCall, cancel: func(error) {}} // Its context has ended already.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.all[w] = struct{}{}
+	f.counts[w.class]++
+	go func() {
+		<-returned
+		f.leave(w)
+	}()
+}
+
 func (f *inflight) leave(w *work) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -157,6 +157,25 @@ func TestHandlerTimeouts(t *testing.T) {
 	})
 }
 
+func TestTimeoutHoldsForAToolThatIgnoresItsContext(t *testing.T) {
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxCalls: 1}})
+		srv.AddTools(plainTool("quick", func(context.Context) (string, error) { return "", nil }),
+			mcp.NewTool(mcp.ToolInfo{Name: "deaf", Timeout: time.Second}, func(context.Context, struct{}) (string, error) {
+				time.Sleep(time.Minute)
+				panic("late")
+			}))
+		p := visit(t, srv, v)
+		start, call := time.Now(), p.start("tools/call", `"name":"deaf"`)
+		<-call.done
+		wantSame(t, "time", time.Since(start), time.Second)
+		call.end().want(504, mcp.CodeTimeout, "timed out after 1s")
+		p.call("quick", "{}").want(503, mcp.CodeUnavailable, "Limits.MaxCalls")
+		time.Sleep(time.Minute)
+		p.call("quick", "{}").ok()
+	})
+}
+
 func TestWaitingForAnAnswerIsNotToolTime(t *testing.T) {
 	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
 		srv := quietServer(mcp.Options{Limits: mcp.Limits{ToolTimeout: time.Second}})

@@ -107,6 +107,8 @@ func TestOutputThatBreaksItsSchemaIsAnError(t *testing.T) {
 			{hand(`{"n":1`, false), "does not fit"},
 			{hand(``, false), "no structured content"},
 			{hand(`{"reason":"x"}`, true), "own text"},
+			{hand(`{"n":1}`, true), "own text"},
+			{toolGiving(&protocol.CallToolResult{IsError: true, StructuredContent: []byte(`[404]`)}, nil), "[404]"},
 		} {
 			visitTool(t, v, tt.tool).call("t", "{}").toolError(tt.want)
 		}
