@@ -213,3 +213,17 @@ func TestReplicaServersOfOtherNamesShareNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestReplicaBurstOfChangesLosesNone(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		stream := replicaModern(t).listen(f.b, `{"resourceSubscriptions":["`+replicaURI+`"]}`)
+		f.a.store.set(replicaSlow)
+		replicaWithin(t, 0, func() {
+			for range 5000 { // More than the queue holds.
+				f.a.ResourceUpdated("test://other")
+			}
+			f.a.ResourceUpdated(replicaURI)
+		})
+		replicaWithin(t, time.Second, func() { stream.want("params.uri", replicaURI) })
+	})
+}

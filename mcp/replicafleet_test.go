@@ -171,6 +171,7 @@ type replicaStore struct {
 }
 
 func (s *replicaStore) set(fault replicaFault) {
+	defer synctest.Wait() // Until the subscriptions have ended.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fault = fault; fault == replicaFails || fault == replicaHangs {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/transport"
 )
 
 const replicaWindow = 30 * time.Second
@@ -163,5 +164,19 @@ func TestResumeTheSessionsOwnStream(t *testing.T) {
 		if heard := fmt.Sprint(c.resume(f.b, primed).ready()); !strings.Contains(heard, replicaURI) || !strings.Contains(heard, replicaChanged) {
 			t.Errorf("heard %s", heard)
 		}
+	})
+}
+
+func TestResumeAndTasksNeedNoStoreOption(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		srv := mcp.NewServer("alone", "1.0.0", &mcp.Options{ResumeWindow: replicaWindow})
+		f.equip(srv)
+		alone := &replicaNode{Server: srv, handler: transport.NewHTTPHandler(srv, nil)}
+		legacy, c := replicaLegacy(t, alone, protocol.V20251125), taskClient(t)
+		done, cancelled := c.start(alone, "long"), c.start(alone, "long")
+		c.task(alone, "cancel", cancelled).want("error", "")
+		f.wantWork(2, 1)
+		legacy.resume(alone, legacy.call(alone, "slow").drop()).want("result.content", "~done")
+		c.wantTask(alone, done, "completed")
 	})
 }
