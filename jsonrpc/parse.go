@@ -32,7 +32,7 @@ const indexedParams = 8
 // as none.
 func Parse(data []byte, limits Limits) (*Message, *Error) {
 	m := new(Message)
-	maxDepth := cmp.Or(limits.MaxDepth, 128)
+	maxDepth := cmp.Or(limits.MaxDepth, jsonx.DefaultMaxDepth)
 	fault, err := m.read(data, maxDepth, false)
 	switch {
 	case errors.Is(err, jsonx.ErrTooDeep), errors.Is(err, jsontext.ErrDuplicateName):

@@ -29,8 +29,7 @@ func TestLimitsOfAMessage(t *testing.T) {
 		usual.call("t", nested(126)).ok()
 		usual.call("t", nested(127)).want(400, -32600, "128")
 		low.call("t", nested(5)).want(400, -32600, "6 levels")
-		lifted.call("t", nested(250)).ok()
-		lifted.call("t", nested(1000)).toolError("256")
+		lifted.call("t", nested(1000)).ok()
 
 		long := "a://" + strings.Repeat("k", 8<<10-4)
 		usual.read(long).ok()

@@ -65,7 +65,7 @@ func NewPrompt[In any, Out string | []protocol.PromptMessage | *protocol.GetProm
 	}
 	p.get = func(ctx context.Context, args map[string]string) (*protocol.GetPromptResult, error) {
 		var in In
-		if err := p.decode(input, args, &in); err != nil {
+		if err := p.decode(ctx, input, args, &in); err != nil {
 			return nil, invalidParams("prompt %q: %v", info.Name, err)
 		}
 		out, err := f(ctx, in)
@@ -102,7 +102,7 @@ func (p *funcPrompt) Get(ctx context.Context, args map[string]string) (*protocol
 }
 
 // decode counts an optional argument that was left blank as absent.
-func (p *funcPrompt) decode(input *schema.Schema, args map[string]string, in any) error {
+func (p *funcPrompt) decode(ctx context.Context, input *schema.Schema, args map[string]string, in any) error {
 	args = maps.Clone(args)
 	for _, property := range p.properties {
 		if !property.Required && args[property.Name] == "" {
@@ -110,7 +110,11 @@ func (p *funcPrompt) decode(input *schema.Schema, args map[string]string, in any
 		}
 	}
 	encoded, _ := jsonx.Marshal(args) // Strings always encode.
-	checked, err := input.Check(encoded, schema.Options{})
+	var o schema.Options
+	if c := callFrom(ctx); c != nil {
+		o.MaxDepth = c.srv.arguments.MaxDepth
+	}
+	checked, err := input.Check(encoded, o)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,9 @@ import (
 // ErrTooDeep reports a value nested past a Reader's limit.
 var ErrTooDeep = errors.New("nested too deeply")
 
+// DefaultMaxDepth is the deepest nesting that is read unless an option says otherwise.
+const DefaultMaxDepth = 128
+
 // A Reader walks JSON in memory. What it returns points into its input.
 type Reader struct {
 	jsontext.Decoder

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,9 +9,6 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
-
-// maxDepth bounds the nesting of a checked value.
-const maxDepth = 256
 
 var errTooManyFaults = errors.New("more faults are not shown")
 
@@ -37,12 +35,13 @@ func check(n *node, data []byte, m mode) (Checked, error) {
 	c := checkers.Get().(*checker)
 	defer c.release()
 	c.mode = m
+	c.MaxDepth = cmp.Or(m.MaxDepth, jsonx.DefaultMaxDepth)
 	err := c.document(n, data)
 	switch {
 	case errors.Is(err, errTooManyFaults):
 		return Checked{Given: data}, append(c.faults, err.Error())
 	case errors.Is(err, jsonx.ErrTooDeep):
-		return Checked{Given: data}, append(c.faults, fmt.Sprintf("the value is nested more than %d levels deep", maxDepth))
+		return Checked{Given: data}, append(c.faults, fmt.Sprintf("the value is nested more than %d levels deep", c.MaxDepth))
 	case err != nil:
 		return Checked{Given: data}, faults{"invalid JSON: " + shorten(err.Error(), maxDetail)}
 	case c.faults != nil:
@@ -61,7 +60,9 @@ func (c *checker) release() {
 func (c *checker) document(n *node, data []byte) error {
 	c.r, c.data = jsonx.NewReader(data, true), data
 	defer c.r.Close()
-	c.r.MaxDepth = max(maxDepth-len(c.path), 1)
+	if c.MaxDepth > 0 {
+		c.r.MaxDepth = max(c.MaxDepth-len(c.path), 1)
+	}
 	if err := c.value(n); err != nil {
 		return err
 	}
@@ -148,7 +149,7 @@ func (c *checker) childFault(key []byte, message string) error {
 }
 
 func (c *checker) open() error {
-	if len(c.path) >= maxDepth {
+	if c.MaxDepth > 0 && len(c.path) >= c.MaxDepth {
 		return jsonx.ErrTooDeep
 	}
 	_, err := c.r.Open()

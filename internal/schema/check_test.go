@@ -173,9 +173,9 @@ func TestLargeInputGivesShortErrors(t *testing.T) {
 			{`{"` + long + `":1}`, "unknown key"},
 			{`{"n":"` + long + `"}`, "expected an integer"},
 			{`{"small":` + strings.Repeat("9", 1<<20) + `}`, "at most 127"},
-			{`{"any":` + deep + `}`, "nested more than 256"},
-			{`{"ids":"` + deep + `"}`, "nested more than 256"},
-			{`{"tree":` + strings.Repeat(`{"name":"","next":`, 2000) + `null` + strings.Repeat(`}`, 2001), "nested more than 256"},
+			{`{"any":` + deep + `}`, "nested more than 128"},
+			{`{"ids":"` + deep + `"}`, "nested more than 128"},
+			{`{"tree":` + strings.Repeat(`{"name":"","next":`, 2000) + `null` + strings.Repeat(`}`, 2001), "nested more than 128"},
 		} {
 			_, err := s.Check([]byte(tt.in), schema.Options{})
 			if wantError(t, err, tt.want); err != nil && len(err.Error()) > 4000 {
@@ -227,4 +227,22 @@ func FuzzCheck(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDepthFollowsTheOption(t *testing.T) {
+	s := infer[arguments](t, schema.Input)
+	trees := strings.Repeat(`{"name":"","next":`, 999) + `{"name":""}` + strings.Repeat(`}`, 999)
+	quoted, _ := json.Marshal(trees)
+	for _, in := range []string{`{"tree":` + trees + `}`, `{"tree":` + string(quoted) + `}`, `{"any":` + trees + `}`} {
+		for _, depth := range []int{1001, -1} {
+			if _, err := s.Check([]byte(in), schema.Options{MaxDepth: depth}); err != nil {
+				t.Errorf("MaxDepth %d: %v", depth, err)
+			}
+		}
+		_, err := s.Check([]byte(in), schema.Options{MaxDepth: 1000})
+		wantError(t, err, "nested more than 1000")
+	}
+	if err := infer[tree](t, schema.Output).Validate([]byte(trees)); err != nil {
+		t.Errorf("deep output: %v", err)
+	}
 }

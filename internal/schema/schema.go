@@ -89,6 +89,9 @@ type Options struct {
 	Drop []string
 	// IgnoreUnknown removes the keys that the schema does not declare.
 	IgnoreUnknown bool
+	// MaxDepth bounds nesting, that of JSON read from strings too. The default is
+	// that of a message, and a negative value lifts it.
+	MaxDepth int
 }
 
 // Checked holds normalised arguments. Both fields may alias the input.
@@ -118,6 +121,6 @@ func (s *Schema) Validate(value []byte) error {
 	if s.root == nil {
 		return nil
 	}
-	_, err := check(s.root, value, mode{})
+	_, err := check(s.root, value, mode{Options: Options{MaxDepth: -1}})
 	return err
 }
