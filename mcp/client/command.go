@@ -30,6 +30,9 @@ type Command struct {
 }
 
 func (c Command) open(_ context.Context, s *session) (link, error) {
+	if _, err := os.Stat(c.Dir); c.Dir != "" && err != nil { // Start would blame the program.
+		return nil, lost(fmt.Errorf("the directory to run %s in: %w", c.Path, err))
+	}
 	cmd := exec.Command(c.Path, c.Args...)
 	cmd.Env, cmd.Dir, cmd.Stderr, cmd.WaitDelay = c.Env, c.Dir, c.Stderr, exitGrace
 	if c.Stderr == nil {
@@ -53,7 +56,8 @@ func (c Command) open(_ context.Context, s *session) (link, error) {
 	}
 	p := &process{cmd: cmd, stdout: stdout, exited: make(chan struct{})}
 	// The server may write until it exits, so stdout outlives the stream.
-	p.Stream = jsonrpc.NewLineStream(struct{ io.Reader }{stdout}, stdin, &jsonrpc.LineOptions{MaxMessageBytes: s.client.opts.MaxMessageBytes})
+	lines, longest := clip(struct{ io.Reader }{stdout}, s.client.opts.MaxMessageBytes)
+	p.Stream = jsonrpc.NewLineStream(lines, stdin, &jsonrpc.LineOptions{MaxMessageBytes: longest})
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome.
 		close(p.exited)

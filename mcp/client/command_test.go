@@ -29,7 +29,8 @@ func subprocess(habit string) client.Command {
 // oddServer is a legacy server that logs to stdout and mistreats the probe.
 func oddServer(habit string) {
 	fmt.Print("\ufeffStarting...\r\n[info] ready\n{\"level\":\"info\"}\n\n")
-	probed := false
+	var probed bool
+	var held jsonrpc.ID
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		m, _ := jsonrpc.Parse(lines.Bytes(), jsonrpc.Limits{})
 		result := fmt.Sprintf(`{"content":[{"type":"text","text":"%d"}]}`, os.Getpid())
@@ -46,6 +47,16 @@ func oddServer(habit string) {
 			result = `{"protocolVersion":"2024-11-05","capabilities":{},"serverInfo":{"name":"odd","version":"1"}}`
 		case name == `"big"`:
 			result = `{"x":"` + strings.Repeat("x", 1<<20) + `"}`
+		case name == `"noisy"`:
+			long := strings.Repeat("x", 1<<20)
+			fmt.Printf("%s\n"+`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"%[1]s"}}`+"\n", long)
+			fmt.Println(`{"level":"debug","received":{"jsonrpc":"2.0"}}`)
+		case name == `"hold"`:
+			held = m.ID
+			fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":1}}`+"\n", held)
+			continue
+		case name == `"release"`:
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", held, result)
 		}
 		fmt.Printf("{\"result\":%s,\"jsonrpc\":\"2.0\",\"id\":%s}\r\n", result, m.ID)
 	}

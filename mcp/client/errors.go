@@ -11,7 +11,7 @@ import (
 )
 
 // ErrSessionExpired reports that a legacy server no longer knows the session. The
-// call is not sent again; the next one starts a new session.
+// call did not run and is not sent again; the next one starts a new session.
 //
 // A connection that could not be made or was lost is [jsonrpc.ErrClosed], and a
 // message over [Options.MaxMessageBytes] is [jsonrpc.ErrTooLarge].

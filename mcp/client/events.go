@@ -71,6 +71,14 @@ func (l *httpLink) awaitEvent(ctx context.Context, v protocol.Version, id jsonrp
 			failures = 0 // A server may be polled for as long as the call takes.
 			reply, err = l.readEvents(ctx, id, resp, &at)
 			discard(resp)
+		} else if !errors.Is(err, jsonrpc.ErrClosed) {
+			e, refused := errors.AsType[*Error](err)
+			if refused && e.Status == http.StatusNotFound {
+				l.session.end(ErrSessionExpired)
+			}
+			resumable = refused && e.Status >= http.StatusTooManyRequests
+			// The call was accepted, so this must not pass for a refusal of it.
+			err = lost(fmt.Errorf("the stream broke, and resuming it failed: %s", err.Error()))
 		}
 	}
 	if err != nil {

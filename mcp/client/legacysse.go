@@ -32,7 +32,7 @@ func openLegacySSE(ctx context.Context, s *session, w *web) (link, error) {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	context.AfterFunc(s.ctx, func() { discard(resp) })
-	t := &legacySSE{web: w, session: s, events: sse.NewReader(resp.Body, w.limit), ready: make(chan struct{})}
+	t := &legacySSE{web: w, session: s, events: sse.NewReader(clip(resp.Body, w.limit)), ready: make(chan struct{})}
 	var e sse.Event
 	for err == nil && len(e.Data) == 0 {
 		e, err = t.events.Next()
@@ -67,18 +67,18 @@ func (t *legacySSE) Write(message []byte) error {
 		return resp.Body.Close()
 	}
 	e, refused := errors.AsType[*Error](err)
-	switch {
-	case !refused:
+	if !refused {
 		return err
-	case e.Status == http.StatusNotFound:
-		t.session.end(ErrSessionExpired)
-		return ErrSessionExpired
+	}
+	if e.Status == http.StatusNotFound {
+		t.session.end(lost(errors.New("the server ended the session"))) // Other calls may have run.
+		err = ErrSessionExpired
 	}
 	// One refused request fails alone.
 	<-t.ready
 	var id jsonrpc.ID
 	if jsonx.Member(message, "method") != nil && id.UnmarshalJSON(jsonx.Member(message, "id")) == nil {
-		t.link.fail(id, e)
+		t.link.fail(id, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -92,17 +93,22 @@ func entries[T any](pages iter.Seq2[[]*T, error]) iter.Seq2[*T, error] {
 // pages yields each page of a list. One malformed entry hides no other.
 func pages[T any](ctx context.Context, c *Client, method, key string) iter.Seq2[[]*T, error] {
 	return func(yield func([]*T, error) bool) {
-		var cursor string
-		seen := map[string]bool{}
+		var firstEntries []byte
+		params, afterEmpty, seen := []byte("{}"), false, map[string]bool{}
 		for {
-			params, _ := jsonx.Marshal(protocol.ListParams{Cursor: cursor})
 			raw, err := c.rounds(ctx, method, params, nil)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
+			listed := jsonx.Member(raw, key)
+			if len(seen) == 0 {
+				firstEntries = listed
+			} else if afterEmpty && bytes.Equal(listed, firstEntries) {
+				return // The server meant the empty cursor as the end, and has started over.
+			}
 			var page []*T
-			for _, element := range jsonx.Elements(jsonx.Member(raw, key)) {
+			for _, element := range jsonx.Elements(listed) {
 				entry := new(T)
 				if err := jsonx.Unmarshal(element, entry); err != nil || jsonx.IsAbsent(element) {
 					c.opts.Logger.Warn("mcp client: left out a malformed entry", "method", method, "error", err)
@@ -110,9 +116,12 @@ func pages[T any](ctx context.Context, c *Client, method, key string) iter.Seq2[
 				}
 				page = append(page, entry)
 			}
-			cursor, _ = jsonx.String(jsonx.Member(raw, "nextCursor"))
+			cursor, more := jsonx.String(jsonx.Member(raw, "nextCursor"))
+			if cursor == "" { // It is a cursor like any other only in the modern era.
+				more = more && !seen[cursor] && c.Server().Version.Has(protocol.Stateless)
+			}
 			switch {
-			case !yield(page, nil) || cursor == "":
+			case !yield(page, nil) || !more:
 				return
 			case seen[cursor]:
 				yield(nil, fmt.Errorf("%s never ends: the cursor %.100q came twice", method, cursor))
@@ -121,7 +130,8 @@ func pages[T any](ctx context.Context, c *Client, method, key string) iter.Seq2[
 				yield(nil, fmt.Errorf("%s has more than %d pages (MaxPages)", method, c.opts.MaxPages))
 				return
 			}
-			seen[cursor] = true
+			seen[cursor], afterEmpty = true, cursor == ""
+			params, _ = jsonx.Marshal(map[string]string{"cursor": cursor})
 		}
 	}
 }

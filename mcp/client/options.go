@@ -41,7 +41,8 @@ type Options struct {
 	OnLog func(ctx context.Context, message *protocol.LogParams)
 
 	// MaxMessageBytes limits one message from the server, over any transport. The
-	// default is 64 MiB.
+	// default is 64 MiB: above a server's limit on requests, since a result that is
+	// refused has already had its effect.
 	MaxMessageBytes int
 	// MaxPages limits the pages of one list. The default is 1,000.
 	MaxPages int

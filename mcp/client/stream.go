@@ -2,14 +2,15 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"sync"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
@@ -44,7 +45,13 @@ type streamLink struct {
 	jsonrpc.Stream
 	session *session
 	conn    *jsonrpc.Conn
-	waiting sync.Map // jsonrpc.ID to the chan error that fails its call
+	waiting sync.Map // jsonrpc.ID to waiter
+}
+
+// A waiter is a call that has no reply yet.
+type waiter struct {
+	failed chan error
+	size   int
 }
 
 func newStreamLink(s *session, stream jsonrpc.Stream) *streamLink {
@@ -63,16 +70,12 @@ func (l *streamLink) Read() ([]byte, error) {
 		}
 		switch {
 		case errors.Is(err, jsonrpc.ErrTooLarge):
-			// Its id was not read, so any call might wait for it in vain.
-			// They are gathered first, to spare the calls that their callers make next.
-			for id := range maps.Collect(l.waiting.Range) {
-				l.fail(id.(jsonrpc.ID), err)
-			}
+			l.dropOversized(data, err)
 		case err != nil:
 			l.session.end(lost(err))
 			return nil, err
 		case looksLikeMessage(data):
-			l.noticeTeardown(data)
+			l.notice(data)
 			return data, nil
 		default:
 			opts.Logger.Debug("mcp client: skipped a line that is no message", "line", fmt.Sprintf("%.200s", data))
@@ -80,37 +83,50 @@ func (l *streamLink) Read() ([]byte, error) {
 	}
 }
 
-// noticeTeardown ends a subscription that a modern server has cancelled, which the
-// connection would take for the cancellation of a request of the server's own.
-func (l *streamLink) noticeTeardown(data []byte) {
-	if len(data) > 4<<10 || !bytes.Contains(data, []byte("cancelled")) {
+// notice acts on what the connection would drop: an error without an id, and a modern
+// server's cancellation of a subscription.
+func (l *streamLink) notice(data []byte) {
+	if len(data) > 4<<10 || !bytes.Contains(data, []byte("cancelled")) && !bytes.Contains(data, []byte(`"error"`)) {
 		return
 	}
 	var id jsonrpc.ID
-	if m, _ := jsonrpc.Parse(data, liftedLimits()); m.Method == protocol.NotifyCancelled && id.UnmarshalJSON(m.Param("requestId")) == nil {
+	switch m, _ := jsonrpc.Parse(data, liftedLimits()); {
+	case isUnaddressed(m):
+		l.failUnread(m.Error)
+	case m.Method == protocol.NotifyCancelled && id.UnmarshalJSON(m.Param("requestId")) == nil:
 		if sub, ok := l.session.subscriptions.Load(id); ok && sub.(*Subscription).modern {
 			sub.(*Subscription).end(io.EOF)
 		}
 	}
 }
 
-// looksLikeMessage tells messages from log lines, without parsing the usual one twice.
+func isUnaddressed(m *jsonrpc.Message) bool {
+	return m.Error != nil && cmp.Or(m.ID, jsonrpc.NullID()) == jsonrpc.NullID()
+}
+
+// looksLikeMessage tells messages from log lines, which may be JSON and quote one.
 func looksLikeMessage(line []byte) bool {
 	line = bytes.TrimSpace(line)
-	return bytes.Contains(line, []byte(`"jsonrpc"`)) && (line[0] == '{' || line[0] == '[' && json.Valid(line))
+	switch {
+	case !bytes.Contains(line, []byte(`"jsonrpc"`)):
+		return false
+	case line[0] == '{':
+		return jsonx.Member(line, "jsonrpc") != nil || !json.Valid(line)
+	}
+	return line[0] == '[' && json.Valid(line)
 }
 
 // fail ends a call whose reply will not come.
 func (l *streamLink) fail(id jsonrpc.ID, err error) {
-	if failed, ok := l.waiting.LoadAndDelete(id); ok {
-		failed.(chan error) <- err
+	if w, ok := l.waiting.LoadAndDelete(id); ok {
+		w.(waiter).failed <- err
 	}
 }
 
 func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Message) (json.RawMessage, error) {
 	failed := make(chan error, 1)
 	if m.WantsReply() && m.Method != protocol.MethodListen {
-		l.waiting.Store(m.ID, failed)
+		l.waiting.Store(m.ID, waiter{failed, len(m.Params)})
 		defer l.waiting.Delete(m.ID)
 	}
 	wire, cancel := context.WithCancel(ctx)
@@ -131,6 +147,9 @@ func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Me
 	case err := <-failed:
 		return nil, err
 	case err := <-sent:
+		if err != nil && len(failed) > 0 {
+			return nil, <-failed
+		}
 		if errors.Is(err, jsonrpc.ErrClosed) {
 			l.session.end(err)
 			return nil, context.Cause(l.session.ctx)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -126,10 +127,10 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 		return ErrSessionExpired
 	case e.Code == protocol.CodeHeaderMismatch && m.Method == protocol.MethodCallTool:
 		return fmt.Errorf("%w; list the tools to learn their headers", err)
-	case e.Status == http.StatusBadRequest && e.Code == codeServerError && m.Method != protocol.MethodInitialize:
+	case e.Status == http.StatusBadRequest && e.Code == codeServerError && aboutSession.MatchString(e.Message) && m.Method != protocol.MethodInitialize:
 		l.session.end(lost(err))
 		return fmt.Errorf("%w: %w", ErrSessionExpired, err)
-	case v.Has(protocol.Stateless) && (e.Code == protocol.CodeUnsupportedVersion || e.Status == http.StatusBadRequest && e.Code == 0):
+	case v.Has(protocol.Stateless) && (e.Code == protocol.CodeUnsupportedVersion || e.Status == http.StatusBadRequest && (e.Code == 0 || e.Code == codeServerError)):
 		// The server may have gone back to an older revision.
 		l.session.end(lost(err))
 	}
@@ -137,7 +138,10 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 }
 
 // codeServerError is what many legacy servers give a request without a valid session.
+// They give it to other failures too, which only the message tells apart.
 const codeServerError = -32000
+
+var aboutSession = regexp.MustCompile(`(?i)session|not initialized`)
 
 // await reads the response to a POST up to the reply to id.
 func (l *httpLink) await(ctx context.Context, v protocol.Version, id jsonrpc.ID, resp *http.Response) (json.RawMessage, error) {
@@ -164,7 +168,7 @@ func (l *httpLink) receive(ctx context.Context, id jsonrpc.ID, data []byte) (rep
 	for _, data := range messages {
 		m, fault := jsonrpc.Parse(data, liftedLimits())
 		// An error without an id can only be about this POST.
-		mine := !id.IsZero() && m.IsResponse() && (m.ID == id || m.Error != nil && cmp.Or(m.ID, jsonrpc.NullID()) == jsonrpc.NullID())
+		mine := !id.IsZero() && m.IsResponse() && (m.ID == id || isUnaddressed(m))
 		switch {
 		case mine && fault != nil:
 			err = fmt.Errorf("malformed reply: %s", fault.Message)

@@ -100,9 +100,10 @@ func (sub *Subscription) Next(ctx context.Context) (Change, error) {
 }
 
 // Close ends the subscription, and tells the server.
-func (sub *Subscription) Close() {
+func (sub *Subscription) Close() error {
 	sub.end(io.EOF)
 	<-sub.done
+	return nil
 }
 
 // listen holds a modern subscription open.
