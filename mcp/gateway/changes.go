@@ -19,8 +19,10 @@ const maxFollowed = 1000
 
 // following is the one subscription that all callers of an upstream share.
 type following struct {
-	mu   sync.Mutex
-	uris []string // Most recently used last.
+	mu      sync.Mutex
+	uris    []string // Most recently used last.
+	wanted  int      // How many URIs were ever added,
+	covered int      // and how many of those the upstream has been asked for.
 
 	renewing sync.Mutex
 	end      context.CancelFunc
@@ -39,22 +41,44 @@ func (f *following) use(uri string, add bool) (added bool) {
 	case len(f.uris) == maxFollowed:
 		f.uris = slices.Delete(f.uris, 0, 1)
 	}
-	f.uris = append(f.uris, uri)
+	if f.uris = append(f.uris, uri); i < 0 {
+		f.wanted++
+	}
 	return i < 0
 }
 
-// follow has the upstream report updates of a resource.
-func (u *upstream) follow(uri string) {
-	if c := u.up.Load(); u.following.use(uri, true) && c != nil {
+func (f *following) isBehind() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.covered < f.wanted
+}
+
+// catchUp returns once the upstream has been asked for every URI added so far.
+// Those added while it is being asked share the next request.
+func (u *upstream) catchUp() {
+	f := &u.following
+	if !f.isBehind() {
+		return
+	}
+	f.renewing.Lock()
+	defer f.renewing.Unlock()
+	if c := u.up.Load(); c != nil && f.isBehind() {
 		u.subscribe(c)
 	}
 }
 
 // subscribe replaces the subscription, with no gap between the old and the new.
+// The caller holds renewing.
 func (u *upstream) subscribe(c *client.Client) {
 	f := &u.following
-	f.renewing.Lock()
-	defer f.renewing.Unlock()
+	f.mu.Lock()
+	uris, wanted := slices.Clone(f.uris), f.wanted
+	f.mu.Unlock()
+	defer func() { // After a failure, it is the supervisor that tries again.
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.covered = wanted
+	}()
 	server := c.Server()
 	reports := func(kind mcp.Kind) bool {
 		o := offer(server.Capabilities, kind)
@@ -64,9 +88,7 @@ func (u *upstream) subscribe(c *client.Client) {
 		ToolsListChanged: reports(mcp.KindTool), PromptsListChanged: reports(mcp.KindPrompt), ResourcesListChanged: reports(mcp.KindResource),
 	}
 	if o := server.Capabilities.Resources; o != nil && o.Subscribe {
-		f.mu.Lock()
-		filter.ResourceSubscriptions = slices.Clone(f.uris)
-		f.mu.Unlock()
+		filter.ResourceSubscriptions = uris
 	}
 	if !filter.ToolsListChanged && !filter.PromptsListChanged && !filter.ResourcesListChanged && len(filter.ResourceSubscriptions) == 0 {
 		return

@@ -30,6 +30,11 @@ func forward[R any](ctx context.Context, u *upstream, send func(context.Context,
 	if err != nil {
 		return result, u.explain(ctx, err)
 	}
+	if ctx.Value(hopKey{}) == nil { // Its question must not be laid to a tool call.
+		var h *hop
+		ctx, h = u.enter(ctx)
+		defer u.leave(h)
+	}
 	req := mcp.RequestFrom(ctx)
 	opts := callOptions(req, u.relays(req))
 	if req.Meta(protocol.MetaProgressToken) != nil {

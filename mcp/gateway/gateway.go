@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +49,8 @@ type Upstream struct {
 	// Relay passes a modern upstream's questions and tasks on to modern callers.
 	// The upstream then sees those callers' capabilities.
 	Relay bool
+
+	_ [0]func() // Not comparable, so that any field can be added.
 }
 
 // Options configure a [Gateway]. The zero value is safe.
@@ -167,6 +170,9 @@ type view struct {
 }
 
 func (v *view) serve(name, version string, opts mcp.Options) *mcp.Server {
+	if slices.ContainsFunc(v.upstreams, func(u *upstream) bool { return u.Relay }) {
+		opts.Middleware = append(slices.Clip(opts.Middleware), v.relayCancellation)
+	}
 	srv := mcp.NewServer(name, version, &opts)
 	srv.AddToolSource(tools{v})
 	srv.AddPromptSource(prompts{v})

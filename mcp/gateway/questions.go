@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// A hop is a tool call in flight, during which a legacy upstream may ask a question.
+// A hop is a call in flight, during which a legacy upstream may ask a question.
 type hop struct {
 	asked      atomic.Bool // The user or the model was wanted for this very call.
 	maybeAsked atomic.Bool // There was a question, which counts only if the call fails.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -37,28 +38,62 @@ func (s resources) List(ctx context.Context) iter.Seq2[mcp.Resource, error] {
 }
 
 func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
-	u, found, err := s.search(ctx, uri, false)
+	known := s.catalog(ctx, false)
+	u, found, err := s.search(ctx, known, uri, false)
 	if err != nil {
-		u, found, err = s.search(ctx, uri, true)
+		known = s.catalog(ctx, true)
+		u, found, err = s.search(ctx, known, uri, true)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if req := mcp.RequestFrom(ctx); req != nil && (req.Method == protocol.MethodSubscribe || req.Method == protocol.MethodListen) {
-		u.follow(uri)
+		if u.following.use(uri, true) && req.Method == protocol.MethodListen {
+			s.followAll(ctx, known, req)
+		}
+		u.catchUp()
 	}
 	return found, nil
 }
 
-// search finds the first upstream that lists a URI, or else the most specific
-// template that fits it.
-func (s resources) search(ctx context.Context, uri string, fresh bool) (*upstream, mcp.Resource, error) {
-	var templates []*listing[template]
-	var both sync.WaitGroup
-	both.Go(func() { templates = gather(ctx, s.view, templatesOf, fresh) })
-	fixed := gather(ctx, s.view, fixedOf, fresh)
-	both.Wait()
+// followAll adds every URI of a request at once. The server asks for them one by
+// one, and each would otherwise renew its upstream's subscription.
+func (s resources) followAll(ctx context.Context, known catalog, req *mcp.Request) {
+	var p protocol.ListenParams
+	if jsonx.Unmarshal(req.Params, &p) != nil || len(p.Notifications.ResourceSubscriptions) > maxFollowed {
+		return
+	}
+	for _, uri := range p.Notifications.ResourceSubscriptions {
+		if len(uri) > maxEagerURIBytes {
+			continue
+		}
+		if u, _, err := s.search(ctx, known, uri, true); err == nil {
+			u.following.use(uri, true)
+		}
+	}
+}
 
+// maxEagerURIBytes bounds a URI that the server has not yet held to its own limit.
+const maxEagerURIBytes = 2 << 10
+
+// A catalog has the lists of each upstream of a view, or nil for one that failed.
+type catalog struct {
+	fixed     []*listing[protocol.Resource]
+	templates []*listing[template]
+}
+
+func (s resources) catalog(ctx context.Context, fresh bool) (c catalog) {
+	var both sync.WaitGroup
+	both.Go(func() { c.templates = gather(ctx, s.view, templatesOf, fresh) })
+	c.fixed = gather(ctx, s.view, fixedOf, fresh)
+	both.Wait()
+	return c
+}
+
+// search finds the first upstream that lists a URI, or else the most specific
+// template that fits it, or else, if unlisted is set, the only one that could have it.
+func (s resources) search(ctx context.Context, known catalog, uri string, unlisted bool) (*upstream, mcp.Resource, error) {
+	fixed, templates := known.fixed, known.templates
 	var owner *upstream
 	var best *template
 	var candidates []*upstream // Those that may serve a URI that they do not list.
@@ -97,7 +132,7 @@ func (s resources) search(ctx context.Context, uri string, fresh bool) (*upstrea
 		return owner, wrapTemplate(owner, best), nil
 	case unanswered && len(s.upstreams) == 1:
 		return nil, nil, s.upstreams[0].explain(ctx, errDown)
-	case fresh && !unanswered && len(candidates) == 1 && strings.Contains(uri, ":") && !strings.Contains(uri, "{"):
+	case unlisted && !unanswered && len(candidates) == 1 && strings.Contains(uri, ":") && !strings.Contains(uri, "{"):
 		// A tool may link to a resource that is not listed. Asking several servers
 		// for it would tell each of the others' URIs.
 		return candidates[0], wrapFixed(candidates[0], &protocol.Resource{URI: uri}), nil

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/jsonrpc"
@@ -23,15 +26,11 @@ func (u *upstream) relayTask(ctx context.Context, id string, answers protocol.Fi
 	if err != nil {
 		return nil, u.explain(ctx, err)
 	}
-	abandon := func() {
-		ctx, cancel := context.WithTimeout(u.ctx, cancelTimeout)
-		defer cancel()
-		if err := c.CancelTask(ctx, id); err != nil {
-			u.log.Warn("gateway: cannot cancel the upstream's task", "error", err)
-		}
+	if slot, ok := ctx.Value(relayedKey{}).(*atomic.Pointer[relayed]); ok {
+		slot.Store(&relayed{upstream: u, theirs: id})
 	}
 	if ctx, err = mcp.Detach(ctx); err != nil {
-		abandon()
+		u.abandon(id)
 		return nil, err
 	}
 	opts := &client.CallOptions{
@@ -40,17 +39,91 @@ func (u *upstream) relayTask(ctx context.Context, id string, answers protocol.Fi
 	}
 	result, err := c.WaitTask(ctx, id, opts)
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
+	if isStopped && !stopped.Task.Status.Done() {
+		return nil, &mcp.InputRequired{Requests: stopped.Task.InputRequests, State: taskState + id}
+	}
+	u.tasks.take(func(t relayed) bool { return t.theirs == id })
 	switch {
 	case err == nil:
 		strip(&result.ResultBase)
 		return result, nil
-	case isStopped && !stopped.Task.Status.Done():
-		return nil, &mcp.InputRequired{Requests: stopped.Task.InputRequests, State: taskState + id}
 	case isStopped:
 		return nil, fmt.Errorf("server %q ended the task as %s", u.Name, stopped.Task.Status)
 	case ctx.Err() != nil:
-		abandon()
+		u.abandon(id)
 		return nil, ctx.Err()
 	}
 	return nil, jsonrpc.Errorf(jsonrpc.CodeInternalError, "%v", u.explain(ctx, err))
+}
+
+// abandon cancels an upstream's task.
+func (u *upstream) abandon(id string) {
+	ctx, cancel := context.WithTimeout(u.ctx, cancelTimeout)
+	defer cancel()
+	c, err := u.client(ctx)
+	if err == nil {
+		err = c.CancelTask(ctx, id)
+	}
+	if err != nil {
+		u.log.Warn("gateway: cannot cancel the upstream's task", "error", err)
+	}
+}
+
+// maxRelayed bounds the unfinished tasks remembered for one upstream. The oldest
+// makes room, as its caller has most likely left.
+const maxRelayed = 4096
+
+// relayed pairs a task of the gateway's with the upstream's that it follows.
+type relayed struct {
+	upstream     *upstream
+	ours, theirs string
+}
+
+type relayedKey struct{}
+
+type relayedTasks struct {
+	mu   sync.Mutex
+	list []relayed
+}
+
+func (r *relayedTasks) add(t relayed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.list = append(r.list[max(0, len(r.list)+1-maxRelayed):], t)
+}
+
+func (r *relayedTasks) take(match func(relayed) bool) (t relayed, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.list, match); i >= 0 {
+		t, found = r.list[i], true
+		r.list = slices.Delete(r.list, i, i+1)
+	}
+	return t, found
+}
+
+// relayCancellation is middleware that passes on the cancellation of a task that
+// waits for an answer, when no run of relayTask is there to notice it.
+func (v *view) relayCancellation(next mcp.Handler) mcp.Handler {
+	return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+		if req.Method == protocol.MethodCallTool && takesTasks(req) {
+			var slot atomic.Pointer[relayed]
+			result, err := next(context.WithValue(ctx, relayedKey{}, &slot), req)
+			if task, ok := result.(*protocol.Task); ok && slot.Load() != nil {
+				t := *slot.Load()
+				t.ours = task.TaskID
+				t.upstream.tasks.add(t)
+			}
+			return result, err
+		}
+		result, err := next(ctx, req)
+		if req.Method == protocol.MethodCancelTask && err == nil {
+			for _, u := range v.upstreams {
+				if t, ok := u.tasks.take(func(t relayed) bool { return t.ours == req.Name }); ok {
+					u.abandon(t.theirs)
+				}
+			}
+		}
+		return result, err
+	}
 }

@@ -44,6 +44,7 @@ type upstream struct {
 
 	hops      sync.Map // The set of each *hop in flight.
 	following following
+	tasks     relayedTasks
 }
 
 func newUpstream(ctx context.Context, spec Upstream, opts *Options, self protocol.Implementation) *upstream {
@@ -159,8 +160,11 @@ func (u *upstream) setUp(c *client.Client) {
 	case <-u.trouble: // It was the last connection's.
 	default:
 	}
+	u.following.renewing.Lock()
 	u.subscribe(c)
-	if u.up.Swap(c) == nil {
+	wasDown := u.up.Swap(c) == nil
+	u.following.renewing.Unlock()
+	if wasDown {
 		u.log.Info("gateway: connected", "revision", c.Server().Version)
 	}
 	u.changed(mcp.KindTool, mcp.KindPrompt, mcp.KindResource)
