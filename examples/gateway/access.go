@@ -42,3 +42,9 @@ func compile(patterns []string) *regexp.Regexp {
 	}
 	return regexp.MustCompile(`^(?s:` + strings.Join(quoted, "|") + `)$`)
 }
+
+// couldMatch reports whether a pattern can fit a name of one server's.
+func couldMatch(pattern, server string) bool {
+	start, _, open := strings.Cut(pattern, "*")
+	return strings.HasPrefix(start, server+"__") || open && strings.HasPrefix(server+"__", start)
+}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -42,6 +43,7 @@ type server struct {
 	URL      text                      `json:"url"`
 	Headers  map[string]text           `json:"headers"`
 	Disabled bool                      `json:"disabled"`
+	Enabled  *bool                     `json:"enabled"`
 	Relay    bool                      `json:"relay"`
 	Version  protocol.Version          `json:"protocolVersion"`
 	Unknown  map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
@@ -67,7 +69,7 @@ func loadConfig(path string) (*config, error) {
 		return nil, err
 	}
 	for i, host := range c.hosts {
-		if host != "*" && (host == "" || strings.ContainsAny(host, "/* ")) {
+		if host != "*" && (host == "" || strings.ContainsAny(host, "/*, ")) {
 			return nil, f.errorf(at("allowedHosts", fmt.Sprint(i)), `want a host such as "mcp.example.com"`)
 		}
 	}
@@ -98,7 +100,7 @@ func (c *config) addServers(f *file, section string, servers map[string]server) 
 	var faults []error
 	for _, given := range sortedKeys(servers) {
 		s, place := servers[given], at(section, given)
-		if s.Disabled {
+		if s.Disabled || s.Enabled != nil && !*s.Enabled {
 			continue
 		}
 		name := notInName.ReplaceAllString(given, "-")
@@ -143,10 +145,17 @@ func (s *server) endpoint(f *file, place jsontext.Pointer) (client.Endpoint, err
 		return nil, f.errorf(place+"/url", "want a URL that starts with http:// or https://")
 	}
 	for _, name := range sortedKeys(s.Headers) {
-		web.Header.Set(name, v.expand((place+"/headers").AppendToken(name), s.Headers[name]))
+		place := (place + "/headers").AppendToken(name)
+		value := strings.TrimSpace(v.expand(place, s.Headers[name]))
+		if !headerName.MatchString(name) || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
+			return nil, f.errorf(place, `want a name such as "X-Api-Key", and a value on one line`)
+		}
+		web.Header.Set(name, value)
 	}
 	return web, v.err
 }
+
+var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
 func (c *config) checkKeys(f *file) error {
 	if len(c.keys) == 0 && f.tree.Find("/apiKeys") != nil {
@@ -167,6 +176,11 @@ func (c *config) checkKeys(f *file) error {
 			return f.errorf(place, `a key needs "allow", such as ["files__read_*"], or ["*"] for everything`)
 		case len(k.Unknown) > 0:
 			return f.errorf(place.AppendToken(sortedKeys(k.Unknown)[0]), `a key has only "key" and "allow"`)
+		}
+		for i, pattern := range k.Allow {
+			if !slices.ContainsFunc(c.upstreams, func(u gateway.Upstream) bool { return couldMatch(pattern, u.Name) }) {
+				c.warnings = append(c.warnings, f.errorf(at("apiKeys", name, "allow", fmt.Sprint(i)), "%q fits no server; write server__tool", pattern).Error())
+			}
 		}
 		c.keys[name], holders[k.Key] = k, fmt.Sprintf("%q", name)
 	}

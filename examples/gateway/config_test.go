@@ -23,13 +23,14 @@ func load(t *testing.T, content string) (*config, error) {
 }
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
-	t.Setenv("TOKEN", "t0ken")
+	t.Setenv("TOKEN", "t0ken\r")
 	t.Setenv("DROPPED", "x")
 	const clean = `{
   "inputs": [],
   "mcpServers": {
     "My Files": {"command": "npx", "args": ["-y", "café", 8], "env": {"PORT": 80, "DROPPED": null, "A": "${UNSET:-b}"}, "cwd": "/srv"},
     "off": {"disabled": true},
+    "off too": {"command": "x", "enabled": false},
     "web": {"type": "sse", "url": "https://example.com/mcp", "headers": {"authorization": "Bearer ${env:TOKEN}"}}
   }
 }`
@@ -50,7 +51,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		files, web := c.upstreams[0].Endpoint.(client.Command), c.upstreams[1].Endpoint.(client.HTTP)
 		got := fmt.Sprint(len(c.upstreams), len(c.warnings), []any{c.upstreams[0].Name, files.Path, files.Args, files.Dir, files.Env[len(files.Env)-2:], web})
 		const want = "2 2 [My-Files npx [-y café 8] /srv [A=b PORT=80] {https://example.com/mcp map[Authorization:[Bearer t0ken]] <nil> true}]"
-		if got != want || slices.Contains(files.Env, "DROPPED=x") || slices.Contains(files.Env, "TOKEN=t0ken") {
+		if got != want || slices.Contains(files.Env, "DROPPED=x") || slices.Contains(files.Env, "TOKEN=t0ken\r") {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -71,6 +72,9 @@ func TestMistakesHaveTheirPlace(t *testing.T) {
 		`"mcpServers": {"a": {"command": "y"}}, ` + servers:          `/servers/a: another server is named "a"`,
 		`"server": {}`: "no enabled server",
 		servers + `, "allowedHosts": ["https://a"]`:                            "/allowedHosts/0: want a host",
+		servers + `, "allowedHosts": ["a,b"]`:                                  "/allowedHosts/0: want a host",
+		`"servers": {"a": {"url": "http://a", "headers": {"X-Key:": "1"}}}`:    "/servers/a/headers/X-Key:: want a name",
+		`"servers": {"a": {"url": "http://a", "headers": {"X-Key": "1\n2"}}}`:  "/servers/a/headers/X-Key: want a name",
 		servers + `, "api_keys": {}`:                                           `/api_keys: did you mean "apiKeys"`,
 		servers + `, "apiKeys": {}`:                                            "/apiKeys: there is no key",
 		servers + `, "apiKeys": {"k": {"key": "short", "allow": []}}`:          "/apiKeys/k: \"key\" must be 16 or more",
@@ -81,6 +85,14 @@ func TestMistakesHaveTheirPlace(t *testing.T) {
 		if _, err := load(t, "{\n"+body+"\n}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s:\n got %v\nwant %s", body, err, want)
 		}
+	}
+}
+
+func TestPatternThatAllowsNothingIsPointedOut(t *testing.T) {
+	c, err := load(t, `{"servers": {"files": {"command": "x"}},
+		"apiKeys": {"k": {"key": "0123456789abcdef", "allow": ["*", "fi*", "files__read", "read_*"]}}}`)
+	if err != nil || len(c.warnings) != 1 || !strings.Contains(c.warnings[0], `/apiKeys/k/allow/3: "read_*" fits no server`) {
+		t.Errorf("got %+v, %v", c, err)
 	}
 }
 
