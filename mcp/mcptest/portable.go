@@ -2,14 +2,12 @@ package mcptest
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/toolname"
 )
-
-var portableName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // WantPortable fails the test for each thing in the tool list that the
 // specification allows but some clients refuse, often by hiding every tool:
@@ -29,7 +27,7 @@ func (c *Client) WantPortable(except ...string) {
 		report := func(at, fault string) {
 			findings = append(findings, fmt.Sprintf("tool %q: %s: some clients refuse %s", tool.Name, at, fault))
 		}
-		if !portableName.MatchString(tool.Name) {
+		if !toolname.Portable(tool.Name) {
 			report("name", "anything but 1 to 64 letters, digits, _ and -")
 		}
 		inspect("inputSchema", tool.InputSchema, report)
