@@ -30,7 +30,7 @@ func Infer(t reflect.Type, use Use) (*Schema, error) {
 	if s, ok := inferred.Load(inferredKey{t, use}); ok {
 		return s.(*Schema), nil
 	}
-	in := inference{use: use, open: map[reflect.Type]*node{}, names: map[reflect.Type]string{}}
+	in := inference{root: t, use: use, open: map[reflect.Type]*node{}, names: map[reflect.Type]string{}}
 	s, err := in.run(t)
 	if err != nil {
 		return nil, fmt.Errorf("schema of %v: %w", t, err)
@@ -50,6 +50,7 @@ type inferredKey struct {
 }
 
 type inference struct {
+	root     reflect.Type
 	use      Use
 	open     map[reflect.Type]*node  // Types being inferred, and recursive ones.
 	names    map[reflect.Type]string // Of the types in defs.
@@ -240,6 +241,11 @@ func (in *inference) element(t reflect.Type) (*node, error) {
 }
 
 func (in *inference) object(t reflect.Type) (*node, error) {
+	if t == in.root || reflect.PointerTo(t) == in.root {
+		if err := checkExported(t); err != nil {
+			return nil, err
+		}
+	}
 	n := typed("object")
 	n.closed = in.use != Output
 	for _, f := range fieldsOf(t) {

@@ -39,7 +39,7 @@ var tags = []struct {
 func (in *inference) checkField(f field) error {
 	for _, tag := range tags {
 		if _, ok := f.Tag.Lookup(tag.name); !ok && strings.Contains(" "+string(f.Tag), " "+tag.name+`:"`) {
-			return fmt.Errorf(`tag %s: malformed; tags are Go strings, so write \\ for a backslash`, tag.name)
+			return fmt.Errorf(`tag %s: malformed; put only spaces between tags, and write \\ for a backslash`, tag.name)
 		}
 	}
 	switch {
@@ -49,6 +49,8 @@ func (in *inference) checkField(f field) error {
 		return errors.New("tag json: a key cannot hold quotes or backslashes")
 	case f.has("embed") || slices.ContainsFunc(f.options, func(o string) bool { return strings.HasPrefix(o, "format:") }):
 		return errors.New("tag json: only the options of encoding/json are supported")
+	case in.use != Output:
+		return checkSpelling(f.Tag)
 	}
 	return nil
 }
