@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"github.com/tenon/tenon/internal/toolname"
 )
 
 // Changes is a set of changes for [Server.Update]. Removal comes first, so an item
@@ -44,11 +46,7 @@ func must(err error) {
 	}
 }
 
-var (
-	allowedToolName  = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
-	portableToolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	scopeToken       = regexp.MustCompile(`^[!#-\[\]-~]+$`)
-)
+var scopeToken = regexp.MustCompile(`^[!#-\[\]-~]+$`)
 
 func (s *Server) update(changes Changes, offered ...Kind) error {
 	tools, toolErr := prepareAll(changes.Tools, s.prepareTool)
@@ -62,7 +60,7 @@ func (s *Server) update(changes Changes, offered ...Kind) error {
 		return err
 	}
 	for _, e := range tools {
-		if !portableToolName.MatchString(e.Name) {
+		if !toolname.Portable(e.Name) {
 			s.log.Warn("mcp: some clients refuse a tool name with a dot or over 64 characters", "tool", e.Name)
 		}
 	}
@@ -77,7 +75,7 @@ func prepareAll[T any](definitions []T, prepare func(T) (*entry, error)) ([]*ent
 	var faults []error
 	for _, definition := range definitions {
 		e, err := prepareOne(definition, prepare)
-		if err == nil && e.Kind == KindTool && !allowedToolName.MatchString(e.Name) {
+		if err == nil && e.Kind == KindTool && !toolname.Allowed(e.Name) {
 			err = fmt.Errorf("tool %q: a name is 1 to 128 letters, digits, dots, _ and -", e.Name)
 		}
 		entries, faults = append(entries, e), append(faults, err)
