@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -120,7 +121,7 @@ ids: expected at most 3 items, got 4
 at.x: required but missing; expected an integer`},
 	{in: `[1]`, fault: `expected an object, got [1]`},
 	{in: `{"n":"1","evens":["2",4.0]}`, given: `{"n":1,"evens":[2,4]}`},
-	{in: `{"evens":[3]}`, fault: `evens: by the schema at #/$defs/even: multipleOf: 3/1 is not a multiple of 2.000000`},
+	{in: `{"evens":[3]}`, fault: `evens[0]: expected a multiple of 2, got 3`},
 	{in: `{"tree":{"name":"","kids":[null,{"name":1}]}}`, fault: `tree.kids[1].name: expected a string, got 1`},
 }
 
@@ -245,4 +246,15 @@ func TestDepthFollowsTheOption(t *testing.T) {
 	if err := infer[tree](t, schema.Output).Validate([]byte(trees)); err != nil {
 		t.Errorf("deep output: %v", err)
 	}
+}
+
+func TestNullForATypeThatDecodesItself(t *testing.T) {
+	type in struct {
+		Level slog.Level      `json:"level,omitempty"` // It refuses null.
+		Any   any             `json:"any" default:"5"`
+		Raw   json.RawMessage `json:"raw,omitempty"` // To it, null is a value.
+	}
+	runChecks(t, infer[in](t, schema.Input), []checkCase{
+		{in: `{"level":null,"any":null,"raw":null}`, given: `{"raw":null}`, args: `{"raw":null,"any":5}`},
+	})
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
@@ -37,6 +39,9 @@ func Compile(m json.Marshaler) (*Schema, error) {
 
 func compile(m json.Marshaler) (*Schema, error) {
 	raw, err := m.MarshalJSON()
+	if err == nil { // It may come straight from a file.
+		raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	}
 	if err == nil {
 		raw, err = compact(raw)
 	}
@@ -58,6 +63,9 @@ func compile(m json.Marshaler) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := d.prepare(); err != nil {
+		return nil, err
+	}
 	tree, err := d.all[0].parse()
 	if err != nil {
 		return nil, err
@@ -67,9 +75,7 @@ func compile(m json.Marshaler) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.prepare(dialect == draft7); err != nil {
-		return nil, err
-	}
+	d.keepNumbersExact(tree)
 	root := *d.all[0].node // A copy, so that a reference to the root is not judged twice.
 	if root.nullable {     // Null too must reach jsonschema-go.
 		root = node{kinds: kindAny, written: true, ref: d.all[0].node}
@@ -105,7 +111,7 @@ func isDraft7(raw []byte) bool {
 
 // prepare gives each subschema a node. A node enforces only part of its
 // subschema, so it never refuses what the whole allows.
-func (d *document) prepare(draft7 bool) error {
+func (d *document) prepare() error {
 	for _, s := range d.all {
 		s.node = &node{kinds: kindAny, written: true}
 	}
@@ -118,12 +124,16 @@ func (d *document) prepare(draft7 bool) error {
 				return fmt.Errorf("%s: %w", s.at.AppendToken(string(name)), err)
 			}
 		}
-		if draft7 && s.ref != nil { // It ignores what stands beside a $ref.
+		if d.draft7 && s.ref != nil {
 			s.node.ref = s.ref.node
 			continue
 		}
 		s.prepareChildren()
 		s.prepareAlternatives()
+	}
+	narrowed := map[*subschema]kinds{}
+	for _, s := range d.all {
+		s.narrow(narrowed, d.draft7)
 	}
 	for _, s := range slices.Backward(d.all) {
 		for i := range s.node.properties {
@@ -136,6 +146,36 @@ func (d *document) prepare(draft7 bool) error {
 		}
 	}
 	return nil
+}
+
+// narrow keeps s to the types that its branches allow, so that a string or a null
+// in place of one of them is mended too. It returns those types.
+func (s *subschema) narrow(done map[*subschema]kinds, draft7 bool) kinds {
+	if allowed, ok := done[s]; ok {
+		return allowed
+	}
+	allowed := kindAny
+	if s.ref != nil {
+		allowed = s.ref.narrow(done, draft7)
+	}
+	if s.ref == nil || !draft7 {
+		allowed &= s.node.kinds
+		for _, branch := range s.branches("allOf") {
+			allowed &= branch.narrow(done, draft7)
+		}
+		for _, keyword := range []string{"anyOf", "oneOf"} {
+			var either kinds
+			branches := s.branches(keyword)
+			for _, branch := range branches {
+				either |= branch.narrow(done, draft7)
+			}
+			if branches != nil {
+				allowed &= either
+			}
+		}
+	}
+	done[s], s.node.kinds = allowed, allowed
+	return allowed
 }
 
 func (s *subschema) prepareChildren() {

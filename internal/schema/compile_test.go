@@ -70,6 +70,7 @@ func TestKeywordsThatInteract(t *testing.T) {
 		{`{"$defs":{"a/ b":{"type":"string"}},"$ref":"#/$defs/a~1%20b"}`, `""`, `1`},
 		{`{"$defs":{"s":{"$anchor":"s","type":"string"}},"$ref":"#s"}`, `""`, `1`},
 		{`{"$id":"https://example.com/a","$defs":{"b":{"$id":"b","type":"string"}},"$ref":"b"}`, `""`, `1`},
+		{`{` + draft7 + `"$id":"urn:a","definitions":{"s":{"type":"string"}},"items":{"$id":"urn:b","$ref":"#/definitions/s"}}`, `["a"]`, `[1]`},
 		{`{"type":"array","items":{"$ref":"#"}}`, `[[[]]]`, `[[1]]`},
 		{`{"anyOf":[{"type":"string"},{"type":"null"}],"not":{"type":"null"}}`, `""`, `null`},
 		{`{"enum":[{"a":1},2]}`, `{"a":1.0}`, `{}`},
@@ -113,7 +114,8 @@ func TestBadSchemas(t *testing.T) {
 		`{"$defs":{"a":{"anyOf":[{"$ref":"#/$defs/a"}]}}}`: "leads back to itself",
 		`{"properties":{"a":{"type":"int"}}}`:              `/properties/a/type: "int" is not`,
 		`{"properties":{"a":null}}`:                        "invalid schema",
-		`{"pattern":"(?=a)"}`:                              "regexp",
+		`{"items":{"pattern":"(?=a)"}}`:                    "/items/pattern: error parsing regexp",
+		`{"multipleOf":0}`:                                 "not greater than 0",
 		`{"type":"object","type":"array"}`:                 "duplicate",
 		`{"type":`:                                         "invalid schema",
 		`[]`:                                               "expected an object",
@@ -181,4 +183,26 @@ func TestHandWrittenForms(t *testing.T) {
 		{in: `{"f":"c"}`, fault: `f: expected one of "a", "b", got "c"`},
 		{in: `{"x":1,"f":"a"}`, options: schema.Options{IgnoreUnknown: true}, given: `{"f":"a"}`},
 	})
+}
+
+func TestAlternativesAreMendedToo(t *testing.T) {
+	runChecks(t, compile(t, `{"type":"object","properties":{
+		"a": {"anyOf": [{"type": "integer"}, {"type": "boolean"}]},
+		"b": {"oneOf": [{"$ref": "#/$defs/cat"}, {"type": "array"}]},
+		"c": {"anyOf": [{"type": "integer"}, {"type": "string"}, {"type": "null"}]},
+		"d": {"not": {"const": 1}}
+	}, "$defs": {"cat": {"type": "object", "required": ["lives"]}}}`), []checkCase{
+		{in: `{"a":"5.0","b":"{\"lives\":9}","c":"5"}`, given: `{"a":5,"b":{"lives":9},"c":"5"}`},
+		{in: `{"a":null,"b":null,"c":null}`, given: `{"c":null}`},
+		{in: `{"a":"x"}`, fault: `a: expected an integer or a boolean, got "x"`},
+		{in: `{"d":1}`, fault: `d: the schema rules this value out`},
+	})
+}
+
+func TestSchemaFromAFileWithABOM(t *testing.T) {
+	for _, raw := range []string{"\uFEFF{}\r\n", "\xff\xfe{\x00}\x00"} {
+		if got := compile(t, raw).JSON(); string(got) != "{}" {
+			t.Errorf("got %q", got)
+		}
+	}
 }

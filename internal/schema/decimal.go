@@ -11,6 +11,8 @@ const (
 	maxExponent = 1 << 29
 	// maxSpelled is the longest integer that is rewritten without its exponent.
 	maxSpelled = 40
+	// maxStepDigits keeps the arithmetic of isMultipleOf within 64 bits.
+	maxStepDigits = 18
 )
 
 // A decimal is the exact value of a JSON number: sign × 0.digits × 10^exponent.
@@ -49,6 +51,23 @@ func (d decimal) compare(other decimal) int {
 		return d.sign * cmp.Compare(d.exponent, other.exponent)
 	}
 	return d.sign * bytes.Compare(d.digits, other.digits)
+}
+
+// isMultipleOf takes a positive step of up to maxStepDigits digits.
+func (d decimal) isMultipleOf(step decimal) bool {
+	zeros := d.exponent - len(d.digits) - (step.exponent - len(step.digits))
+	if d.sign == 0 || zeros < 0 {
+		return d.sign == 0
+	}
+	divisor, _ := strconv.ParseUint(string(step.digits), 10, 64)
+	var rest uint64
+	for _, digit := range d.digits {
+		rest = (rest*10 + uint64(digit-'0')) % divisor
+	}
+	for range min(zeros, 64) { // The divisor has no more factors of 2 or 5.
+		rest = rest * 10 % divisor
+	}
+	return rest == 0
 }
 
 // spell writes an integer in plain digits, or returns nil past maxSpelled.

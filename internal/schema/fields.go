@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/tenon/tenon/internal/jsonx"
 )
 
 // A field is a struct field as the encoder sees it. Index leads from the
@@ -23,6 +25,20 @@ type field struct {
 }
 
 func (f field) has(option string) bool { return slices.Contains(f.options, option) }
+
+// canHold reports why a value cannot be decoded into the field.
+func (f field) canHold(value []byte) error {
+	if f.has("string") && quotedPattern(f.Type) != "" {
+		text, _ := jsonx.String(value)
+		value = []byte(text)
+	}
+	return Unmarshal(value, reflect.New(f.Type).Interface())
+}
+
+// refusesNull reports whether a type decodes itself, and takes null for a mistake.
+func refusesNull(t reflect.Type) bool {
+	return readsJSON(t) && Unmarshal([]byte("null"), reflect.New(t).Interface()) != nil
+}
 
 // fieldsOf lists the encoded fields of a struct in order, by the rules of
 // encoding/json for embedding.

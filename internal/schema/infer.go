@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -89,10 +90,13 @@ func (in *inference) run(t reflect.Type) (*Schema, error) {
 
 // node returns a node that the caller may add keywords to.
 func (in *inference) node(t reflect.Type) (*node, error) {
-	if n := in.open[t]; n != nil {
-		if t.Kind() == reflect.Pointer {
+	for seen := []reflect.Type{}; t.Kind() == reflect.Pointer; t = t.Elem() {
+		if slices.Contains(seen, t) {
 			return nil, fmt.Errorf("%v points to itself", t)
 		}
+		seen = append(seen, t)
+	}
+	if n := in.open[t]; n != nil {
 		return in.reference(t, n), nil
 	}
 	n := newNode()
@@ -111,9 +115,6 @@ func (in *inference) node(t reflect.Type) (*node, error) {
 }
 
 func (in *inference) build(t reflect.Type) (*node, error) {
-	if t.Kind() == reflect.Pointer {
-		return in.node(t.Elem())
-	}
 	if n, err := in.supplied(t); n != nil || err != nil {
 		return n, err
 	}
@@ -141,6 +142,8 @@ func (in *inference) build(t reflect.Type) (*node, error) {
 	return nil, fmt.Errorf("%v has no JSON form", t)
 }
 
+const durationUnit = "A duration in nanoseconds."
+
 // special returns the node of a type that is not encoded by its kind, or nil.
 func (in *inference) special(t reflect.Type) *node {
 	switch t {
@@ -151,7 +154,7 @@ func (in *inference) special(t reflect.Type) *node {
 		return n
 	case reflect.TypeFor[time.Duration]():
 		n := integerNode(64, true)
-		n.setText("description", "A duration in nanoseconds.")
+		n.setText("description", durationUnit)
 		return n
 	case reflect.TypeFor[json.Number]():
 		return typed("number")
@@ -285,12 +288,13 @@ func (in *inference) addField(parent *node, f field) error {
 	}
 	fallback, i := n.keyword("default"), len(parent.properties)
 	optional := f.Type.Kind() == reflect.Pointer || f.indirect || f.has("omitempty") || f.has("omitzero") || fallback != nil
-	parent.addProperty(property{name: f.key, node: n, required: !optional})
+	noNull := optional && in.use != Output && !n.written && (fallback != nil || refusesNull(f.Type))
+	parent.addProperty(property{name: f.key, node: n, required: !optional, noNull: noNull})
 	if fallback != nil {
 		in.defaults = append(in.defaults, func() error {
 			err := parent.properties[i].setDefault(fallback)
-			if err == nil && in.use != Output && !f.has("string") {
-				err = Unmarshal(parent.properties[i].defaultValue(), reflect.New(f.Type).Interface())
+			if err == nil && in.use != Output {
+				err = f.canHold(parent.properties[i].defaultValue())
 			}
 			if err != nil {
 				return f.blame(fmt.Errorf("tag default: %w", err))

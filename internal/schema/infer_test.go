@@ -249,3 +249,35 @@ func TestEditable(t *testing.T) {
 		}
 	}
 }
+
+func TestDescribedDurationKeepsItsUnit(t *testing.T) {
+	type in struct {
+		Wait *time.Duration `jsonschema:"how long to wait"`
+	}
+	if got := infer[in](t, schema.Input).Properties()[0].Description; got != "how long to wait (in nanoseconds)" {
+		t.Errorf("got %q", got)
+	}
+}
+
+type (
+	link  *chain
+	chain struct{ Next link }
+	loop  *loop
+)
+
+func TestNamedPointers(t *testing.T) {
+	runChecks(t, infer[struct{ Head link }](t, schema.Input), []checkCase{
+		{in: `{"Head":{"Next":{}}}`},
+		{in: `{"Head":{"Next":1}}`, fault: "Head.Next: expected an object, got 1"},
+	})
+	_, err := schema.Infer(reflect.TypeFor[struct{ L loop }](), schema.Input)
+	wantError(t, err, "points to itself")
+}
+
+func TestQuotedDefaultMustFit(t *testing.T) {
+	_, err := schema.Infer(holder(int8(0), `json:",string" default:"300"`), schema.Input)
+	wantError(t, err, "tag default")
+	if _, err := schema.Infer(holder(int8(0), `json:",string" default:"30"`), schema.Input); err != nil {
+		t.Error(err)
+	}
+}

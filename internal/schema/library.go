@@ -28,16 +28,13 @@ func (s *subschema) parse() (*jsonschema.Schema, error) {
 	if err := stdjson.Unmarshal(s.raw, tree); err != nil {
 		return nil, err
 	}
-	s.restore(tree)
+	s.beside(tree, (*subschema).restore)
 	return tree, nil
 }
 
 // restore puts back what decoding loses: the order of properties, and the last
 // digits of large integers in an enum or const.
 func (s *subschema) restore(tree *jsonschema.Schema) {
-	if s == nil || tree == nil {
-		return
-	}
 	for name := range jsonx.Members(jsonx.Member(s.raw, "properties")) {
 		tree.PropertyOrder = append(tree.PropertyOrder, string(name))
 	}
@@ -47,20 +44,29 @@ func (s *subschema) restore(tree *jsonschema.Schema) {
 	if value, err := instance(jsonx.Member(s.raw, "const")); err == nil {
 		tree.Const = &value
 	}
-	s.child("items").restore(tree.Items)
-	s.child("additionalProperties").restore(tree.AdditionalProperties)
+}
+
+// beside visits s and the subschemas under its common keywords, each with its
+// parsed form.
+func (s *subschema) beside(tree *jsonschema.Schema, visit func(*subschema, *jsonschema.Schema)) {
+	if s == nil || tree == nil {
+		return
+	}
+	visit(s, tree)
+	s.child("items").beside(tree.Items, visit)
+	s.child("additionalProperties").beside(tree.AdditionalProperties, visit)
 	for keyword, named := range map[string]map[string]*jsonschema.Schema{
 		"properties": tree.Properties, "$defs": tree.Defs, "definitions": tree.Definitions,
 	} {
 		for name, sub := range named {
-			s.child(keyword, name).restore(sub)
+			s.child(keyword, name).beside(sub, visit)
 		}
 	}
 	for keyword, list := range map[string][]*jsonschema.Schema{
 		"allOf": tree.AllOf, "anyOf": tree.AnyOf, "oneOf": tree.OneOf, "prefixItems": tree.PrefixItems,
 	} {
 		for i, sub := range list {
-			s.child(keyword, strconv.Itoa(i)).restore(sub)
+			s.child(keyword, strconv.Itoa(i)).beside(sub, visit)
 		}
 	}
 }
@@ -91,6 +97,13 @@ func instanceNumber(raw []byte) (any, error) {
 // trail matches the subschemas that jsonschema-go names before its finding.
 var trail = regexp.MustCompile(`^(?:validating (\S+): )+`)
 
+// plainWords rewords what jsonschema-go says in terms of its own workings.
+var plainWords = strings.NewReplacer(
+	"not: validated against <anonymous schema>", "the schema rules this value out",
+	"<invalid reflect.Value>", "null",
+	"<anonymous schema>", "…",
+)
+
 // A validator checks a value against every keyword of a hand-written schema.
 type validator struct {
 	*jsonschema.Resolved
@@ -109,7 +122,7 @@ func (c *checker) judge(full *validator, raw []byte) error {
 	if err = full.Validate(value); err == nil {
 		return nil
 	}
-	message := err.Error()
+	message := plainWords.Replace(err.Error())
 	if m := trail.FindStringSubmatch(message); m != nil {
 		if message = message[len(m[0]):]; strings.HasPrefix(m[1], "/") {
 			return c.fault(place(jsontext.Pointer(m[1])) + ": " + shorten(message, maxDetail))

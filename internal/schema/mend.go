@@ -94,7 +94,7 @@ func (c *checker) replace(raw []byte, with Checked) {
 
 // isUnset reports whether the next value is a null that stands for no value.
 func (c *checker) isUnset(p *property) bool {
-	if !c.mend || p.required || p.node.allowsNull() {
+	if !c.mend || p.required || p.node.allowsNull() && !p.noNull {
 		return false
 	}
 	next := c.r.PeekKind()

@@ -80,7 +80,8 @@ type node struct {
 	kinds            kinds
 	enum             []choice
 	minimum, maximum *bound
-	length, count    span // Of a string; of an array.
+	step             *bound // Of multipleOf.
+	length, count    span   // Of a string; of an array.
 	pattern          *regexp.Regexp
 	dateTime         bool
 
@@ -100,6 +101,7 @@ type property struct {
 	name     string
 	node     *node
 	required bool
+	noNull   bool   // Null is no value, though the node allows it.
 	fallback []byte // The member to add when the key is absent.
 }
 
@@ -181,6 +183,12 @@ func (n *node) set(name string, value []byte) (err error) {
 		n.minimum, err = numberBound(value)
 	case "maximum":
 		n.maximum, err = numberBound(value)
+	case "multipleOf":
+		if n.step, err = numberBound(value); err == nil && n.step.sign <= 0 {
+			err = fmt.Errorf("%s is not greater than 0", excerpt(value))
+		} else if err == nil && len(n.step.digits) > maxStepDigits {
+			n.step = nil
+		}
 	case "minLength":
 		n.length.min, err = size(value)
 	case "maxLength":

@@ -53,6 +53,8 @@ func (c *checker) number(n *node, raw []byte) error {
 		return c.mismatch((n.kinds&kindNumber).String()+" of at least "+n.minimum.text, raw)
 	case n.maximum != nil && d.compare(n.maximum.decimal) > 0:
 		return c.mismatch((n.kinds&kindNumber).String()+" of at most "+n.maximum.text, raw)
+	case n.step != nil && !d.isMultipleOf(n.step.decimal):
+		return c.mismatch("a multiple of "+n.step.text, raw)
 	}
 	if integer && c.mend && !isPlainInteger(raw) {
 		if text := d.spell(); text != nil {

@@ -86,6 +86,7 @@ type subschema struct {
 
 // A document finds the subschemas of a hand-written schema by URI.
 type document struct {
+	draft7  bool // It ignores what stands beside a $ref.
 	all     []*subschema
 	byURI   map[string]*subschema
 	dynamic map[string][]*subschema // By $dynamicAnchor.
@@ -96,7 +97,7 @@ func (s *subschema) text(keyword string) (string, bool) {
 }
 
 func readDocument(raw []byte) (*document, error) {
-	d := &document{byURI: map[string]*subschema{}, dynamic: map[string][]*subschema{}}
+	d := &document{draft7: isDraft7(raw), byURI: map[string]*subschema{}, dynamic: map[string][]*subschema{}}
 	d.add(raw, "", documentBase(), "")
 	for _, s := range d.all {
 		for _, keyword := range []string{"$dynamicRef", "$ref"} {
@@ -106,7 +107,7 @@ func readDocument(raw []byte) (*document, error) {
 			}
 			uri, err := s.base.Parse(ref)
 			if err != nil || d.byURI[address(uri, uri.Fragment)] == nil {
-				return nil, fmt.Errorf("%s %q is not within the schema, and nothing is fetched", keyword, ref)
+				return nil, fmt.Errorf("%s %q is not within the schema's $defs or other subschemas, and nothing is fetched", keyword, ref)
 			}
 			target := d.byURI[address(uri, uri.Fragment)]
 			if s.inPlace = append(s.inPlace, target); keyword == "$ref" {
@@ -136,7 +137,7 @@ func (d *document) add(raw []byte, at jsontext.Pointer, base *url.URL, within js
 	d.all = append(d.all, s)
 	d.byURI[address(base, string(within))] = s
 	d.byURI[address(d.all[0].base, string(at))] = s
-	if id, ok := s.text("$id"); ok {
+	if id, ok := s.text("$id"); ok && (!d.draft7 || jsonx.Member(raw, "$ref") == nil) {
 		if uri, err := base.Parse(id); err == nil {
 			if d.byURI[address(uri, uri.Fragment)] = s; uri.Fragment == "" {
 				s.base, within = uri, ""

@@ -101,6 +101,12 @@ func applyTag(n *node, keyword, text string, t reflect.Type) (err error) {
 		} else {
 			value, err = literal(n.target().kinds, text, t)
 		}
+	case "description":
+		// Without the unit, a model sends seconds.
+		if old, _ := jsonx.String(n.keyword(keyword)); old == durationUnit {
+			text = strings.TrimSpace(text + " (in nanoseconds)")
+		}
+		fallthrough
 	default:
 		value = jsonx.AppendString(nil, text)
 	}
