@@ -16,15 +16,18 @@ import (
 type Answer struct {
 	method, about string
 	result        any
+	err           error // Reported by the call that it is given to.
 }
 
-// Accept fills in a form. content is as the arguments of [Client.Tool], and nil
-// agrees to open a URL.
+// Accept fills in a form, with content in any shape that [Client.Tool] takes for its
+// arguments. Accept(nil) agrees to open a URL.
 func Accept(content any) Answer {
-	return Answer{method: protocol.MethodElicit, result: struct {
-		Action  protocol.Action `json:"action"`
-		Content any             `json:"content,omitempty"`
-	}{protocol.ActionAccept, object(content)}}
+	result := protocol.ElicitResult{Action: protocol.ActionAccept}
+	var err error
+	if content != nil {
+		result.Content, err = object(content)
+	}
+	return Answer{method: protocol.MethodElicit, result: result, err: err}
 }
 
 // Decline refuses a form or a URL.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
@@ -30,19 +32,21 @@ type Result struct {
 	t          testing.TB
 	call       string
 	structured json.RawMessage
+	mayWrap    bool // The revision writes what is not an object as {"result": ...}.
 	unanswered []protocol.InputRequest
 }
 
 // Tool calls a tool, and gives the answers to its questions. args is nil, a string
-// of JSON, or anything that encoding/json writes as an object.
+// of JSON, or a struct or map. That is encoded as a tool's output is, with nil
+// slices and maps empty and nil pointer fields left out.
 func (c *Client) Tool(name string, args any, answers ...Answer) *Result {
 	c.t.Helper()
-	shown, err := json.Marshal(object(args))
+	encoded, err := object(args)
 	if err != nil {
 		c.t.Fatalf("the arguments of %s are not JSON: %v", name, err)
 	}
-	return c.call(fmt.Sprintf("%s %.200s", name, shown), answers, func(r *Result, opts *client.CallOptions) error {
-		result, err := c.CallTool(c.t.Context(), name, object(args), opts)
+	return c.call(fmt.Sprintf("%s %.200s", name, encoded), answers, func(r *Result, opts *client.CallOptions) error {
+		result, err := c.CallTool(c.t.Context(), name, encoded, opts)
 		if task, ok := errors.AsType[*client.TaskError](err); ok {
 			result, err = c.WaitTask(c.t.Context(), task.Task.TaskID, opts)
 		}
@@ -50,6 +54,7 @@ func (c *Client) Tool(name string, args any, answers ...Answer) *Result {
 			return err
 		}
 		r.Content, r.structured = result.Content, result.StructuredContent
+		r.mayWrap = !c.Server().Version.Has(protocol.AnySchema)
 		if result.IsError {
 			r.Err = errors.New(textOf(result.Content))
 		}
@@ -89,6 +94,11 @@ func (c *Client) Prompt(name string, args map[string]string, answers ...Answer) 
 
 func (c *Client) call(what string, answers []Answer, send func(*Result, *client.CallOptions) error) *Result {
 	c.t.Helper()
+	for _, a := range answers {
+		if a.err != nil {
+			c.t.Fatalf("%s: the content of an answer is not JSON: %v", what, a.err)
+		}
+	}
 	r := &Result{t: c.t, call: what}
 	c.begin(r, slices.Clone(answers))
 	err := send(r, &client.CallOptions{OnProgress: func(p *protocol.ProgressParams) {
@@ -124,11 +134,11 @@ func (c *Client) record(change func(*Result)) {
 }
 
 // object lets a test write JSON as a string.
-func object(v any) any {
+func object(v any) (json.RawMessage, error) {
 	if text, ok := v.(string); ok {
-		return json.RawMessage(text)
+		v = json.RawMessage(text)
 	}
-	return v
+	return schema.Marshal(v)
 }
 
 func textOf(content []protocol.Content) string {
@@ -152,7 +162,8 @@ func (r *Result) OK() *Result {
 	return r
 }
 
-// Want fails the test unless the call succeeded with exactly this text.
+// Want fails the test unless the call succeeded with exactly this text. A call that
+// failed stops the test, as with [Result.OK].
 func (r *Result) Want(text string) {
 	r.t.Helper()
 	if r.OK().Text != text {
@@ -161,7 +172,7 @@ func (r *Result) Want(text string) {
 }
 
 // WantError fails the test unless the call failed, with each of the parts in its
-// message.
+// message. A call that succeeded stops the test.
 func (r *Result) WantError(parts ...string) {
 	r.t.Helper()
 	if r.Err == nil {
@@ -174,16 +185,31 @@ func (r *Result) WantError(parts ...string) {
 	}
 }
 
-// Decode reads a tool's structured output, or else the text as JSON, into v. It is
-// the same in every revision. It stops the test if the call failed or v does not fit.
+// Decode reads a tool's structured output, or else the text, into v with
+// encoding/json. It takes off the {"result": ...} that legacy revisions put around
+// what is not an object. It stops the test if the call failed or v does not fit.
 func (r *Result) Decode(v any) {
 	r.t.Helper()
 	data := r.OK().structured
-	// A legacy revision wraps what is not an object, but leaves the text as it was.
-	if text := []byte(r.Text); data == nil || string(data) == `{"result":`+r.Text+`}` {
-		data = text
+	if data == nil {
+		data = []byte(r.Text)
+	} else if inner := r.unwrapped(); inner != nil && json.Unmarshal(inner, v) == nil {
+		return
 	}
 	if err := json.Unmarshal(data, v); err != nil {
 		r.t.Fatalf("%s: decoding %.200q: %v", r.call, data, err)
 	}
+}
+
+// unwrapped returns what may be inside a wrapper. A tool's own output can have the
+// same form, so the text, which is never wrapped, has a say.
+func (r *Result) unwrapped() []byte {
+	inner := jsonx.Member(r.structured, "result")
+	switch whole := string(r.structured); {
+	case !r.mayWrap, whole != `{"result":`+string(inner)+`}`, whole == r.Text:
+		return nil
+	case jsonx.IsObject(inner) && string(inner) != r.Text:
+		return nil
+	}
+	return inner
 }

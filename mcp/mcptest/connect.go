@@ -136,7 +136,7 @@ func (c *Client) Watch(uris ...string) (next func() client.Change) {
 	if err != nil {
 		c.t.Fatalf("mcptest: %v", err)
 	}
-	c.t.Cleanup(sub.Close)
+	c.t.Cleanup(func() { _ = sub.Close() })
 	for _, uri := range uris {
 		if !slices.Contains(sub.Accepted.ResourceSubscriptions, uri) {
 			c.t.Fatalf("the server refused a subscription to %q", uri)

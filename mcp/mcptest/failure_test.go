@@ -56,6 +56,7 @@ func TestChecksFail(t *testing.T) {
 		`an error with "other"`:  func(c *mcptest.Client) { c.Tool("echo", nil).WantError("word", "other") },
 		"decoding":               func(c *mcptest.Client) { c.Tool("numbers", nil).Decode(new(string)) },
 		"are not JSON":           func(c *mcptest.Client) { c.Tool("echo", "{").WantError() },
+		"answer is not JSON":     func(c *mcptest.Client) { c.Tool("pair", nil, mcptest.Accept("{")).WantError() },
 		"want a JSON object":     func(c *mcptest.Client) { c.Tool("echo", "[]").WantError() },
 		"no answer to elicit":    func(c *mcptest.Client) { c.Tool("pair", nil, mcptest.Decline().To("Third")).WantError() },
 		"refused a subscription": func(c *mcptest.Client) { c.Watch("test://none") },

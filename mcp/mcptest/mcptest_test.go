@@ -183,3 +183,37 @@ func schemaServer(name, schema string) *mcp.Server {
 		func(context.Context, map[string]any) (string, error) { return "", nil }))
 	return srv
 }
+
+func TestDecodeWhenTheTextIsNotTheJSON(t *testing.T) {
+	raw := func(name, text, structured string) mcp.Tool {
+		return tool(name, func(context.Context) (*protocol.CallToolResult, error) {
+			return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(text)}, StructuredContent: json.RawMessage(structured)}, nil
+		})
+	}
+	srv := mcp.NewServer("test", "1", nil)
+	srv.AddTools(raw("list", "two numbers", `[1,2]`), raw("sum", "3", `{"result":3}`))
+	for _, v := range protocol.Versions() {
+		if !v.Has(protocol.StructuredOutput) {
+			continue
+		}
+		c := mcptest.Connect(t, srv, &mcptest.Options{Version: v})
+		var list []int
+		var sum struct{ Result int }
+		c.Tool("list", nil).Decode(&list)
+		c.Tool("sum", nil).Decode(&sum)
+		if got := fmt.Sprint(list, sum); got != "[1 2] {3}" {
+			t.Errorf("%s: got %s", v, got)
+		}
+	}
+}
+
+func TestNilListsAreSentEmpty(t *testing.T) {
+	type choices struct {
+		Picked []string `json:"picked" enum:"a,b"`
+	}
+	srv := mcp.NewServer("test", "1", nil)
+	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "pick"}, func(ctx context.Context, _ choices) (choices, error) {
+		return mcp.Elicit[choices](ctx, "pick", "Which?")
+	}))
+	mcptest.Connect(t, srv, nil).Tool("pick", choices{}, mcptest.Accept(choices{})).Want(`{"picked":[]}`)
+}
