@@ -8,10 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 // A folder is what the server serves. Every access goes through root, which alone
@@ -54,6 +51,12 @@ func (f *folder) find(given string) (string, fs.FileInfo, error) {
 	name = path.Clean(filepath.ToSlash(name))
 	info, err := f.root.Stat(name)
 	if err != nil {
+		if onDisk, ok := f.respell(name); ok {
+			name = onDisk
+			info, err = f.root.Stat(name)
+		}
+	}
+	if err != nil {
 		return "", nil, f.explain(given, name, err)
 	}
 	return name, info, nil
@@ -84,12 +87,4 @@ func cause(err error) error {
 		return pathErr.Err
 	}
 	return err
-}
-
-// showName quotes a name that would not stay on its line, or is not UTF-8.
-func showName(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return strconv.Quote(name)
-	}
-	return name
 }

@@ -21,7 +21,7 @@ func (f *folder) list(ctx context.Context, in listIn) (string, error) {
 	} else if !info.IsDir() {
 		return "", fmt.Errorf("%q is not a folder; use read_file for a file", in.Path)
 	}
-	entries, err := fs.ReadDir(f.root.FS(), name)
+	entries, err := fs.ReadDir(anyNames{f.root}, name)
 	switch {
 	case err != nil:
 		return "", cannotRead(in.Path, err)

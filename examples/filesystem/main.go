@@ -21,7 +21,7 @@ import (
 
 func newServer(f *folder) *mcp.Server {
 	srv := mcp.NewServer("filesystem", "1.0.0", &mcp.Options{
-		Instructions: "Read-only access to one folder. Paths are relative to it. " +
+		Instructions: "Read-only access to one folder. Paths are relative to it; copy a name that is shown in quotes with its quotes. " +
 			"A note in square brackets at the end of a result is not part of any file.",
 	})
 	readOnly := &protocol.ToolAnnotations{ReadOnlyHint: new(true), OpenWorldHint: new(false)}

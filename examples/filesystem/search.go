@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -29,7 +26,6 @@ type searchIn struct {
 // A search is the state of one call.
 type search struct {
 	searchIn
-	// An accent can be saved as part of its letter or after it, and looks the same.
 	spellings [][]byte
 	longest   int
 
@@ -55,9 +51,11 @@ func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
 	if strings.ContainsAny(in.Pattern, "\r\n") {
 		return "", errors.New("the pattern has a line break, but a match is within one line; search for one of its lines")
 	}
-	start, _, err := f.find(in.Path)
+	start, info, err := f.find(in.Path)
 	if err != nil {
 		return "", err
+	} else if !info.IsDir() && !info.Mode().IsRegular() {
+		return "", cannotRead(in.Path, errSpecial)
 	}
 	suffix := strings.ToLower(strings.TrimLeft(in.Extension, "*."))
 	if suffix != "" {
@@ -65,10 +63,10 @@ func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
 	}
 
 	s := &search{searchIn: in}
-	for _, spelling := range slices.Compact([]string{norm.NFC.String(in.Pattern), in.Pattern, norm.NFD.String(in.Pattern)}) {
+	for _, spelling := range spellings(in.Pattern) {
 		s.spellings, s.longest = append(s.spellings, []byte(spelling)), max(s.longest, len(spelling))
 	}
-	err = fs.WalkDir(f.root.FS(), start, func(name string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(anyNames{f.root}, start, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 		case entry.IsDir() && name != start && strings.HasPrefix(entry.Name(), "."):

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -32,8 +30,7 @@ type piece struct {
 
 // scan hands a text file to yield as UTF-8, piece by piece, until it returns false.
 func (f *folder) scan(ctx context.Context, name string, yield func(piece) bool) error {
-	// Without O_NONBLOCK, opening what has just become a FIFO would wait for a writer.
-	file, err := f.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := anyNames{f.root}.Open(name)
 	if err != nil {
 		return err
 	}

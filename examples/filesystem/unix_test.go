@@ -3,8 +3,10 @@
 package main
 
 import (
+	"errors"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/tenon/tenon/mcp/mcptest"
@@ -41,6 +43,7 @@ func TestFIFO(t *testing.T) {
 	c := mcptest.Connect(t, newServer(f), nil)
 	c.Tool("read_file", args{"path": "pipe"}).WantError("not a regular file")
 	c.Tool("list_directory", args{"path": "pipe"}).WantError("not a folder")
+	c.Tool("search_files", args{"path": "pipe", "pattern": "text"}).WantError("not a regular file")
 	c.Resource("file:///pipe").WantError("not found")
 	c.Tool("search_files", args{"pattern": "text"}).Want("a:1: text\n")
 	c.Tool("list_directory", nil).Want("[FILE] a\n[OTHER] pipe (cannot be read)\n")
@@ -49,8 +52,27 @@ func TestFIFO(t *testing.T) {
 	}
 }
 
-func TestNameWithALineBreak(t *testing.T) {
-	c := connect(t, files{"a\nb": "text"})
-	c.Tool("list_directory", nil).Want(`[FILE] "a\nb"` + "\n")
-	c.Tool("search_files", args{"pattern": "text"}).Want(`"a\nb":1: text` + "\n")
+func TestNamesCanBeReadAsShown(t *testing.T) {
+	for name, shown := range map[string]string{
+		"a\nb": `"a\nb"`, "end ": `"end "`, "9\u202fAM": `"9\u202fAM"`, "caf\xe9": `"caf\xe9"`, `"q"`: `"q"`,
+	} {
+		t.Run(shown, func(t *testing.T) {
+			f := newFolder(t, nil)
+			if err := f.root.Mkdir(name, 0o700); errors.Is(err, syscall.EILSEQ) {
+				t.Skip("this file system takes only UTF-8 names")
+			}
+			must(t, f.root.WriteFile(name+"/"+name, []byte("text"), 0o600))
+			c := mcptest.Connect(t, newServer(f), nil)
+			c.Tool("list_directory", args{"path": shown}).Want("[FILE] " + shown + "\n")
+			c.Tool("search_files", args{"pattern": "text"}).Want(shown + "/" + shown + ":1: text\n")
+			c.Tool("read_file", args{"path": shown + "/" + shown}).Want("text")
+			for _, outside := range []string{`".."/secret`, `"..\x2fsecret"`} {
+				c.Tool("read_file", args{"path": outside}).WantError("does not exist")
+			}
+		})
+	}
+}
+
+func TestAccentsInNamesHoweverSaved(t *testing.T) {
+	connect(t, files{"cafe\u0301/th\u00e9": "text"}).Tool("read_file", args{"path": "caf\u00e9/the\u0301"}).Want("text")
 }
