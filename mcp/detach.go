@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -59,7 +57,8 @@ type job struct {
 
 	// These are set once it is a task.
 	id, run string
-	ctx     context.Context
+	live    context.Context // It ends when the task is cancelled or the server stops,
+	ctx     context.Context // and this one also at the time limit.
 	work    work
 }
 
@@ -111,6 +110,10 @@ func (j *job) execute(ctx context.Context, inline chan<- runEnd) {
 			end = runEnd{result: result, err: err}
 			return
 		}
+		if cause := coded(context.Cause(ctx)); cause != nil {
+			end = runEnd{err: cause}
+			return
+		}
 		// A round with no question in it has nothing to wait for.
 		if round, err := c.settle(result, err); round == nil || len(round) > 0 {
 			end = runEnd{result, err, round}
@@ -149,10 +152,9 @@ func (j *job) detach(ctx context.Context) (context.Context, error) {
 	t.Run = j.run
 	if err := put(ctx, s.records, s.records.key(recordTask, t.ID), t, s.limits.TaskTTL); err != nil {
 		j.abandon()
-		j.ctx = nil
 		return ctx, err
 	}
-	go j.supervise()
+	j.start(t)
 	handle := t.wire()
 	handle.ResultType = protocol.ResultTask
 	j.handle <- handle
@@ -161,14 +163,9 @@ func (j *job) detach(ctx context.Context) (context.Context, error) {
 
 // claim takes a place among the running tasks, and a lease.
 func (j *job) claim(ctx context.Context, t *taskRecord) error {
-	c, s := j.call, j.call.srv
-	detached, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), jobKey{}, j))
-	detached, stop := context.WithTimeoutCause(detached, min(c.tool.timeout, time.Until(t.Expires)), timedOut(c.tool))
-	j.id, j.run = t.ID, rand.Text()
-	j.work = work{class: classTask, owner: t.ID, cancel: func(cause error) {
-		cancel(cause)
-		stop()
-	}}
+	s := j.call.srv
+	j.id, j.run, j.work = t.ID, rand.Text(), work{class: classTask, owner: t.ID}
+	j.live, j.work.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), jobKey{}, j))
 	if err := s.inflight.enter(&j.work, true); err != nil {
 		j.work.cancel(nil)
 		return err
@@ -177,8 +174,18 @@ func (j *job) claim(ctx context.Context, t *taskRecord) error {
 		j.abandon()
 		return err
 	}
-	j.ctx = detached
 	return nil
+}
+
+// start begins the time limit and the supervision of a run that the Store has.
+func (j *job) start(t *taskRecord) {
+	tool := j.call.tool
+	ctx, stop := context.WithTimeoutCause(j.live, min(tool.timeout, time.Until(t.Expires)), timedOut(tool))
+	j.ctx = ctx
+	go func() {
+		defer stop()
+		j.supervise()
+	}()
 }
 
 func (j *job) leaseKey() string { return j.call.srv.records.key(recordLease, j.run) }
@@ -187,36 +194,6 @@ func (j *job) leaseKey() string { return j.call.srv.records.key(recordLease, j.r
 func (j *job) abandon() {
 	j.work.cancel(nil)
 	j.call.srv.inflight.leave(&j.work)
-}
-
-// prepareRerun makes the job that a tasks/update may start. Its handler sees a
-// tools/call from the client that sent the update.
-func (c *call) prepareRerun(ctx context.Context, tool *entry, t *taskRecord) (*job, error) {
-	params := jsonx.Begin(nil)
-	params.Encoded("_meta", c.msg.Param("_meta"))
-	params.String("name", t.Tool)
-	params.Encoded("arguments", t.Arguments)
-	encoded, _ := params.End() // Encoded and String cannot fail.
-
-	again := &call{Request: c.Request, srv: c.srv, msg: &jsonrpc.Message{Params: encoded}, meta: c.meta, tool: tool, over: true, ctx: c.ctx}
-	again.Method, again.Name, again.Params, again.call = protocol.MethodCallTool, t.Tool, encoded, again
-	again.shape = protocol.Shape{Version: c.Revision, Tool: tool.wire.(*protocol.Tool)}
-	// The tool may have changed since the task began.
-	checked, err := tool.input.Check(t.Arguments, c.srv.arguments)
-	if err != nil {
-		return nil, invalidParams("the task's arguments no longer fit tool %q: %v", t.Tool, err)
-	}
-	j := again.newJob(checked.Args)
-	if err := j.claim(context.WithValue(ctx, callKey{}, again), t); err != nil {
-		return nil, err
-	}
-	return j, nil
-}
-
-func (j *job) rerun(m memo) {
-	j.call.dialogue.start(m, nil)
-	go j.supervise()
-	go j.execute(j.ctx, nil)
 }
 
 // report makes progress the status text, and reports whether the job is a task.

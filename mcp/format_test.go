@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -185,5 +186,27 @@ func TestFormatOfTasks(t *testing.T) {
 		f.plant(key, taskCompleted)
 		c.caller.Scopes = nil
 		c.task(f.a, "get", id).status(http.StatusForbidden)
+	})
+}
+
+func TestFormatKeepsWhatALaterReleaseAdds(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *replicaClient) {
+		const later = `"later":{"n":9007199254740993}`
+		wantKept := func(key string) {
+			t.Helper()
+			if value, _ := f.opts.Store.Get(t.Context(), "tenon:fleet:"+key); !strings.Contains(string(value), later) {
+				t.Errorf("want %s in %s", later, value)
+			}
+		}
+		const key = "task:" + taskFixtureID
+		f.plant(key, `1{`+later+`,`+taskWaiting[2:])
+		c.update(f.a, taskFixtureID, "r", "two").want("error", "")
+		c.wantTask(f.a, taskFixtureID, "completed")
+		wantKept(key)
+
+		c.version, c.session = protocol.V20251125, replicaSealedSession
+		f.plant("settings:"+replicaSessionID, `1{`+later+`}`)
+		c.request(f.a, "logging/setLevel", `{"level":"debug"}`).want("result", "{}")
+		wantKept("settings:" + replicaSessionID)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/protocol"
@@ -66,6 +67,8 @@ type listener struct {
 	pending []topic
 	ids     map[topic]string
 	wake    chan struct{}
+
+	retrying atomic.Bool // Its settings could not be read, and will be read again.
 }
 
 // A hub passes changes to the streams of this replica.

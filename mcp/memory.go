@@ -12,6 +12,7 @@ import (
 const (
 	memoryBudget   = 128 << 20 // For each kind of record.
 	memoryOverhead = 128       // Counted for each key.
+	memoryReserve  = 1 << 10   // A key that exists always has this much room, so that a task can end.
 	memoryBacklog  = 4096      // Messages waiting for a subscriber.
 	sweepEvery     = time.Minute
 	sweepWhenFull  = time.Second
@@ -21,7 +22,8 @@ var errStoreFull = errors.New("the memory store is full")
 
 // NewMemoryStore returns a Store like the default one, for servers in one process
 // to share, as in a test. Each kind of record (a key up to its last colon) may take
-// 128 MiB; past that, writes fail and nothing is lost.
+// 128 MiB; past that, nothing is lost, and a write fails if it adds a key or grows a
+// value beyond 1 KiB.
 func NewMemoryStore() Store {
 	return &memoryStore{values: map[string]storedValue{}, used: map[string]int{}, subscribers: map[chan []byte]string{}}
 }
@@ -59,7 +61,8 @@ func (m *memoryStore) Swap(ctx context.Context, key string, old, next []byte, tt
 		return false, ctx.Err()
 	}
 	fits := func() bool {
-		return m.used[kindOfKey(key)]+cost(key, next)-cost(key, m.values[key].data) <= memoryBudget
+		return old != nil && len(next) <= max(len(old), memoryReserve) ||
+			m.used[kindOfKey(key)]+cost(key, next)-cost(key, m.values[key].data) <= memoryBudget
 	}
 	if since := time.Since(m.swept); since > sweepEvery || since > sweepWhenFull && !fits() {
 		m.sweep()

@@ -104,12 +104,14 @@ func (r *records) noteFailure(err error) {
 	}
 }
 
+// resting reports whether the Store has just failed.
+func (r *records) resting() bool { return time.Now().UnixNano()-r.failedAt.Load() < int64(storeRest) }
+
 // ifUp runs a step that a request can do without, unless the Store has just
 // failed. So an outage does not slow every call.
 func (r *records) ifUp(ctx context.Context, step func(context.Context)) {
 	if failedAt := r.failedAt.Load(); failedAt != 0 {
-		now := time.Now().UnixNano()
-		if now-failedAt < int64(storeRest) || !r.failedAt.CompareAndSwap(failedAt, now) {
+		if r.resting() || !r.failedAt.CompareAndSwap(failedAt, time.Now().UnixNano()) {
 			return
 		}
 	}

@@ -157,6 +157,8 @@ const (
 	replicaFails replicaFault = "Fails"
 	replicaHangs replicaFault = "Hangs"
 	replicaSlow  replicaFault = "Slow" // Each operation takes effect, and returns 100 ms later.
+	// Operations fail, but a subscription lasts, so no refresh follows.
+	replicaDropsCommands replicaFault = "DropsCommands"
 )
 
 // A replicaStore is one replica's way to the Store. To the others, a replica whose
@@ -168,6 +170,15 @@ type replicaStore struct {
 	inner         mcp.Store
 	fault         replicaFault
 	subscriptions []context.CancelFunc
+	breakKey      string
+	breakLanded   bool
+}
+
+// breakAtSwap makes operations fail from the next write of a key, which may yet take effect.
+func (s *replicaStore) breakAtSwap(key string, landed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.breakKey, s.breakLanded = key, landed
 }
 
 func (s *replicaStore) set(fault replicaFault) {
@@ -225,7 +236,14 @@ func (s *replicaStore) Get(ctx context.Context, key string) (value []byte, err e
 
 func (s *replicaStore) Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (swapped bool, err error) {
 	err = s.do(ctx, func(inner mcp.Store) (err error) {
-		swapped, err = inner.Swap(ctx, key, old, next, ttl)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if key != s.breakKey || s.breakLanded {
+			swapped, err = inner.Swap(ctx, key, old, next, ttl)
+		}
+		if key == s.breakKey {
+			s.breakKey, s.fault, err = "", replicaDropsCommands, errors.New("the connection broke")
+		}
 		return err
 	})
 	return swapped && err == nil, err

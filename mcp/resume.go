@@ -125,7 +125,7 @@ func (s *Server) resume(ctx context.Context, to transport.Sender, h *handshake, 
 			return rejection(h.Revision, jsonrpc.ID{}, wireError(err))
 		}
 	}
-	if record == nil || seen > record.Sent {
+	if record == nil || record.Done && seen > record.Sent { // A running call may have events yet to store.
 		return refuseWith(http.StatusBadRequest, h.Revision, "Last-Event-ID names no stream of this session, or one that has expired")
 	}
 	if to.Send(transport.Event{}) != nil {
@@ -137,7 +137,7 @@ func (s *Server) resume(ctx context.Context, to transport.Sender, h *handshake, 
 	look()
 	s.hub.run(ctx, feed{listener: l, stop: s.inflight.closing, period: replayWatch, tick: look, send: func(notice) error {
 		now, err := load[replayRecord](ctx, s.records, s.replayKey(h.ID, stream))
-		if err != nil {
+		if err != nil || now == nil && s.records.recoveredWithin(leaseGrace) {
 			return nil // The next look tries again.
 		}
 		if now == nil {

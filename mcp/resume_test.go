@@ -124,10 +124,11 @@ func TestResumeRefusesWhatIsNotTheSessions(t *testing.T) {
 		primed := c.call(f.a, "slow").drop()
 		other.resume(f.b, primed).status(http.StatusBadRequest)
 		stream := strings.TrimSuffix(primed, "-0")
-		for _, id := range []string{"1", "-", stream, stream + "-1", stream + "--1", stream + "-x", strings.Repeat("A", 5000) + "-0"} {
+		for _, id := range []string{"1", "-", stream, stream + "--1", stream + "-x", strings.Repeat("A", 5000) + "-0"} {
 			c.resume(f.b, id).status(http.StatusBadRequest).want("error.message", "~Last-Event-ID")
 		}
-		c.resume(f.b, primed).status(http.StatusOK)
+		c.resume(f.b, primed).status(http.StatusOK).want("result.content", "~done")
+		c.resume(f.b, stream+"-2").status(http.StatusBadRequest).want("error.message", "~Last-Event-ID")
 	})
 }
 
@@ -178,5 +179,32 @@ func TestResumeAndTasksNeedNoStoreOption(t *testing.T) {
 		f.wantWork(2, 1)
 		legacy.resume(alone, legacy.call(alone, "slow").drop()).want("result.content", "~done")
 		c.wantTask(alone, done, "completed")
+	})
+}
+
+func TestResumedStreamRidesOutAnOutage(t *testing.T) {
+	replicaTest(t, mcp.Options{ResumeWindow: replicaWindow}, func(t *testing.T, f *replicaFleet) {
+		c := replicaLegacy(t, f.a, protocol.V20251125)
+		stream := c.resume(f.b, c.call(f.a, "slow").drop()).status(http.StatusOK)
+		f.setStore(replicaFails)
+		time.Sleep(replicaWindow + time.Second)
+		f.b.store.set(replicaUp)
+		time.Sleep(time.Second)
+		f.a.store.set(replicaUp)
+		stream.want("result.content", "~done")
+	})
+}
+
+func TestResumeAfterAnEventThatIsNotStoredYet(t *testing.T) {
+	replicaTest(t, mcp.Options{ResumeWindow: replicaWindow}, func(t *testing.T, f *replicaFleet) {
+		f.tools(replicaCounter(2, ""))
+		c := replicaLegacy(t, f.a, protocol.V20251125)
+		call := c.call(f.a, "count").status(http.StatusOK)
+		f.a.store.set(replicaDropsCommands)
+		call.want("params.progress", "1")
+		f.a.store.set(replicaUp)
+		stream := c.resume(f.b, call.drop()).status(http.StatusOK)
+		stream.want("params.progress", "2")
+		stream.want("result.content", "~done")
 	})
 }

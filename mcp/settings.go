@@ -18,16 +18,18 @@ const settingsTTL = 24 * time.Hour
 type settings struct {
 	LogLevel      protocol.LogLevel `json:"logLevel,omitzero"`
 	Subscriptions []string          `json:"subscriptions,omitzero"`
+	Later         protocol.Fields   `json:",embed"` // What a later release has added.
 }
 
-// settingsOf returns none while the Store is down.
-func (s *Server) settingsOf(ctx context.Context, owner string) (found settings) {
+// settingsOf returns none, and false, while the Store is down.
+func (s *Server) settingsOf(ctx context.Context, owner string) (found settings, read bool) {
 	s.records.ifUp(ctx, func(ctx context.Context) {
-		if stored, _ := load[settings](ctx, s.records, s.records.key(recordSettings, owner)); stored != nil {
+		stored, err := load[settings](ctx, s.records, s.records.key(recordSettings, owner))
+		if read = err == nil; stored != nil {
 			found = *stored
 		}
 	})
-	return found
+	return found, read
 }
 
 func (s *Server) changeSettings(ctx context.Context, c *call, change func(*settings) error) error {

@@ -21,7 +21,7 @@ const (
 	claimTTL           = 30 * time.Second
 )
 
-// settingsTopic is announced only by a refresh, and makes a stream read its
+// settingsTopic comes with a refresh or a retry, and makes a stream read its
 // session's settings again.
 var settingsTopic = topic{method: "settings"}
 
@@ -102,7 +102,14 @@ func (s *Server) streamSession(ctx context.Context, ex *transport.Exchange) tran
 // subscriptions, and returns the topics that are new to it.
 func (s *Server) followSession(ctx context.Context, l *listener) []topic {
 	topics := []topic{settingsTopic, listTopic(KindTool), listTopic(KindResource), listTopic(KindPrompt)}
-	for _, uri := range s.settingsOf(ctx, l.owner).Subscriptions {
+	set, read := s.settingsOf(ctx, l.owner)
+	if !read && l.retrying.CompareAndSwap(false, true) { // No refresh follows a brief outage.
+		time.AfterFunc(storeRest, func() {
+			l.retrying.Store(false)
+			s.hub.remind(l, settingsTopic)
+		})
+	}
+	for _, uri := range set.Subscriptions {
 		topics = append(topics, resourceTopic(uri))
 	}
 	return s.hub.follow(l, topics...)

@@ -11,9 +11,9 @@ import (
 const (
 	// statusPace is the least time between two changes of a task's status text.
 	statusPace = 100 * time.Millisecond
-	// A run whose end cannot be stored tries again, for this long.
-	concludeRetry = time.Second
-	concludeLimit = 5 * time.Minute
+	// A run that needs the Store to start or to end tries again, for this long.
+	runRetry      = time.Second
+	runRetryLimit = 5 * time.Minute
 )
 
 // supervise keeps a task's lease while it runs, and stores how the run ends. The
@@ -28,12 +28,13 @@ func (j *job) supervise() {
 	for {
 		select {
 		case end := <-j.ended:
-			if cause := coded(context.Cause(j.ctx)); cause != nil && end.err != nil {
-				end = runEnd{err: cause}
-			}
 			j.conclude(ctx, end)
 			return
 		case <-j.ctx.Done():
+			if len(j.ended) > 0 { // The tool returned while a renewal waited for the Store.
+				j.conclude(ctx, <-j.ended)
+				return
+			}
 			if cause := coded(context.Cause(j.ctx)); cause != nil {
 				j.conclude(ctx, runEnd{err: cause})
 			}
@@ -61,8 +62,7 @@ func (j *job) supervise() {
 // conclude stores the end of a run, unless the task has ended in another way.
 func (j *job) conclude(ctx context.Context, end runEnd) {
 	s, apply := j.call.srv, j.ending(end)
-	giveUp := time.After(concludeLimit)
-	for {
+	for began := time.Now(); ; {
 		_, err := s.changeTask(ctx, j.id, func(t *taskRecord) error {
 			if t.Run != j.run {
 				return errUnchanged
@@ -77,15 +77,21 @@ func (j *job) conclude(ctx context.Context, end runEnd) {
 		if fault := wireError(err); !isOutage(fault) {
 			apply = func(t *taskRecord) { t.fail(internalError("the task's outcome cannot be stored: %s", fault.Message)) }
 		}
-		select {
-		case <-time.After(concludeRetry):
-			_ = put(ctx, s.records, j.leaseKey(), &lease{Updated: time.Now()}, leaseTTL) // The Store may be down still.
-		case <-giveUp:
-			return
-		case <-j.ctx.Done():
+		if !j.pause(ctx, began) {
 			return
 		}
 	}
+}
+
+// pause waits between tries, keeps the lease, and reports whether to try again.
+func (j *job) pause(ctx context.Context, began time.Time) bool {
+	select {
+	case <-time.After(runRetry):
+	case <-j.live.Done():
+		return false
+	}
+	_ = put(ctx, j.call.srv.records, j.leaseKey(), &lease{Updated: time.Now()}, leaseTTL) // The Store may be down still.
+	return time.Since(began) < runRetryLimit
 }
 
 // ending returns the change that a run's end makes to its task.

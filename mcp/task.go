@@ -2,14 +2,10 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
-	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -21,82 +17,6 @@ const (
 	leaseGrace   = 10 * time.Second
 	pollInterval = time.Second
 )
-
-// taskRecord is a task in the Store.
-type taskRecord struct {
-	ID        string          `json:"id"`
-	Caller    identity        `json:"caller"`
-	Tool      string          `json:"tool"`
-	Scopes    []string        `json:"scopes,omitzero"`
-	Arguments json.RawMessage `json:"arguments,omitzero"`
-	Memo      memo            `json:"memo,omitzero"`
-
-	Status  protocol.TaskStatus `json:"status"`
-	Message string              `json:"message,omitzero"`
-	Created time.Time           `json:"created"`
-	Updated time.Time           `json:"updated"`
-	Expires time.Time           `json:"expires"`
-	// Run names the lease of the run that is working.
-	Run string `json:"run,omitzero"`
-	// Questions are open, by their keys on the wire; Keys are all that were ever used.
-	Questions map[string]taskQuestion `json:"questions,omitzero"`
-	Keys      []string                `json:"keys,omitzero"`
-	Result    json.RawMessage         `json:"result,omitzero"`
-	Error     *jsonrpc.Error          `json:"error,omitzero"`
-}
-
-type taskQuestion struct {
-	Key     string                `json:"key"` // The handler's.
-	Request protocol.InputRequest `json:"request"`
-}
-
-// A lease shows that a run is alive. It holds the status text too, so that progress
-// does not rewrite the arguments.
-type lease struct {
-	Message string    `json:"message,omitzero"`
-	Updated time.Time `json:"updated"`
-}
-
-func taskTopic(id string) topic { return topic{protocol.NotifyTask, id} }
-
-func (t *taskRecord) become(status protocol.TaskStatus, message string) {
-	t.Status, t.Message, t.Updated, t.Run, t.Questions = status, message, time.Now(), "", nil
-	if status.Done() {
-		t.Arguments, t.Memo, t.Keys = nil, memo{}, nil
-	}
-}
-
-func (t *taskRecord) fail(err *jsonrpc.Error) {
-	t.become(protocol.TaskFailed, err.Message)
-	t.Error = err
-}
-
-// await puts questions to the client, under keys that the task has never used.
-func (t *taskRecord) await(round questions, m memo) {
-	t.become(protocol.TaskInputRequired, "")
-	t.Memo = m
-	for key, q := range round {
-		wireKey := key
-		for n := 2; slices.Contains(t.Keys, wireKey); n++ {
-			wireKey = key + "~" + strconv.Itoa(n)
-		}
-		t.Keys = append(t.Keys, wireKey)
-		set(&t.Questions, wireKey, taskQuestion{key, q})
-	}
-}
-
-func (t *taskRecord) wire() *protocol.Task {
-	const iso8601 = "2006-01-02T15:04:05.000Z"
-	task := &protocol.Task{
-		TaskID: t.ID, Status: t.Status, StatusMessage: t.Message, Result: t.Result, Error: t.Error,
-		CreatedAt: t.Created.UTC().Format(iso8601), LastUpdatedAt: t.Updated.UTC().Format(iso8601),
-		TTLMs: new(t.Expires.Sub(t.Created).Milliseconds()), PollIntervalMs: pollInterval.Milliseconds(),
-	}
-	for wireKey, q := range t.Questions {
-		set(&task.InputRequests, wireKey, q.Request)
-	}
-	return task
-}
 
 // changeTask updates a task that exists, and tells those who follow it.
 func (s *Server) changeTask(ctx context.Context, id string, change func(*taskRecord) error) (*taskRecord, error) {
@@ -197,61 +117,4 @@ func (s *Server) cancelTask(ctx context.Context, c *call) (protocol.Result, erro
 		}
 		return nil, err
 	})
-}
-
-// updateTask stores answers. With the last of them, the task runs again, here.
-func (s *Server) updateTask(ctx context.Context, c *call) (protocol.Result, error) {
-	return s.withTask(ctx, c, func(t *taskRecord) (protocol.Result, error) {
-		answers, err := readAnswers(c.msg.Param("inputResponses"))
-		if err == nil && answers == nil {
-			err = invalidParams(`%s needs "inputResponses", an object`, c.Method)
-		}
-		if err != nil || t.Status != protocol.TaskInputRequired {
-			return nil, err
-		}
-		tool, err := s.findNamed(ctx, KindTool, t.Tool)
-		if err != nil {
-			return nil, err
-		}
-		// A client that hung up during the write would leave the task working, with no run.
-		ctx := context.WithoutCancel(ctx)
-		var j *job
-		t, err = s.changeTask(ctx, t.ID, func(t *taskRecord) (err error) {
-			if err := t.receive(answers); err != nil || len(t.Questions) > 0 {
-				return err
-			}
-			if j == nil {
-				if j, err = c.prepareRerun(ctx, tool, t); err != nil {
-					return err
-				}
-			}
-			t.become(protocol.TaskWorking, "")
-			t.Run = j.run
-			return nil
-		})
-		switch {
-		case j == nil:
-		case err == nil && t.Run == j.run:
-			j.rerun(t.Memo)
-		default:
-			j.abandon()
-		}
-		return nil, err
-	})
-}
-
-// receive takes the answers to open questions, by their keys on the wire.
-func (t *taskRecord) receive(answers protocol.Fields) error {
-	var own protocol.Fields
-	for wireKey, q := range t.Questions {
-		if answer, ok := answers[wireKey]; ok {
-			set(&own, q.Key, answer)
-			delete(t.Questions, wireKey)
-		}
-	}
-	if own == nil {
-		return errUnchanged
-	}
-	t.Updated = time.Now()
-	return t.Memo.receive(own)
 }

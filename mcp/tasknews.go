@@ -20,11 +20,15 @@ type taskState struct {
 // end is sent as failed, since its follower would otherwise wait for good.
 func (c *call) notifyTask(ctx context.Context, id string, meta protocol.Fields, told map[string]taskState) error {
 	last, known := told[id]
-	if last.status.Done() {
+	if !known {
+		last.created = time.Now()
+		last.expires = last.created
+	}
+	if last.status.Done() || c.srv.records.resting() { // Waiting for each task would hold up the stream.
 		return nil
 	}
 	t, err := c.srv.findTask(ctx, id)
-	if known && errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) {
 		t = &taskRecord{ID: id, Created: last.created, Expires: last.expires}
 		t.fail(internalError("the task has expired, was lost by the store, or is no longer open to this caller"))
 	} else if err != nil {
