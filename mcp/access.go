@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -37,14 +38,18 @@ func (s *Server) find(ctx context.Context, item Item) (e *entry, vars map[string
 	if s.visible(ctx, item) {
 		e, vars, err = s.lookUp(ctx, item)
 	} else {
-		e, _, _ = s.matchTemplate(ctx, item)
-		err = errHidden
+		e, err = s.templateOver(ctx, item), errHidden
 	}
 	if err == nil && e.Item != item {
 		e, err = s.unalias(ctx, item, e)
 	}
+	more := s.aliasScopes(ctx, item)
 	if e == nil {
-		return nil, nil, err
+		return nil, nil, cmp.Or(checkScopes(ctx, item, more), err)
+	}
+	if len(more) > 0 {
+		e = new(*e)
+		e.scopes = unique(slices.Concat(e.scopes, more))
 	}
 	return e, vars, cmp.Or(checkScopes(ctx, item, e.scopes), err)
 }
@@ -53,6 +58,21 @@ func (s *Server) lookUp(ctx context.Context, item Item) (*entry, map[string]stri
 	if e := s.catalog.get(item); e != nil {
 		return e, nil, nil
 	}
+	return s.search(ctx, item)
+}
+
+// templateOver returns the visible template that a hidden URI fits, or nil.
+func (s *Server) templateOver(ctx context.Context, item Item) *entry {
+	if item.Kind == KindResource {
+		if e, _, _ := s.search(ctx, item); e != nil && e.template != nil && e.Item != item {
+			return e
+		}
+	}
+	return nil
+}
+
+// search looks in the templates, and then in the sources.
+func (s *Server) search(ctx context.Context, item Item) (*entry, map[string]string, error) {
 	e, vars, missing := s.matchTemplate(ctx, item)
 	if e != nil {
 		return e, vars, nil
@@ -106,6 +126,25 @@ func (s *Server) unalias(ctx context.Context, item Item, e *entry) (*entry, erro
 		return direct, nil
 	}
 	return e, nil
+}
+
+// aliasScopes returns the scopes of a more specific template that a URI fits only
+// once it is decoded. The handler of a wider one could not tell the two apart.
+func (s *Server) aliasScopes(ctx context.Context, item Item) []string {
+	if item.Kind != KindResource {
+		return nil
+	}
+	decoded, err := url.PathUnescape(item.Name)
+	if err != nil || decoded == item.Name || s.catalog.get(item) != nil || s.catalog.get(Item{KindResource, decoded}) != nil {
+		return nil
+	}
+	decoded = strings.ReplaceAll(strings.ReplaceAll(decoded, "%", "%25"), "\n", "%0A") // No template fits these bare.
+	asSent, _, _ := s.matchTemplate(ctx, item)
+	plain, _, _ := s.matchTemplate(ctx, Item{KindResource, decoded})
+	if plain == nil || asSent != nil && asSent.template.Literals >= plain.template.Literals {
+		return nil
+	}
+	return plain.scopes
 }
 
 // findNamed finds the tool or prompt that a request names.
