@@ -100,7 +100,8 @@ func outcomeOf(req *mcp.Request, result protocol.Result, err error) outcome {
 	code := strconv.Itoa(req.Revision.ShapeError(req.ID, wire).Error.Code)
 	out := outcome{errorType: code, message: wire.Message}
 	if answered {
-		out.code, out.exists = code, wire.Code == jsonrpc.CodeInternalError || wire.Code == mcp.CodeTimeout
+		// A plain error may be from middleware or a Source, for a name that nothing has.
+		out.code, out.exists = code, ok && wire.Code == jsonrpc.CodeInternalError || wire.Code == mcp.CodeTimeout
 	}
 	return out
 }

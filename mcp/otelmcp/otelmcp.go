@@ -11,8 +11,9 @@
 // Handlers find the span and the client's baggage in their context.
 //
 // Clients choose the names that they send, so a tool, a prompt or a custom method
-// enters span names and metrics only once a request has shown that it exists.
-// Any other is "_OTHER" there, and is named only in the span's attributes.
+// enters span names and metrics only once it has given a result, timed out or
+// panicked. Any other is "_OTHER" there, and is named only in the span's
+// attributes.
 //
 // A span ends with the reply, so for a task it ends with the handle. Session
 // durations are not measured: the server keeps no record of a session's start.

@@ -242,6 +242,23 @@ func TestContent(t *testing.T) {
 	}
 }
 
+func TestAFailureBeforeTheHandlerProvesNoName(t *testing.T) {
+	o := observe(otelmcp.Options{MaxNames: 3}, func(next mcp.Handler) mcp.Handler {
+		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+			if req.Name != "tenant" {
+				return nil, errors.New("not allowed")
+			}
+			return next(ctx, req)
+		}
+	})
+	for i := range 10 {
+		o.call(t.Context(), "tools/call", fmt.Sprintf(`{"name":"x%d"}`, i))
+	}
+	if span, _ := o.call(t.Context(), "tools/call", `{"name":"tenant"}`); span.Name() != "tools/call tenant" || len(o.points(t)) != 2 {
+		t.Errorf("span %q, and %d series", span.Name(), len(o.points(t)))
+	}
+}
+
 func TestMadeUpNamesAreBounded(t *testing.T) {
 	o := observe(otelmcp.Options{MaxNames: 3})
 	for i := range 50 {
