@@ -22,7 +22,9 @@ func isLead(c *mcp.Caller) bool { return c != nil && c.Claims["role"] == "lead" 
 func newGuard(publicURL, issuer string, logger *slog.Logger) (guard *auth.Guard, help string, err error) {
 	opts := auth.Options{Implies: map[string][]string{scopeWrite: {scopeRead}}, Logger: logger}
 	if issuer != "" {
-		opts.URL, opts.Issuers, opts.Scopes = publicURL, []string{issuer}, []string{scopeRead}
+		opts.URL, opts.Issuers = publicURL, []string{issuer}
+		// Both, since a model is not shown the tools whose scopes its token lacks.
+		opts.AdvertisedScopes = []string{scopeRead, scopeWrite}
 		help = "Tokens come from " + issuer + "\n"
 	} else {
 		opts.Keys = map[string]mcp.Caller{}

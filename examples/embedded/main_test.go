@@ -126,6 +126,8 @@ func TestShutdownEndsStreamsAndFlushesSpans(t *testing.T) {
 func TestIssuerReplacesKeys(t *testing.T) {
 	s := start(t, config{addr: ":0", issuer: "https://login.example.com"}) // With no token, it is never contacted.
 	s.expect("", "GET", "/.well-known/oauth-protected-resource/mcp", "", 200, `"resource":"`+s.base+`/mcp"`)
+	// A model never sees, and so never steps up for, a tool whose scope was not asked for.
+	s.expect("", "GET", "/.well-known/oauth-protected-resource/mcp", "", 200, `["`+scopeRead+`","`+scopeWrite+`"]`)
 	if len(s.keys) > 0 {
 		t.Error("keys were printed")
 	}

@@ -11,8 +11,8 @@
 //
 // A client without a token gets a 401 that leads it to the metadata, and from
 // there to the authorization server. Handlers get the caller from
-// [mcp.CallerFrom], and never the token, which must not be passed on to another
-// service. No token is logged or echoed.
+// [mcp.CallerFrom]. The token stays in [mcp.Request].Header: do not log that, or
+// pass it on to another service. The Guard logs and echoes no token.
 //
 // # JWTs
 //

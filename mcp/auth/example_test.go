@@ -16,9 +16,9 @@ import (
 
 func Example() {
 	guard, err := auth.New(auth.Options{
-		URL:     "https://mcp.example.com/mcp",
-		Issuers: []string{"https://login.example.com"},
-		Scopes:  []string{"tickets:read"},
+		URL:              "https://mcp.example.com/mcp",
+		Issuers:          []string{"https://login.example.com"},
+		AdvertisedScopes: []string{"tickets:read"},
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -20,8 +20,9 @@ import (
 
 const (
 	maxTokenBytes = 32 << 10
-	// lease is the Expires of a caller that has none, so that a stream does not
-	// outlast a withdrawn credential for good.
+	verifyTimeout = 10 * time.Second
+	// lease is the Expires of a caller from Verify that has none, so that a stream
+	// does not outlast a withdrawn credential for good.
 	lease = time.Hour
 )
 
@@ -42,7 +43,7 @@ const errExpired = invalid("the token has expired")
 // concurrent use, and needs no closing.
 type Guard struct {
 	keys     apiKeys
-	verify   func(context.Context, string) (*mcp.Caller, error)
+	verify   verifier
 	scopes   []string
 	implies  hierarchy
 	metadata metadata
@@ -61,23 +62,33 @@ func New(opts Options) (*Guard, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	g := &Guard{
 		keys:     keys,
-		verify:   opts.Verify,
-		scopes:   slices.Clone(opts.Scopes),
+		scopes:   slices.Clone(opts.AdvertisedScopes),
 		implies:  maps.Clone(opts.Implies),
 		metadata: newMetadata(&opts),
 		log:      opts.Logger,
 	}
-	if g.verify == nil && len(opts.Issuers) > 0 {
+	if opts.Verify != nil {
+		g.verify = inTime(opts.Verify)
+	} else if len(opts.Issuers) > 0 {
 		g.verify = newJWTVerifier(&opts).verify
 	}
 	return g, nil
 }
 
-// Authenticate returns the request's context with its caller, who has an Issuer,
-// a Subject and an Expires: an hour from now if the credential has no end. Or it
-// answers 401, 400 for a malformed Authorization header, or 503 if the token
-// cannot be checked, and returns false. A service may call it for its other
-// routes too.
+type verifier func(ctx context.Context, token string) (*mcp.Caller, error)
+
+func inTime(verify verifier) verifier {
+	return func(ctx context.Context, token string) (*mcp.Caller, error) {
+		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+		defer cancel()
+		return verify(ctx, token)
+	}
+}
+
+// Authenticate returns the request's context with its caller, who has an Issuer
+// and a Subject. Or it answers 401, 400 for a malformed Authorization header, or
+// 503 if the token cannot be checked, and returns false. It checks no scopes. A
+// service may call it for its other routes too.
 func (g *Guard) Authenticate(w http.ResponseWriter, r *http.Request) (context.Context, bool) {
 	ctx := r.Context()
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -118,7 +129,8 @@ func (g *Guard) identify(ctx context.Context, token string) (*mcp.Caller, error)
 		return nil, invalid("the token is longer than 32 KiB")
 	}
 	found := g.keys.find(token)
-	if found == nil && g.verify != nil {
+	isKey := found != nil // A key cannot be withdrawn from a Guard, and so needs no lease.
+	if !isKey && g.verify != nil {
 		var err error
 		if found, err = g.verify(ctx, token); err != nil {
 			return nil, err
@@ -135,14 +147,15 @@ func (g *Guard) identify(ctx context.Context, token string) (*mcp.Caller, error)
 	}
 	caller := *found
 	caller.Issuer = cmp.Or(caller.Issuer, "verify")
-	caller.Scopes = g.implies.expand(caller.Scopes)
-	if caller.Expires.IsZero() {
+	caller.Scopes, caller.Claims = g.implies.expand(caller.Scopes), maps.Clone(caller.Claims)
+	if caller.Expires.IsZero() && !isKey {
 		caller.Expires = now.Add(lease)
 	}
 	return &caller, nil
 }
 
-// Challenge returns the WWW-Authenticate value of a 403 that asks for scopes.
+// Challenge returns the WWW-Authenticate value of a 403 that asks for scopes. Any
+// that is not a valid OAuth scope is left out.
 func (g *Guard) Challenge(scopes []string) string {
 	return g.challenge("insufficient_scope", "", scopes)
 }

@@ -80,8 +80,8 @@ func TestNewRefuses(t *testing.T) {
 		"no query, fragment":     {URL: resource + "#top", Issuers: issuers},
 		"user name":              {URL: "https://a:secret@mcp.example.com", Issuers: issuers},
 		"in Issuers":             {URL: resource, Issuers: []string{"http://login.example.com"}},
-		"not one OAuth scope":    {URL: resource, Issuers: issuers, Scopes: []string{"read write"}},
-		"offline_access":         {URL: resource, Issuers: issuers, Scopes: []string{"offline_access"}},
+		"not one OAuth scope":    {URL: resource, Issuers: issuers, AdvertisedScopes: []string{"read write"}},
+		"offline_access":         {URL: resource, Issuers: issuers, AdvertisedScopes: []string{"offline_access"}},
 		"no Subject":             {Keys: map[string]mcp.Caller{apiKey: {}}},
 		"has 0 characters":       {Keys: map[string]mcp.Caller{"": bot}},
 		"needs 16":               {Keys: map[string]mcp.Caller{"secret": bot}},
@@ -121,18 +121,18 @@ func TestAPIKeys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, auth.Options{
 			Keys: map[string]mcp.Caller{
-				apiKey:        {Subject: "bot", Scopes: []string{"admin"}},
+				apiKey:        {Subject: "bot", Scopes: []string{"admin"}, Claims: map[string]any{"team": "blue"}},
 				apiKey + "-2": {Subject: "trial", Expires: time.Now().Add(time.Minute)},
 			},
 			Implies: map[string][]string{"admin": {"write"}, "write": {"read", "admin"}},
 		})
-		want := &mcp.Caller{Issuer: "api-key", Subject: "bot", Scopes: []string{"admin", "write", "read"}, Expires: time.Now().Add(time.Hour)}
+		want := &mcp.Caller{Issuer: "api-key", Subject: "bot", Scopes: []string{"admin", "write", "read"}, Claims: map[string]any{"team": "blue"}}
 		for range 2 {
 			got := g.expect(apiKey, 200, "")
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Error(diff)
 			}
-			got.Scopes[0] = "changed by a handler"
+			got.Scopes[0], got.Claims["team"] = "changed by a handler", "red"
 		}
 		g.expect(apiKey[:len(apiKey)-1], 401, "not valid")
 		g.expect(apiKey+"-", 401, "not valid")
@@ -173,6 +173,20 @@ func TestVerify(t *testing.T) {
 	}
 }
 
+func TestVerifyHasADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, auth.Options{Verify: func(ctx context.Context, _ string) (*mcp.Caller, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}})
+		began := time.Now()
+		g.expect("t-slow", 503, "try again")
+		if took := time.Since(began); took != 10*time.Second || !strings.Contains(g.log.String(), "deadline exceeded") {
+			t.Errorf("after %v: %s", took, &g.log)
+		}
+	})
+}
+
 func TestMetadata(t *testing.T) {
 	const prefix = "/.well-known/oauth-protected-resource"
 	for _, tc := range []struct{ url, resource, path string }{
@@ -182,7 +196,7 @@ func TestMetadata(t *testing.T) {
 		{"http://[::1]:8080/mcp", "http://[::1]:8080/mcp", prefix + "/mcp"},
 	} {
 		mux := http.NewServeMux()
-		mux.Handle(newGate(t, auth.Options{URL: tc.url, Issuers: []string{issuerURL}, Scopes: []string{"read"}}).Metadata())
+		mux.Handle(newGate(t, auth.Options{URL: tc.url, Issuers: []string{issuerURL}, AdvertisedScopes: []string{"read"}}).Metadata())
 		for method, status := range map[string]int{"GET": 200, "OPTIONS": 204, "POST": 405} {
 			w := httptest.NewRecorder()
 			mux.ServeHTTP(w, httptest.NewRequest(method, tc.path, nil))

@@ -11,8 +11,9 @@ const metadataPrefix = "/.well-known/oauth-protected-resource"
 // Metadata returns the handler of the protected-resource metadata (RFC 9728) and
 // its path, in the form that http.ServeMux.Handle takes. For the URL
 // https://example.com/mcp, the path is /.well-known/oauth-protected-resource/mcp.
-// The document is public, to any web origin. Without Issuers there is none, and
-// the handler answers 404.
+// The handler ignores the path, so it can be mounted in a second place too. The
+// document is public, to any web origin. Without Issuers there is none, and the
+// handler answers 404.
 func (g *Guard) Metadata() (path string, h http.Handler) { return g.metadata.path, &g.metadata }
 
 type metadata struct {
@@ -37,7 +38,7 @@ func newMetadata(opts *Options) metadata {
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported,omitempty"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{resource, opts.Issuers, opts.Scopes, []string{"header"}})
+	}{resource, opts.Issuers, opts.AdvertisedScopes, []string{"header"}})
 	return m
 }
 
@@ -55,7 +56,7 @@ func (m *metadata) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Set("Cache-Control", "max-age=300")
 		_, _ = w.Write(m.document)
 	case http.MethodOptions:
-		h.Set("Access-Control-Allow-Headers", "*") // Clients send MCP-Protocol-Version.
+		h.Set("Access-Control-Allow-Headers", "Authorization, *") // The star covers all others.
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		http.Error(w, "fetch the metadata with GET", http.StatusMethodNotAllowed)

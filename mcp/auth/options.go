@@ -23,11 +23,13 @@ type Options struct {
 	// https, or http on loopback.
 	Issuers []string
 	// Audience is one more "aud" that means this server, for an issuer that
-	// writes a name of its own in place of URL.
+	// writes a name of its own in place of URL. It must not be the id of a client
+	// that signs users in, or that client's ID tokens would pass.
 	Audience string
-	// Scopes are what a client is told to ask for at first: the least for basic
-	// use. What is enforced are the Scopes of each tool, resource and prompt.
-	Scopes []string
+	// AdvertisedScopes are what a client is told to ask for at first. No token is
+	// refused for lacking them: what is enforced are the Scopes of each tool,
+	// resource and prompt.
+	AdvertisedScopes []string
 	// Implies lists, for a broad scope, the narrower ones that come with it.
 	// Chains are followed.
 	Implies map[string][]string
@@ -40,7 +42,8 @@ type Options struct {
 	// not in Keys, and must check that the token was issued for this server. It
 	// returns a caller with a Subject, whose Issuer defaults to "verify", or
 	// [ErrInvalidToken] for a 401. Any other error is logged and gives a 503. It
-	// is called concurrently.
+	// is called concurrently, for each request, with a context that ends in 10 s.
+	// A caller with no Expires gets one an hour away, which ends its streams.
 	Verify func(ctx context.Context, token string) (*mcp.Caller, error)
 
 	// Client fetches the issuers' metadata and keys. The default is
@@ -68,12 +71,12 @@ func (o *Options) check() error {
 			return fmt.Errorf("in Issuers: %w", err)
 		}
 	}
-	for _, scope := range o.Scopes {
+	for _, scope := range o.AdvertisedScopes {
 		if !isScope(scope) {
-			return fmt.Errorf("in Scopes: %q is not one OAuth scope", scope)
+			return fmt.Errorf("in AdvertisedScopes: %q is not one OAuth scope", scope)
 		}
 		if scope == offlineAccess {
-			return errors.New("in Scopes: offline_access is for a client to ask for, not a server")
+			return errors.New("in AdvertisedScopes: offline_access is for a client to ask for, not a server")
 		}
 	}
 	return nil

@@ -117,7 +117,7 @@ func startServer(t *testing.T, issuer string) string {
 	addr := harness.FreeAddr(t)
 	config := fmt.Sprintf("server { listen %s; location / { proxy_pass %s; proxy_http_version 1.0; } }", addr, web.URL)
 	public := harness.StartNginxConfig(t, addr, config).URL()
-	guard, err := auth.New(auth.Options{URL: public, Issuers: []string{issuer}, Scopes: []string{read}})
+	guard, err := auth.New(auth.Options{URL: public, Issuers: []string{issuer}, AdvertisedScopes: []string{read}})
 	if err != nil {
 		t.Fatal(err)
 	}
