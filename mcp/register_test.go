@@ -53,6 +53,7 @@ func TestMistakesNameTheCulprit(t *testing.T) {
 		{withSchema(`{"type":"object","$ref":"https://schemas.invalid/a.json"}`), []string{"schemas.invalid"}},
 		{withSchema(`{"type":"object","$schema":"https://schemas.invalid/dialect"}`), []string{"schemas.invalid/dialect"}},
 		{namedResource("today"), []string{`"today"`, "scheme"}},
+		{namedResource("notes/{day}"), []string{`"notes/{day}"`, "scheme"}},
 		{namedResource("a://{id"), []string{`"a://{id"`, "template"}},
 		{namedResource("a://taken"), []string{`resource "a://taken"`, "twice"}},
 		{namedResource("a://x", "a b"), []string{`"a://x"`, "scope"}},
