@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/tenon/tenon/protocol"
@@ -187,6 +188,10 @@ func (c *call) settle(result protocol.Result, err error) (questions, error) {
 	d.pending, d.digests = nil, nil
 	raw, isRaw := errors.AsType[*InputRequired](err)
 	if !isRaw && (round == nil || !wantsAnswers(result, err)) {
+		if round != nil && err == nil {
+			c.srv.log.Warn("mcp: a question was not sent, because the handler did not return its error",
+				"method", c.Method, "keys", slices.Sorted(maps.Keys(round)))
+		}
 		return nil, err
 	}
 	if d.memo.Round++; d.memo.Round > c.srv.limits.MaxRounds {

@@ -1,11 +1,11 @@
 // Package mcp builds Model Context Protocol servers. A handler is written once,
 // and serves clients of every revision from 2024-11-05 to 2026-07-28.
 //
-// Make a [Server], add to it, and hand it to a transport:
+// Make a [Server], add to it, and run it, or hand it to package transport:
 //
 //	srv := mcp.NewServer("tickets", "1.0.0", nil)
 //	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "search"}, search))
-//	err := transport.ServeStdio(ctx, srv, nil)
+//	err := srv.Run(ctx, nil)
 //
 // # What a server offers
 //

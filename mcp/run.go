@@ -88,6 +88,12 @@ func listen(addr string) (net.Listener, error) {
 func (s *Server) httpServer(ctx context.Context, opts *transport.HTTPOptions) *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", transport.NewHTTPHandler(s, opts))
+	if guard, ok := opts.Auth.(interface{ Metadata() (string, http.Handler) }); ok {
+		mux.Handle(guard.Metadata())
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "not found: the MCP endpoint is /mcp, for every transport", http.StatusNotFound)
+	})
 	return &http.Server{
 		Handler:           mux,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
