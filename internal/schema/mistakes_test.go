@@ -19,7 +19,7 @@ func TestTagsThatWouldBeLost(t *testing.T) {
 		`jsonshema:"a city"`:                       "did you mean jsonschema?",
 		`minlength:"1"`:                            "did you mean minLength?",
 		`max_length:"1"`:                           "did you mean maxLength?",
-		`mimimum:"1"`:                              "did you mean minimum?",
+		`minkmum:"1"`:                              "did you mean minimum?",
 		`dfeault:"a"`:                              "did you mean default?",
 		`json: "v"`:                                "malformed tag",
 		`json:"v" minLength:1`:                     "malformed tag",
