@@ -50,7 +50,7 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 		return refuseWith(http.StatusMethodNotAllowed, s.served.Newest(0), "send MCP messages with POST")
 	}
 	l := &link{id: rand.Text(), who: callerOf(ctx).identity(), sender: ex.Sender}
-	ctx, leave, refused := s.openStream(ctx, ex, origin{owner: l.id})
+	ctx, leave, refused := s.openStream(ctx, ex, origin{owner: l.id, onConn: true})
 	if leave == nil {
 		return refused
 	}

@@ -57,7 +57,7 @@ func (s *Server) negotiate(ctx context.Context, c *call, ex *transport.Exchange)
 	if c.modern() {
 		c.from.handshake = nil
 	}
-	c.Session = c.from.owner
+	c.Session = c.sessionName()
 	if c.from.link != nil && isRequest {
 		c.from.link.modern.Store(c.modern())
 	}

@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -151,6 +152,27 @@ func TestReplicaSSEPosts(t *testing.T) {
 		stream.hangUp()
 		f.wantWork(8, 0)
 		c.call(f.b, "plain").status(http.StatusNotFound)
+	})
+}
+
+func TestReplicaSSESessionNameIsSafeToLog(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		var names []string
+		f.tools(replicaTool(mcp.ToolInfo{Name: "who"}, func(ctx context.Context) (string, error) {
+			names = append(names, mcp.RequestFrom(ctx).Session)
+			return "done", nil
+		}))
+		c, stream := replicaSSE(t, f.a, f.b)
+		for _, to := range f.nodes {
+			c.call(to, "who").status(http.StatusAccepted)
+			stream.want("result.content", "~done")
+		}
+		if names[0] == "" || names[0] != names[1] {
+			t.Fatalf("the replicas call the connection %q", names)
+		}
+		param, _, _ := strings.Cut(c.endpoint, "=")
+		c.endpoint = param + "=" + names[0]
+		c.call(f.a, "plain").status(http.StatusNotFound)
 	})
 }
 

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"strings"
 	"time"
@@ -29,7 +31,7 @@ var settingsTopic = topic{method: "settings"}
 // Options.Visible and Sources. The caller calls leave.
 func (s *Server) openStream(ctx context.Context, ex *transport.Exchange, from origin) (_ context.Context, leave func(), refused transport.Outcome) {
 	c := s.newCall(ex, from, &jsonrpc.Message{Method: protocol.MethodSubscribe})
-	c.Revision, c.Session, c.over = likelyRevision(ex, from), from.owner, true
+	c.Revision, c.Session, c.over = likelyRevision(ex, from), c.sessionName(), true
 	if ex.Sender == nil {
 		return nil, nil, refuseWith(http.StatusNotAcceptable, c.Revision, "GET opens a stream: "+noStream)
 	}
@@ -43,6 +45,15 @@ func (s *Server) openStream(ctx context.Context, ex *transport.Exchange, from or
 		cancel(nil)
 		s.inflight.leave(&c.work)
 	}, refused
+}
+
+// sessionName hashes the id of an HTTP+SSE connection, which is all that a post needs.
+func (c *call) sessionName() string {
+	if !c.from.onConn || c.Header == nil {
+		return c.from.owner
+	}
+	sum := sha256.Sum256([]byte(c.from.owner))
+	return hex.EncodeToString(sum[:16])
 }
 
 // streamSession serves a legacy GET.
