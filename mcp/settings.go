@@ -18,7 +18,9 @@ const settingsTTL = 24 * time.Hour
 type settings struct {
 	LogLevel      protocol.LogLevel `json:"logLevel,omitzero"`
 	Subscriptions []string          `json:"subscriptions,omitzero"`
-	Later         protocol.Fields   `json:",embed"` // What a later release has added.
+
+	// Later keeps what a later release has added.
+	Later protocol.Fields `json:",embed"` //nolint:staticcheck // It is an option of JSON v2.
 }
 
 // settingsOf returns none, and false, while the Store is down.

@@ -33,7 +33,7 @@ type taskRecord struct {
 	Error     *jsonrpc.Error          `json:"error,omitzero"`
 
 	// Later keeps what a later release has added, through a change made by this one.
-	Later protocol.Fields `json:",embed"`
+	Later protocol.Fields `json:",embed"` //nolint:staticcheck // It is an option of JSON v2.
 }
 
 type taskQuestion struct {

@@ -183,7 +183,7 @@ func (u *user) subscribe(filter protocol.SubscriptionFilter) *client.Subscriptio
 	u.t.Helper()
 	sub, err := u.Subscribe(u.ctx, filter)
 	u.must(err)
-	u.t.Cleanup(sub.Close)
+	u.t.Cleanup(func() { sub.Close() })
 	return sub
 }
 
