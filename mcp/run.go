@@ -28,7 +28,8 @@ type RunOptions struct {
 // Run is for a program that does nothing but serve. It serves until ctx ends or a
 // stdio client leaves, then shuts down, and returns nil unless work was cut short.
 // Over HTTP it logs its URL, and gives a client 10 s to send its headers, 2 minutes
-// for a whole request and 2 minutes between requests. opts may be nil.
+// for a whole request and 2 minutes between requests. It also serves the metadata
+// of an auth.Guard in HTTP.Auth. opts may be nil.
 //
 // A program with routes of its own uses package transport and [Server.Shutdown].
 func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
