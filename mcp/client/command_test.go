@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,10 @@ func oddServer(habit string) {
 			result = `{"protocolVersion":"2024-11-05","capabilities":{},"serverInfo":{"name":"odd","version":"1"}}`
 		case name == `"big"`:
 			result = `{"x":"` + strings.Repeat("x", 1<<20) + `"}`
+		case name == `"sized"`:
+			var args struct{ N int }
+			_ = json.Unmarshal(m.Param("arguments"), &args)
+			result = `{"x":"` + strings.Repeat("x", args.N) + `"}`
 		case name == `"noisy"`:
 			long := strings.Repeat("x", 1<<20)
 			fmt.Printf("%s\n"+`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"%[1]s"}}`+"\n", long)

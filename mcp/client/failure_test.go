@@ -84,6 +84,20 @@ func TestOversizedLineFailsOnlyItsCall(t *testing.T) {
 	}
 }
 
+func TestLinesAroundTheLimit(t *testing.T) {
+	const limit, frame = 1000, len(`{"result":{"x":""},"jsonrpc":"2.0","id":100}`)
+	c := connect(t, subprocess("answers"), client.Options{MaxMessageBytes: limit})
+	for range 100 { // So that every id below has three digits.
+		text(t, c, "pid", nil)
+	}
+	for size := limit - 5; size < limit+700; size++ {
+		_, err := c.CallTool(patient(t), "sized", map[string]int{"n": size - frame}, nil)
+		if size <= limit && err != nil || size > limit && !errors.Is(err, jsonrpc.ErrTooLarge) {
+			t.Fatalf("%d bytes: %v", size, err)
+		}
+	}
+}
+
 func TestRequestThatTheServerCannotReadFails(t *testing.T) {
 	srv := newServer(mcp.Options{})
 	release := addHold(srv)

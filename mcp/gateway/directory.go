@@ -83,7 +83,7 @@ func (d *directory[T]) find(ctx context.Context, key string) (*T, error) {
 // come no caller waits for this upstream again.
 func (d *directory[T]) fetch(ctx context.Context) (*listing[T], error) {
 	u := d.upstream
-	if d.overdue.Load() > 0 {
+	if d.overdue.Load() > 0 || u.isLate() {
 		return nil, errSlow
 	}
 	var l *listing[T]

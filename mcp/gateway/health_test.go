@@ -170,3 +170,18 @@ func (d deaf) Write(message []byte) error {
 	}
 	return d.Stream.Write(message)
 }
+
+func TestUpstreamThatNeverConnectsHoldsUpOneRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		mute := client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
+			return deaf{transport.Pipe(ctx, stocked("b"), nil), func() bool { return true }}, nil
+		})
+		g := start(t, gateway.Options{}, gateway.Upstream{Name: "b", Endpoint: mute}, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))})
+		c, began := connect(t, client.InMemory(ctx, g.Server()), client.Options{}), time.Now()
+		wantEqual(t, names(t, c.Tools(ctx)), "a__say a__wipe")
+		wantEqual(t, names(t, c.Prompts(ctx)), "a__say")
+		wantEqual(t, read(ctx, c, "a://home"), "a")
+		wantEqual(t, time.Since(began).String(), "5s")
+	})
+}

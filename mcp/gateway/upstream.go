@@ -33,6 +33,7 @@ type upstream struct {
 	ctx     context.Context // Ends with the gateway.
 	servers []*mcp.Server
 
+	began   time.Time
 	tried   chan struct{}                 // Closed after the first attempt to connect.
 	up      atomic.Pointer[client.Client] // Nil while it is down.
 	trouble chan error
@@ -50,7 +51,7 @@ type upstream struct {
 func newUpstream(ctx context.Context, spec Upstream, opts *Options, self protocol.Implementation) *upstream {
 	u := &upstream{
 		Upstream: spec, opts: opts, self: self, ctx: ctx, log: opts.Server.Logger.With("upstream", spec.Name),
-		tried: make(chan struct{}), trouble: make(chan error, 1),
+		began: time.Now(), tried: make(chan struct{}), trouble: make(chan error, 1),
 	}
 	u.tools.init(u, mcp.KindTool, prepared((*client.Client).Tools, define), func(d *definition) string { return d.Name })
 	u.prompts.init(u, mcp.KindPrompt, (*client.Client).Prompts, func(p *protocol.Prompt) string { return p.Name })
@@ -70,6 +71,16 @@ func (u *upstream) client(ctx context.Context) (*client.Client, error) {
 		return c, nil
 	}
 	return nil, errDown
+}
+
+// isLate reports that the first attempt to connect has outlasted ListTimeout.
+func (u *upstream) isLate() bool {
+	select {
+	case <-u.tried:
+		return false
+	default:
+		return time.Since(u.began) >= u.opts.ListTimeout
+	}
 }
 
 var errDown = errors.New("it is unavailable; try again later")
