@@ -246,6 +246,14 @@ func TestRateLimit(t *testing.T) {
 			wantSame(t, tt.peer, out.Status, tt.status)
 		}
 	})
+	bubble(t, "a custom method without an id", func(t *testing.T) {
+		srv, runs := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 1)}}), 0
+		srv.AddMethod("acme/rebuild", func(context.Context, *mcp.Request) (protocol.Result, error) { runs++; return nil, nil })
+		for _, status := range []int{202, 429} {
+			wantSame(t, "status", srv.Handle(t.Context(), &transport.Exchange{Body: []byte(`{"jsonrpc":"2.0","method":"acme/rebuild"}`)}).Status, status)
+		}
+		wantSame(t, "runs", runs, 1)
+	})
 	bubble(t, "answers are free", func(t *testing.T) {
 		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 2)}})
 		srv.AddTools(plainTool("ask", askName))

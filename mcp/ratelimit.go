@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,9 +19,9 @@ const maxRateKeys = 100_000
 // RateLimit returns middleware that allows each caller perSecond requests on this
 // replica, and up to burst at once. Past that comes [CodeRateLimited], HTTP 429 and
 // the time to wait. Anonymous callers are told apart by address (for IPv6, by its
-// first 64 bits), so behind a proxy they share one allowance. Notifications and
-// the answers to and cancellation of tasks are free. It panics unless both numbers
-// are positive.
+// first 64 bits), so behind a proxy they share one allowance. Methods under
+// "notifications/" and the answers to and cancellation of tasks are free. It panics
+// unless both numbers are positive.
 func RateLimit(perSecond float64, burst int) Middleware {
 	if !(perSecond > 0) || burst <= 0 {
 		panic(fmt.Sprintf("mcp: RateLimit(%v, %d) needs positive numbers", perSecond, burst))
@@ -29,7 +30,9 @@ func RateLimit(perSecond float64, burst int) Middleware {
 	l := &rateLimiter{interval: time.Duration(interval), burst: burst, refilled: map[rateKey]time.Time{}}
 	return func(next Handler) Handler {
 		return func(ctx context.Context, req *Request) (protocol.Result, error) {
-			if req.ID.IsZero() || req.Method == protocol.MethodCancelTask || req.Method == protocol.MethodUpdateTask {
+			// Leaving out the id is not enough, since a custom method runs either way.
+			notice := req.ID.IsZero() && strings.HasPrefix(req.Method, "notifications/")
+			if notice || req.Method == protocol.MethodCancelTask || req.Method == protocol.MethodUpdateTask {
 				return next(ctx, req)
 			}
 			if wait := l.take(rateKeyOf(callerOf(ctx), req.Peer)); wait > 0 {
