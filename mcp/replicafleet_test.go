@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -44,6 +47,11 @@ type replicaNode struct {
 
 func replicaTest(t *testing.T, opts mcp.Options, test func(*testing.T, *replicaFleet)) {
 	t.Helper()
+	// Go 1.26's race detector can crash when two threads read overdue timers of one
+	// bubble, as replicas do after an outage. It finds races on one thread too.
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	}
 	synctest.Test(t, func(t *testing.T) {
 		opts.Store, opts.Logger = cmp.Or(opts.Store, mcp.NewMemoryStore()), slog.New(slog.DiscardHandler)
 		if opts.Keys == nil {
