@@ -22,6 +22,13 @@ const (
 	RoleAssistant Role = "assistant"
 )
 
+func (r Role) check() error {
+	if r != RoleUser && r != RoleAssistant {
+		return fmt.Errorf("a role must be %q or %q, not %.40q", RoleUser, RoleAssistant, r)
+	}
+	return nil
+}
+
 // Annotations tell a client how to use or show an item.
 type Annotations struct {
 	Audience     []Role   `json:"audience,omitzero"`

@@ -41,15 +41,16 @@ func withData(err *jsonrpc.Error, data any) *jsonrpc.Error {
 }
 
 // ShapeError returns the response that reports err in this revision. id is zero
-// if the request's could not be read.
+// if the request's could not be read. A code that the modern era reserves but does
+// not define becomes -32603 there.
 func (v Version) ShapeError(id jsonrpc.ID, err *jsonrpc.Error) *jsonrpc.Message {
-	const urlElicitationRequired = -32042
+	const lastReserved = -32099 // MCP alone assigns the codes from -32020 down to this.
 	shaped := *err
 	if v.Has(Stateless) {
-		switch shaped.Code {
-		case CodeResourceNotFound:
+		switch code := shaped.Code; {
+		case code == CodeResourceNotFound:
 			shaped.Code = jsonrpc.CodeInvalidParams
-		case urlElicitationRequired:
+		case lastReserved <= code && code < CodeUnsupportedVersion:
 			shaped.Code = jsonrpc.CodeInternalError
 		}
 	}

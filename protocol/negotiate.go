@@ -93,6 +93,8 @@ func (s Served) Choose(c Claims) (Version, *jsonrpc.Error) {
 		return V20250326, nil
 	case c.Method == MethodInitialize || c.Method == MethodPing && s.Newest(Handshake) != "":
 		return cmp.Or(s.Newest(Handshake), V20250326), nil
+	case c.NeedsHeader:
+		return newest, jsonrpc.Errorf(CodeHeaderMismatch, "header %s is missing; this server speaks %v", HeaderVersion, s.versions)
 	case s.Newest(Handshake) == "":
 		return s.Newest(Stateless), nil
 	}

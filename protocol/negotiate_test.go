@@ -87,6 +87,8 @@ func TestChoose(t *testing.T) {
 		"an unserved header":      {recent, claims{Header: oldest}, oldest, unsupported},
 		"an unserved session":     {recent, claims{Session: june}, june, unsupported},
 		"an unserved default":     {recent, claims{Method: "tools/list"}, modern, unsupported},
+		"a header is needed":      {recent, claims{Method: "tools/list", NeedsHeader: true}, modern, mismatch},
+		"modern alone, no header": {serve(t, modern), claims{Method: "tools/list", NeedsHeader: true}, modern, mismatch},
 		"initialize all the same": {recent, claims{Method: "initialize"}, legacy, 0},
 		"ping before initialize":  {recent, claims{Method: "ping"}, legacy, 0},
 		"modern alone":            {serve(t, modern), claims{Method: "tools/list"}, modern, 0},

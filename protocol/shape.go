@@ -132,8 +132,9 @@ func (s *Shaper) addBody(o *jsonx.Object, r Result, shape Shape) {
 	case *GetPromptResult:
 		o.Optional("description", r.Description)
 		addArray(o, "messages", r.Messages, func(m *PromptMessage, dst []byte) ([]byte, error) {
-			encoded, err := jsonx.Marshal(PromptMessage{cmp.Or(m.Role, RoleUser), *m.Content.shape(v), m.Extra})
-			return append(dst, encoded...), err
+			role := cmp.Or(m.Role, RoleUser)
+			encoded, err := jsonx.Marshal(PromptMessage{role, *m.Content.shape(v), m.Extra})
+			return append(dst, encoded...), cmp.Or(role.check(), err)
 		})
 	case *ListToolsResult:
 		addList(s, o, v, "tools", r.Tools, r.NextCursor)

@@ -61,6 +61,9 @@ func (v Version) shapeElicitation(params []byte, declared Fields) ([]byte, error
 		p.ElicitationID = rand.Text()
 		return jsonx.Marshal(p)
 	}
+	if p.Mode != "" && p.Mode != "form" {
+		return nil, fmt.Errorf(`the mode of an elicitation must be "form" or "url", not %.40q`, p.Mode)
+	}
 	required := ClientCapabilities{Elicitation: flag("form")}
 	hasForms := declared != nil && (declared["form"] != nil || declared["url"] == nil)
 	err := v.require("form elicitation", FormElicitation, hasForms, required)
@@ -113,6 +116,9 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 	if err := jsonx.Unmarshal(params, &p); err != nil {
 		return nil, err
 	}
+	if err := checkConversation(p.Messages); err != nil {
+		return nil, err
+	}
 	usesTools := len(p.Tools) > 0 || p.ToolChoice != nil
 	var oneBlockEach []SamplingMessage
 	for _, m := range p.Messages {
@@ -128,6 +134,10 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 	if usesTools {
 		err = v.require("tools in sampling", SamplingTools, declared["tools"] != nil, ClientCapabilities{Sampling: flag("tools")})
 	}
+	emptyTools := p.Tools != nil && !usesTools // A client without tools must refuse even [].
+	if emptyTools {
+		p.Tools = nil
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -135,10 +145,48 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 		p.Messages = oneBlockEach
 	case declared["context"] == nil && p.IncludeContext != "" && p.IncludeContext != "none":
 		p.IncludeContext = "" // Only a hint, which this client did not opt in to.
-	default:
+	case !emptyTools:
 		return params, nil
 	}
 	return jsonx.Marshal(p)
+}
+
+// checkConversation fails unless each message has a role and content that sampling
+// allows, and each tool use is answered by the next message, with results alone.
+func checkConversation(messages []SamplingMessage) error {
+	var unanswered []string
+	for i, m := range messages {
+		fail := func(format string, args ...any) error {
+			return fmt.Errorf("sampling message %d: %s", i, fmt.Sprintf(format, args...))
+		}
+		if err := m.Role.check(); err != nil {
+			return fail("%v", err)
+		}
+		var uses, results []string
+		for _, c := range m.Content {
+			switch c.Type {
+			case TypeResource, TypeLink:
+				return fail("sampling has no %s content", c.Type)
+			case TypeToolUse:
+				uses = append(uses, c.ToolUse.ID)
+			case TypeToolResult:
+				results = append(results, c.ToolResult.ToolUseID)
+			}
+		}
+		slices.Sort(uses)
+		slices.Sort(results)
+		switch {
+		case results != nil && (m.Role != RoleUser || len(results) != len(m.Content)):
+			return fail("tool results need a user message with nothing else in it")
+		case !slices.Equal(results, unanswered):
+			return fail("its tool results must match the tool uses of the message before it")
+		}
+		unanswered = uses
+	}
+	if unanswered != nil {
+		return errors.New("the tool uses of the last sampling message have no results")
+	}
+	return nil
 }
 
 // CheckAnswer fails unless answer is a well-formed result of the question method.

@@ -134,6 +134,7 @@ func TestShapeQuestion(t *testing.T) {
 		{legacy, sample, blocks, all, blocks, ""},
 		{june, sample, blocks, all, `{"maxTokens":1,"messages":[{"role":"user","content":` + text + `},{"role":"user","content":` + text + `}]}`, ""},
 		{modern, sample, `{"maxTokens":1,"messages":[],"includeContext":"allServers"}`, all, `{"maxTokens":1,"messages":[]}`, ""},
+		{modern, sample, `{"maxTokens":1,"messages":[],"tools":[]}`, `{"sampling":{}}`, `{"maxTokens":1,"messages":[]}`, ""},
 		{modern, sample, blocks, `{}`, "", `{"sampling":{}}`},
 		{modern, sample, tools, `{"sampling":{}}`, "", `{"sampling":{"tools":{}}}`},
 		{june, sample, tools, all, "", `{"sampling":{"tools":{}}}`},
