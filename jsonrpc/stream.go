@@ -18,9 +18,11 @@ type Stream interface {
 	// reading can go on. One goroutine reads at a time.
 	Read() ([]byte, error)
 	// Write sends a message or batch, and does not keep it. It is safe for
-	// concurrent use.
+	// concurrent use. Nothing interrupts it, so it needs a time limit of its own
+	// for a peer that stops reading.
 	Write(message []byte) error
-	// Close delivers what was written and ends the stream.
+	// Close delivers what was written and ends the stream. It must make a Read
+	// that is waiting return, and may be called more than once.
 	Close() error
 }
 
@@ -44,7 +46,7 @@ type LineOptions struct {
 // NewLineStream returns a Stream of one message a line. It skips blank lines and
 // byte order marks, and accepts CRLF and a last line with no newline. It writes
 // indented JSON on one line, and coalesces concurrent writes. Close closes r and w
-// if they are io.Closers.
+// if they are io.Closers; only that ends a Read that is waiting.
 func NewLineStream(r io.Reader, w io.Writer, opts *LineOptions) Stream {
 	o := *cmp.Or(opts, &LineOptions{})
 	s := &lineStream{

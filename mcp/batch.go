@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -46,8 +47,8 @@ func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from 
 			replies = append(replies, out.Reply)
 		}
 	}
-	if replies == nil {
-		return accepted
+	if replies == nil { // Only the status can tell that a notification was refused.
+		return slices.MaxFunc(outcomes, func(a, b transport.Outcome) int { return a.Status - b.Status })
 	}
 	return transport.Outcome{Status: http.StatusOK, Reply: jsonx.Array(replies)}
 }

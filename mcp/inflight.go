@@ -24,6 +24,7 @@ type work struct {
 	owner  string // A session, a connection or a task; "" if there is none.
 	id     jsonrpc.ID
 	cancel context.CancelCauseFunc
+	left   func() // Set by callsOver, and called under the lock.
 }
 
 // inflight admits work, finds it to cancel it, and tells when it has drained.
@@ -86,7 +87,31 @@ func (f *inflight) leave(w *work) {
 	defer f.mu.Unlock()
 	delete(f.all, w)
 	f.counts[w.class]--
+	if w.left != nil {
+		w.left()
+	}
 	f.advance()
+}
+
+// callsOver returns a channel that is closed when the calls that an owner has now
+// are over. It is called once for an owner.
+func (f *inflight) callsOver(owner string) <-chan struct{} {
+	over, count := make(chan struct{}), 1
+	left := func() {
+		if count--; count == 0 {
+			close(over)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for w := range f.all {
+		if w.owner == owner && w.class != classStream {
+			w.left = left
+			count++
+		}
+	}
+	left()
+	return over
 }
 
 func (f *inflight) close() {

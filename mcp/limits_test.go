@@ -151,7 +151,11 @@ func TestHandlerTimeouts(t *testing.T) {
 				continue
 			}
 			wantSame(t, "time", time.Since(start), tt.want)
-			call.end().want(504, mcp.CodeTimeout, "timed out after "+tt.want.String())
+			status := 504
+			if tt.want > 15*time.Second { // The reply has become a stream by then.
+				status = 200
+			}
+			call.end().want(status, mcp.CodeTimeout, "timed out after "+tt.want.String())
 		}
 	})
 }

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io"
 	"net/http"
 	"regexp"
 	"sync/atomic"
@@ -32,8 +34,9 @@ type link struct {
 	sender    transport.Sender
 	listener  *listener
 	handshake atomic.Pointer[handshake]
-	modern    atomic.Bool // The era of the last request.
-	done      <-chan struct{}
+	modern    atomic.Bool     // The era of the last request.
+	done      <-chan struct{} // Closed when the client sends no more,
+	closed    chan struct{}   // and then when its calls have drained too.
 	drop      context.CancelFunc
 	relayed   chan event // Nil unless other replicas take its posts.
 }
@@ -49,7 +52,7 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 	if overHTTP && s.served.Newest(protocol.Handshake) == "" {
 		return refuseWith(http.StatusMethodNotAllowed, s.served.Newest(0), "send MCP messages with POST")
 	}
-	l := &link{id: rand.Text(), who: callerOf(ctx).identity(), sender: ex.Sender}
+	l := &link{id: rand.Text(), who: callerOf(ctx).identity(), sender: ex.Sender, closed: make(chan struct{})}
 	ctx, leave, refused := s.openStream(ctx, ex, origin{owner: l.id, onConn: true})
 	if leave == nil {
 		return refused
@@ -68,7 +71,7 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 	}
 
 	renewed := time.Now()
-	s.hub.run(ctx, feed{
+	f := feed{
 		listener: l.listener,
 		stop:     s.inflight.drained, // Calls in flight still need it, for replies and answers.
 		period:   connRenewal,
@@ -99,12 +102,19 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 			}
 			return nil
 		},
-	})
+	}
+	s.hub.run(ctx, f)
+	if !overHTTP && errors.Is(context.Cause(ctx), io.EOF) {
+		// The client still reads, and its calls keep their settings and notices.
+		ctx, f.stop = context.WithoutCancel(ctx), s.inflight.callsOver(l.id)
+		s.hub.run(ctx, f)
+	}
 	return transport.Outcome{}
 }
 
 func (s *Server) disconnect(ctx context.Context, l *link, overHTTP bool) {
 	l.drop()
+	close(l.closed)
 	s.hub.leave(l.listener)
 	s.links.Delete(l.id)
 	if overHTTP { // Its replies have nowhere to go, unlike those of a client that only closed its input.

@@ -48,7 +48,7 @@ func (s *Server) listen(ctx context.Context, c *call) (protocol.Result, error) {
 		return c.send(n.message(meta))
 	}}
 	if c.from.link != nil {
-		f.also = c.from.link.done
+		f.also = c.from.link.closed
 	}
 	if tasks := topics[len(topics)-len(agreed.TaskIDs):]; len(tasks) > 0 {
 		f.tick = func() { s.hub.remind(l, tasks...) }

@@ -32,7 +32,7 @@ func (l clientLog) Enabled(_ context.Context, level slog.Level) bool {
 	c := l.call
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.over || c.from.sender == nil {
+	if c.over || c.from.sender == nil || !c.takesReports() {
 		return false
 	}
 	if c.logLevel == nil && !c.modern() {

@@ -23,7 +23,7 @@ func Progress(ctx context.Context, done, total float64, message string) {
 		return
 	}
 	var token jsonrpc.ID
-	if jsonx.IsAbsent(c.meta.progressToken) || token.UnmarshalJSON(c.meta.progressToken) != nil {
+	if jsonx.IsAbsent(c.meta.progressToken) || !c.takesReports() || token.UnmarshalJSON(c.meta.progressToken) != nil {
 		return
 	}
 	encoded, _ := notification(protocol.NotifyProgress, protocol.ProgressParams{ProgressToken: token, Progress: done, Total: total, Message: message}) // The numbers are finite.
@@ -33,6 +33,13 @@ func Progress(ctx context.Context, done, total float64, message string) {
 		c.progress = &done
 		_ = c.sendLocked(encoded) // A client that has gone needs no report.
 	}
+}
+
+// takesReports reports whether progress and logs may go ahead of the reply. A listen
+// stream must carry none, and a stream opened for one would go out without the
+// header that holds a new session's id.
+func (c *call) takesReports() bool {
+	return c.Method != protocol.MethodListen && (c.Method != protocol.MethodInitialize || c.from.onConn)
 }
 
 func notification(method string, params any) ([]byte, error) {

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
@@ -51,8 +52,11 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	switch {
 	case c.ID.IsZero():
 		out = accepted
-		if err != nil && wireError(err).Code == CodeUnavailable {
-			out.Status = http.StatusServiceUnavailable
+		if err != nil {
+			if refused := failure(c.Revision, c.ID, wireError(err), buf); refused.Status != http.StatusOK {
+				refused.Reply = nil
+				out = refused
+			}
 		}
 	case ctx.Err() != nil && errors.Is(context.Cause(ctx), errWithdrawn):
 		out.Reply = nil
@@ -207,6 +211,8 @@ func (s *Server) AddMethod(method string, h Handler) {
 func (s *Server) acknowledge(context.Context, *call) (protocol.Result, error) { return nil, nil }
 
 func (s *Server) cancelled(ctx context.Context, c *call) (protocol.Result, error) {
+	reason, _ := jsonx.String(c.msg.Param("reason"))
+	s.log.DebugContext(ctx, "mcp: cancelled", "id", clip(string(c.msg.Param("requestId"))), "reason", clip(reason))
 	var id jsonrpc.ID
 	if c.from.owner == "" || id.UnmarshalJSON(c.msg.Param("requestId")) != nil || s.inflight.cancelRequest(c.from.owner, id) || c.staysHere() {
 		return nil, nil

@@ -26,7 +26,9 @@ const (
 	// OpEndSession ends the legacy Session, as an HTTP DELETE does.
 	OpEndSession
 	// OpConnect opens a two-way connection, and lasts as long as it does. The
-	// first event carries the id to put in the Conn of its messages.
+	// first event carries the id to put in the Conn of its messages. If its context
+	// ends with the cause io.EOF, the client has only stopped sending, and it lasts
+	// until the connection's calls are over.
 	OpConnect
 )
 
@@ -52,7 +54,8 @@ type Exchange struct {
 	Sender Sender
 	// Release, if set, is called at most once, on Handle's goroutine, when the
 	// message has taken its place in order and what is left may take long. A
-	// connection delivers its next message after that, or after Handle returns.
+	// connection delivers its next message after that, or after Handle returns, and
+	// HTTP starts to keep the reply alive.
 	Release func()
 	// Buffer is spare room that the reply may be written into.
 	Buffer []byte

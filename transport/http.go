@@ -37,7 +37,8 @@ type HTTPOptions struct {
 	// which would cut streams. The default is 30 s.
 	WriteTimeout time.Duration
 	// KeepAlive is the time between comments on an event stream, which keep
-	// proxies from closing it. The default is 15 s.
+	// proxies from closing it. A call that is quiet for about as long becomes a
+	// stream, if the client takes one. The default is 15 s.
 	KeepAlive time.Duration
 }
 
@@ -58,6 +59,7 @@ type httpHandler struct {
 	handler Handler
 	opts    HTTPOptions
 	sites   sites
+	quiet   quietCalls
 }
 
 // NewHTTPHandler serves h at whatever path it is mounted on: Streamable HTTP for
@@ -68,7 +70,7 @@ func NewHTTPHandler(h Handler, opts *HTTPOptions) http.Handler {
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, jsonrpc.DefaultMaxMessageBytes)
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, 30*time.Second)
 	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
-	return &httpHandler{handler: h, opts: o, sites: newSites(o.AllowedHosts, o.AllowedOrigins)}
+	return &httpHandler{handler: h, opts: o, sites: newSites(o.AllowedHosts, o.AllowedOrigins), quiet: quietCalls{keepAlive: o.KeepAlive}}
 }
 
 func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -117,6 +119,10 @@ func first(h http.Header, canonicalKey string) string {
 }
 
 func (h *httpHandler) get(ctx context.Context, res *response) {
+	if res.accepts.events && res.ex.Sender == nil { // Clients go on without the stream only after a 405.
+		refuse(res.w, res.r, http.StatusMethodNotAllowed, "GET opens a stream, but the server's ResponseWriter cannot flush; send MCP messages with POST")
+		return
+	}
 	res.ex.Op = OpStream
 	if res.ex.Session == "" && first(res.r.Header, protocol.HeaderVersion) == "" {
 		res.ex.Op = OpConnect
@@ -150,6 +156,10 @@ func (h *httpHandler) post(ctx context.Context, res *response) {
 	if res.ex.Conn != "" {
 		h.postToConn(ctx, res)
 		return
+	}
+	if res.ex.Sender != nil && h.opts.KeepAlive > 0 {
+		res.ex.Release = func() { h.quiet.add(res) }
+		defer h.quiet.remove(res)
 	}
 	buf := getBuffer()
 	res.ex.Buffer = buf.bytes

@@ -229,7 +229,7 @@ func TestWriterThatCannotFlush(t *testing.T) {
 		})})
 		s.post(job{Reports: 1, Text: "a"}.call(1, legacyMeta)).want(200, `"a"`).wantHeader("Content-Type", typeJSON)
 		s.post(ping, "Accept", typeEvents).want(200, "data: "+pong)
-		s.send("GET", "").want(406, "must flush")
+		s.send("GET", "").want(405, "cannot flush")
 	})
 }
 

@@ -19,6 +19,9 @@ type StreamOptions struct {
 	// sending, before they are cancelled. The default is 30 s; a negative value
 	// waits for as long as they take.
 	DrainTimeout time.Duration
+	// Peer is the client's network address, if it has one. Handlers see it, and
+	// rate limits tell anonymous clients apart by it.
+	Peer string
 }
 
 const (
@@ -32,10 +35,13 @@ const (
 //
 // It returns nil once the client has stopped sending, or the server has shut
 // down, and the replies are written. If ctx ends, calls are cancelled and it
-// returns ctx's error. opts may be nil.
+// returns ctx's error. A client that the server has no room for is sent the
+// refusal, which is also the error. opts may be nil.
 func ServeStream(ctx context.Context, h Handler, stream jsonrpc.Stream, opts *StreamOptions) error {
+	o := *cmp.Or(opts, &StreamOptions{})
 	c := &conn{
 		handler: h,
+		peer:    o.Peer,
 		stream:  stream,
 		opened:  make(chan string, 1),
 		turn:    make(chan struct{}),
@@ -48,25 +54,27 @@ func ServeStream(ctx context.Context, h Handler, stream jsonrpc.Stream, opts *St
 	defer c.end(nil)
 
 	ended := make(chan Outcome, 1)
-	go func() { ended <- h.Handle(c.open, &Exchange{Op: OpConnect, Sender: c}) }()
+	c.active.Go(func() { // It drains with the calls, to send what they cause.
+		ended <- h.Handle(c.open, &Exchange{Op: OpConnect, Peer: c.peer, Sender: c})
+		c.end(io.EOF)
+	})
 	select {
 	case c.id = <-c.opened:
 	case out := <-ended:
 		if len(c.opened) == 0 {
+			_ = c.Send(Event{Data: out.Reply}) // The refusal is the error to report.
 			return errors.Join(fmt.Errorf("the server refused the connection: %s", out.Reply), stream.Close())
 		}
 		c.id = <-c.opened // It was opened, and ended at once.
-		ended <- out
 	}
 	go c.work()
-	<-ended
-	c.end(io.EOF)
+	<-c.open.Done()
 
 	err := context.Cause(c.open)
 	finished := c.stopAccepting()
 	if errors.Is(err, io.EOF) {
 		err = nil
-		awaitFor(ctx, finished, cmp.Or(cmp.Or(opts, &StreamOptions{}).DrainTimeout, 30*time.Second))
+		awaitFor(ctx, finished, cmp.Or(o.DrainTimeout, 30*time.Second))
 	}
 	cancelCalls()
 	awaitFor(context.WithoutCancel(ctx), finished, cancelGrace)
@@ -90,6 +98,7 @@ func awaitFor(ctx context.Context, done <-chan struct{}, limit time.Duration) {
 type conn struct {
 	handler Handler
 	stream  jsonrpc.Stream
+	peer    string
 	id      string
 	opened  chan string
 	calls   context.Context // Outlives open, while calls drain.
@@ -142,7 +151,7 @@ func (c *conn) work() {
 			return
 		}
 		buf := getBuffer()
-		out := c.handler.Handle(c.calls, &Exchange{Body: body, Err: err, Conn: c.id, Sender: c, Release: release, Buffer: buf.bytes})
+		out := c.handler.Handle(c.calls, &Exchange{Body: body, Err: err, Conn: c.id, Peer: c.peer, Sender: c, Release: release, Buffer: buf.bytes})
 		c.unsent <- struct{}{}
 		_ = c.Send(Event{Data: out.Reply}) // A failure ends the connection.
 		<-c.unsent

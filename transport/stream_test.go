@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
 )
 
@@ -127,7 +128,10 @@ func TestShutdownEndsAPipeAfterItsReplies(t *testing.T) {
 		if _, err := stream.Read(); !errors.Is(err, io.EOF) {
 			t.Errorf("after the reply: %v", err)
 		}
-		if _, err := transport.Pipe(t.Context(), srv, nil).Read(); err == nil || !strings.Contains(err.Error(), "shutting down") {
+		late := transport.Pipe(t.Context(), srv, nil)
+		refusal, _ := late.Read()
+		wantTexts(t, string(refusal), `"code":-31503`, "shutting down")
+		if _, err := late.Read(); err == nil || !strings.Contains(err.Error(), "shutting down") {
 			t.Errorf("a new pipe: %v", err)
 		}
 	})
@@ -156,4 +160,45 @@ func TestStreamClientThatStopsReadingIsDropped(t *testing.T) {
 		}
 		wantElapsed(t, start, 30*time.Second)
 	})
+}
+
+func TestCallsThatDrainKeepTheirSettingsAndNotices(t *testing.T) {
+	const (
+		setLevel  = `{"jsonrpc":"2.0","id":1,"method":"logging/setLevel","params":{"level":"debug"}}`
+		subscribe = `{"jsonrpc":"2.0","id":2,"method":"resources/subscribe","params":{"uri":"a://b"}}`
+		follow    = `{"jsonrpc":"2.0","id":2,"method":"subscriptions/listen","params":{"notifications":{"resourceSubscriptions":["a://b"]},` + modernMeta + `}}`
+		touch     = `{"jsonrpc":"2.0","id":3,"method":"touch"}`
+	)
+	for script, want := range map[string][]string{
+		strings.Join([]string{initialize, setLevel, subscribe, touch}, "\n"): {"resources/updated", "touching", `"id":3,"result"`},
+		follow + "\n" + touch: {"resources/updated", `"id":2,"result"`, `"id":3,"result"`},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			srv, start := newServer(t), time.Now()
+			srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://b"}, func(context.Context, string, map[string]string) (string, error) { return "", nil }))
+			srv.AddMethod("touch", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+				time.Sleep(time.Second)
+				mcp.Logger(ctx).Debug("touching")
+				srv.ResourceUpdated("a://b")
+				return nil, nil
+			})
+			var out bytes.Buffer
+			if err := transport.ServeStream(t.Context(), srv, jsonrpc.NewLineStream(strings.NewReader(script), &out, nil), nil); err != nil {
+				t.Error(err)
+			}
+			wantElapsed(t, start, time.Second)
+			wantTexts(t, out.String(), want...)
+		})
+	}
+}
+
+func TestStreamPeer(t *testing.T) {
+	srv := newServer(t)
+	srv.AddMethod("who", func(_ context.Context, req *mcp.Request) (protocol.Result, error) { return nil, errors.New(req.Peer) })
+	var out bytes.Buffer
+	lines := jsonrpc.NewLineStream(strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"who"}`), &out, nil)
+	if err := transport.ServeStream(t.Context(), srv, lines, &transport.StreamOptions{Peer: "127.0.0.1:7"}); err != nil {
+		t.Error(err)
+	}
+	wantLines(t, out.String(), "127.0.0.1:7")
 }
