@@ -84,7 +84,7 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 		},
 		send: func(n notice) error {
 			if n.topic == settingsTopic {
-				s.records.ifUp(ctx, func(ctx context.Context) { s.publishLink(ctx, l) }) // The Store may have lost it.
+				s.publishLink(ctx, l) // The Store may have lost it.
 			}
 			if !s.tellsSession(ctx, l.listener, n) {
 				return nil
