@@ -29,7 +29,7 @@ const indexedParams = 8
 // Parse reads one message, which points into data. When it fails, the error is
 // the one to reply with, and the message still holds what could be read, so that
 // [Message.WantsReply] and its ID say whether and how to reply. Null params count
-// as none.
+// as none. Compare the *Error with nil before storing it in an error.
 func Parse(data []byte, limits Limits) (*Message, *Error) {
 	m := new(Message)
 	maxDepth := cmp.Or(limits.MaxDepth, jsonx.DefaultMaxDepth)

@@ -123,7 +123,7 @@ func TestVisibleSeesEachRequest(t *testing.T) {
 	inEras(t, func(t *testing.T, v protocol.Version) {
 		var revoked atomic.Bool
 		srv := quietServer(mcp.Options{Visible: func(ctx context.Context, item mcp.Item) bool {
-			return mcp.RequestFrom(ctx).Revision == v && !revoked.Load() && strings.HasSuffix(item.Name, mcp.CallerFrom(ctx).Subject)
+			return mcp.RequestFrom(ctx).Version == v && !revoked.Load() && strings.HasSuffix(item.Name, mcp.CallerFrom(ctx).Subject)
 		}})
 		srv.AddTools(namedTool("ann"), namedTool("bob"))
 		srv.AddResources(namedResource("a://ann"))

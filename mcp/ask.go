@@ -19,7 +19,7 @@ var (
 	// again, from the top, when the answer is there.
 	ErrPending       = errors.New("waiting for the client's answer")
 	ErrDeclined      = errors.New("the user declined")
-	ErrCancelled     = errors.New("the user dismissed the question")
+	ErrDismissed     = errors.New("the user dismissed the question")
 	ErrInvalidAnswer = errors.New("the client's answer is invalid")
 	ErrAnswerTimeout = errors.New("the client did not answer in time")
 	// ErrNotSupported, returned by the handler, gives a modern client -32021 with
@@ -108,7 +108,7 @@ func elicit(ctx context.Context, key string, params protocol.ElicitParams, take 
 	case result.Action == protocol.ActionDecline:
 		return questionError(key, ErrDeclined)
 	case result.Action == protocol.ActionCancel:
-		return questionError(key, ErrCancelled)
+		return questionError(key, ErrDismissed)
 	}
 	return nil
 }

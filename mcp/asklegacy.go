@@ -42,7 +42,7 @@ func (c *call) askLegacy(ctx context.Context, round questions) error {
 		}
 		if err != nil {
 			s.waiting.Delete(id)
-			c.dialogue.fail(key, fmt.Errorf("%w: %w", ErrCancelled, errNoWayBack))
+			c.dialogue.fail(key, fmt.Errorf("%w: %w", ErrDismissed, errNoWayBack))
 			continue
 		}
 		open[id] = key
@@ -68,7 +68,7 @@ func (c *call) askLegacy(ctx context.Context, round questions) error {
 		case <-timeout:
 			reason = fmt.Errorf("%w (%v)", ErrAnswerTimeout, s.limits.AnswerTimeout)
 		case <-hungUp:
-			reason = fmt.Errorf("%w: the client hung up", ErrCancelled)
+			reason = fmt.Errorf("%w: the client hung up", ErrDismissed)
 		}
 		if len(responses) > 0 { // These came first.
 			timeout = time.After(0)
@@ -120,7 +120,7 @@ func (s *Server) receiveAnswer(ctx context.Context, c *call, malformed *jsonrpc.
 	if c.from.owner != "" && !s.passAnswer(c.from.owner, response) && !c.staysHere() {
 		data, err := response.Append(nil)
 		if err = cmp.Or(err, s.bus.tellOthers(ctx, event{Kind: eventAnswer, Owner: c.from.owner, Data: data})); err != nil {
-			out = rejection(c.Revision, jsonrpc.ID{}, wireError(err))
+			out = rejection(c.Version, jsonrpc.ID{}, wireError(err))
 		}
 	}
 	if malformed != nil {

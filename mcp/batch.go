@@ -18,7 +18,7 @@ func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from 
 	probe := s.newCall(ex, from, &jsonrpc.Message{})
 	first, _ := jsonrpc.Parse(batch[0], s.parsing) // Off HTTP, only _meta shows a modern client, which must get no array.
 	named, hasMeta := jsonx.String(readMeta(first.Param("_meta")).version)
-	v, err := s.chooseRevision(ctx, probe, ex, protocol.Claims{Header: headerVersion(ex), Meta: protocol.Version(named), HasMeta: hasMeta})
+	v, err := s.chooseRevision(ctx, probe, ex, protocol.VersionClaims{Header: headerVersion(ex), Meta: protocol.Version(named), HasMeta: hasMeta})
 	if err == nil && !v.Has(protocol.Batches) {
 		err = invalidRequest("invalid request: protocol version %s has no batches", v)
 	}
@@ -31,7 +31,7 @@ func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from 
 	for i, body := range batch {
 		started := make(chan struct{})
 		one := *ex
-		one.Body, one.Buffer, one.Session, one.Release = body, nil, "", sync.OnceFunc(func() { close(started) })
+		one.Body, one.Buffer, one.SessionID, one.Release = body, nil, "", sync.OnceFunc(func() { close(started) })
 		running.Go(func() {
 			defer one.Release()
 			outcomes[i] = s.receiveOne(ctx, &one, probe.from, true)

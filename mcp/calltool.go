@@ -18,12 +18,12 @@ func (s *Server) prepareTool(t Tool) (_ *entry, err error) {
 		return nil, fmt.Errorf("tool %q: %s: %w", info.Name, part, err)
 	}
 	e := &entry{Item: Item{KindTool, info.Name}, scopes: slices.Clone(info.Scopes), tool: t, tasks: info.Tasks}
-	e.watched = info.Timeout > 0 || info.Timeout == 0 && info.Tasks == TasksNever && s.opts.Limits.ToolTimeout > 0
+	e.watched = info.Timeout > 0 || info.Timeout == 0 && info.Tasks == TasksNever && s.opts.Limits.HandlerTimeout > 0
 	switch {
 	case info.Name == "":
 		return nil, errors.New("a tool needs a Name")
 	case info.Tasks == TasksNever:
-		e.timeout = limit(info.Timeout, s.limits.ToolTimeout, forever)
+		e.timeout = limit(info.Timeout, s.limits.HandlerTimeout, forever)
 	case info.Tasks == TasksOptional || info.Tasks == TasksRequired:
 		e.timeout = limit(info.Timeout, s.limits.TaskTTL, forever)
 	default:

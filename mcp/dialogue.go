@@ -168,7 +168,7 @@ func (c *call) ask(key string, q protocol.InputRequest, take func([]byte) error)
 
 func (c *call) shapeQuestion(q protocol.InputRequest) (protocol.InputRequest, error) {
 	caps := c.Capabilities()
-	shaped, err := c.Revision.ShapeQuestion(q, &caps)
+	shaped, err := c.Version.ShapeQuestion(q, &caps)
 	if _, ok := errors.AsType[*protocol.UnsupportedError](err); ok {
 		return q, fmt.Errorf("%w: %w", ErrNotSupported, err)
 	}
@@ -226,7 +226,7 @@ func wantsAnswers(result protocol.Result, err error) bool {
 		called, ok := result.(*protocol.CallToolResult)
 		return ok && called.IsError
 	}
-	for _, final := range []error{ErrDeclined, ErrCancelled, ErrInvalidAnswer, ErrAnswerTimeout, ErrNotSupported, errKeyReused} {
+	for _, final := range []error{ErrDeclined, ErrDismissed, ErrInvalidAnswer, ErrAnswerTimeout, ErrNotSupported, errKeyReused} {
 		if errors.Is(err, final) {
 			return false
 		}

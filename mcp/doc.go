@@ -1,5 +1,7 @@
 // Package mcp builds Model Context Protocol servers. A handler is written once,
-// and serves clients of every revision from 2024-11-05 to 2026-07-28.
+// and serves clients of every revision from 2024-11-05 to 2026-07-28. These fall
+// in two eras: "legacy" revisions start with an initialize handshake, and in the
+// "modern" one, 2026-07-28, each request stands alone.
 //
 // Make a [Server], add to it, and run it, or hand it to package transport:
 //

@@ -81,7 +81,7 @@ func TestFormatOfSessions(t *testing.T) {
 		c.version, c.session = protocol.V20251125, replicaSealedSession
 		f.tools(replicaTool(mcp.ToolInfo{Name: "who"}, func(ctx context.Context) (string, error) {
 			r := mcp.RequestFrom(ctx)
-			return fmt.Sprintln(r.Session, r.Revision, r.Client().Name, r.Client().Version, r.Capabilities().Elicitation != nil), nil
+			return fmt.Sprintln(r.Session, r.Version, r.Client().Name, r.Client().Version, r.Capabilities().Elicitation != nil), nil
 		}))
 		c.call(f.a, "who").want("result.content", "~"+replicaSessionID+" 2025-11-25 test 1 true")
 

@@ -64,16 +64,16 @@ func (s *Server) receiveOne(ctx context.Context, ex *transport.Exchange, from or
 	}
 
 	err := s.negotiate(ctx, c, ex)
-	if err == nil && inBatch && (c.Method == protocol.MethodInitialize || !c.Revision.Has(protocol.Batches)) {
-		err = invalidRequest("invalid request: %.100q cannot be part of a batch in version %s", c.Method, c.Revision)
+	if err == nil && inBatch && (c.Method == protocol.MethodInitialize || !c.Version.Has(protocol.Batches)) {
+		err = invalidRequest("invalid request: %.100q cannot be part of a batch in version %s", c.Method, c.Version)
 	}
 	switch {
 	case err != nil && msg.WantsReply():
-		return rejection(c.Revision, msg.ID, err)
+		return rejection(c.Version, msg.ID, err)
 	case err != nil && (from.onConn || inBatch):
 		return transport.Outcome{Status: http.StatusBadRequest}
 	case err != nil:
-		return rejection(c.Revision, jsonrpc.ID{}, err) // It explains the status, and answers no message.
+		return rejection(c.Version, jsonrpc.ID{}, err) // It explains the status, and answers no message.
 	case msg.IsResponse():
 		return s.receiveAnswer(ctx, c, malformed)
 	}

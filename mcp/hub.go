@@ -12,10 +12,10 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// Changed tells the clients of every replica that a list has changed. Adding and
+// ListChanged tells the clients of every replica that a list has changed. Adding and
 // [Server.Update] do this themselves; call it when a [Source], or what
 // Options.Visible says, changes. It does not block.
-func (s *Server) Changed(kind Kind) {
+func (s *Server) ListChanged(kind Kind) {
 	t := listTopic(kind)
 	if t.method == "" {
 		panic(fmt.Sprintf("mcp: %q is not a Kind", kind))

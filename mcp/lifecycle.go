@@ -18,8 +18,8 @@ func (s *Server) initialize(ctx context.Context, c *call) (protocol.Result, erro
 		return nil, err
 	}
 	return &protocol.InitializeResult{
-		ProtocolVersion: c.Revision,
-		Capabilities:    s.capabilities(c.Revision),
+		ProtocolVersion: c.Version,
+		Capabilities:    s.capabilities(c.Version),
 		ServerInfo:      s.info,
 		Instructions:    s.opts.Instructions,
 	}, nil
@@ -28,7 +28,7 @@ func (s *Server) initialize(ctx context.Context, c *call) (protocol.Result, erro
 func (s *Server) discover(_ context.Context, c *call) (protocol.Result, error) {
 	return &protocol.DiscoverResult{
 		SupportedVersions: s.served.Versions(),
-		Capabilities:      s.capabilities(c.Revision),
+		Capabilities:      s.capabilities(c.Version),
 		Instructions:      s.opts.Instructions,
 		CacheHint:         s.opts.ListCache.hint(),
 	}, nil

@@ -140,7 +140,7 @@ func TestHandlerTimeouts(t *testing.T) {
 			{0, 0, 10 * time.Minute, "resources/read", `"uri":"a://x"`},
 			{time.Second, 0, time.Second, "prompts/get", `"name":"x"`},
 		} {
-			srv := quietServer(mcp.Options{Limits: mcp.Limits{ToolTimeout: tt.server}})
+			srv := quietServer(mcp.Options{Limits: mcp.Limits{HandlerTimeout: tt.server}})
 			typed := func(ctx context.Context, _ struct{}) (string, error) { return sleep(ctx) }
 			srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "x", Timeout: tt.own}, typed))
 			srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "x"}, typed))
@@ -181,7 +181,7 @@ func TestTimeoutHoldsForAToolThatIgnoresItsContext(t *testing.T) {
 
 func TestWaitingForAnAnswerIsNotToolTime(t *testing.T) {
 	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
-		srv := quietServer(mcp.Options{Limits: mcp.Limits{ToolTimeout: time.Second}})
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{HandlerTimeout: time.Second}})
 		srv.AddTools(plainTool("ask", askName))
 		opts := answering(acceptAnn)
 		answer := opts.Answer
@@ -208,7 +208,7 @@ func TestClientThatStopsReadingDelaysNoOne(t *testing.T) {
 		defer stalled.Body.Close()
 		stream := p.follow()
 		for range 200 {
-			srv.Changed(mcp.KindTool)
+			srv.ListChanged(mcp.KindTool)
 			wantText(t, stream.news(), protocol.NotifyToolsChanged)
 		}
 		p.follow().end().want(503, mcp.CodeUnavailable)

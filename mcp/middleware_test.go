@@ -24,7 +24,7 @@ func TestMiddlewareSeesEverything(t *testing.T) {
 					seen = append(seen, label)
 					result, err := next(ctx, req)
 					if label == "outer" {
-						seen = append(seen, fmt.Sprintf("%s %q %v %s %v %v", req.Method, req.Name, req.ID.IsZero(), mcp.CallerFrom(ctx).Subject, req.Revision == v, err != nil))
+						seen = append(seen, fmt.Sprintf("%s %q %v %s %v %v", req.Method, req.Name, req.ID.IsZero(), mcp.CallerFrom(ctx).Subject, req.Version == v, err != nil))
 					}
 					return result, err
 				}
@@ -121,7 +121,7 @@ func TestRequestInContext(t *testing.T) {
 		srv.AddTools(plainTool("t", func(ctx context.Context) (string, error) {
 			r := mcp.RequestFrom(ctx)
 			caps := r.Capabilities()
-			return fmt.Sprintf("%s %s %s %s %v %v %v", r.Revision, r.Name, r.Client().Name, r.Meta("trace"), caps.Roots != nil, caps.Sampling != nil, mcp.CallerFrom(ctx)), nil
+			return fmt.Sprintf("%s %s %s %s %v %v %v", r.Version, r.Name, r.Client().Name, r.Meta("trace"), caps.Roots != nil, caps.Sampling != nil, mcp.CallerFrom(ctx)), nil
 		}))
 		c := dial(srv, client.Options{Info: protocol.Implementation{Name: "app"}, Capabilities: protocol.ClientCapabilities{Roots: protocol.Fields{}}})
 		got := outcomeOf(c.CallTool(t.Context(), "t", nil, &client.CallOptions{Meta: protocol.Fields{"trace": []byte("7")}}))

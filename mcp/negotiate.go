@@ -43,7 +43,7 @@ func (s *Server) negotiate(ctx context.Context, c *call, ex *transport.Exchange)
 	isRequest := c.msg.WantsReply()
 	c.meta = readMeta(c.msg.Param("_meta"))
 	named, _ := jsonx.String(c.meta.version)
-	claims := protocol.Claims{
+	claims := protocol.VersionClaims{
 		Method:      c.Method,
 		Header:      headerVersion(ex),
 		NeedsHeader: isRequest && ex.Header != nil && !c.from.onConn,
@@ -51,7 +51,7 @@ func (s *Server) negotiate(ctx context.Context, c *call, ex *transport.Exchange)
 		HasMeta:     c.meta.version != nil,
 	}
 	var err *jsonrpc.Error
-	if c.Revision, err = s.chooseRevision(ctx, c, ex, claims); err != nil && (isRequest || !c.from.onConn) {
+	if c.Version, err = s.chooseRevision(ctx, c, ex, claims); err != nil && (isRequest || !c.from.onConn) {
 		return err
 	}
 	if c.modern() {
@@ -75,7 +75,7 @@ func (s *Server) negotiate(ctx context.Context, c *call, ex *transport.Exchange)
 	return protocol.CheckHeaders(c.Header, c.Method, c.Name, c.needsHeaders())
 }
 
-func (s *Server) chooseRevision(ctx context.Context, c *call, ex *transport.Exchange, claims protocol.Claims) (protocol.Version, *jsonrpc.Error) {
+func (s *Server) chooseRevision(ctx context.Context, c *call, ex *transport.Exchange, claims protocol.VersionClaims) (protocol.Version, *jsonrpc.Error) {
 	if sent := ex.Header[protocol.HeaderVersion]; len(sent) > 1 && slices.Min(sent) != slices.Max(sent) {
 		return likelyRevision(ex, c.from), jsonrpc.Errorf(protocol.CodeHeaderMismatch, "header %s names more than one version", protocol.HeaderVersion)
 	}
@@ -88,11 +88,11 @@ func (s *Server) chooseRevision(ctx context.Context, c *call, ex *transport.Exch
 		agreed, err := s.served.Initialize(protocol.Version(requested))
 		return cmp.Or(agreed, v), err
 	}
-	if ex.Session != "" && !c.from.onConn && !claims.HasMeta && (claims.Header == "" || claims.Header.Has(protocol.Handshake)) {
+	if ex.SessionID != "" && !c.from.onConn && !claims.HasMeta && (claims.Header == "" || claims.Header.Has(protocol.Handshake)) {
 		if v, err := s.served.Choose(claims); err != nil && claims.Header != "" {
 			return v, err
 		}
-		h, err := s.openSession(ctx, ex.Session)
+		h, err := s.openSession(ctx, ex.SessionID)
 		if err != nil {
 			return likelyRevision(ex, c.from), err
 		}
@@ -119,9 +119,9 @@ func (c *call) checkMeta(isRequest bool) *jsonrpc.Error {
 	case !isRequest || !c.modern():
 		return nil
 	case c.meta.version == nil:
-		return invalidParams("a %s request needs _meta[%q]", c.Revision, protocol.MetaProtocolVersion)
+		return invalidParams("a %s request needs _meta[%q]", c.Version, protocol.MetaProtocolVersion)
 	case !jsonx.IsObject(c.meta.capabilities):
-		return invalidParams("a %s request needs _meta[%q], an object", c.Revision, protocol.MetaClientCapabilities)
+		return invalidParams("a %s request needs _meta[%q], an object", c.Version, protocol.MetaClientCapabilities)
 	case !jsonx.IsAbsent(c.meta.client) && !jsonx.IsObject(c.meta.client):
 		return invalidParams("_meta[%q] must be an object", protocol.MetaClientInfo)
 	case jsonx.IsAbsent(c.meta.logLevel):

@@ -141,7 +141,7 @@ func (s *Server) preparePrompt(p Prompt) (*entry, error) {
 	if info.mistake != nil {
 		return nil, fmt.Errorf("prompt %q: %w", info.Name, info.mistake)
 	}
-	e := &entry{Item: Item{KindPrompt, info.Name}, scopes: slices.Clone(info.Scopes), prompt: p, timeout: s.limits.ToolTimeout}
+	e := &entry{Item: Item{KindPrompt, info.Name}, scopes: slices.Clone(info.Scopes), prompt: p, timeout: s.limits.HandlerTimeout}
 	e.completer, _ = p.(Completer)
 	e.wire = &protocol.Prompt{
 		Name: info.Name, Title: info.Title, Description: info.Description, Arguments: info.Arguments,

@@ -46,7 +46,7 @@ func naming(ask func(context.Context) (string, error)) func(context.Context) (st
 	return func(ctx context.Context) (string, error) {
 		text, err := ask(ctx)
 		var is []string
-		for _, sentinel := range []error{mcp.ErrDeclined, mcp.ErrCancelled, mcp.ErrInvalidAnswer, mcp.ErrAnswerTimeout, mcp.ErrNotSupported} {
+		for _, sentinel := range []error{mcp.ErrDeclined, mcp.ErrDismissed, mcp.ErrInvalidAnswer, mcp.ErrAnswerTimeout, mcp.ErrNotSupported} {
 			if errors.Is(err, sentinel) {
 				is = append(is, sentinel.Error())
 			}
@@ -136,7 +136,7 @@ func TestQuestionsFailClosed(t *testing.T) {
 		srv.AddTools(plainTool("named", naming(askName)), plainTool("returned", askName))
 		for answer, want := range map[string]error{
 			`{"action":"decline","content":{"name":"Ann"}}`: mcp.ErrDeclined,
-			`{"action":"cancel"}`:                           mcp.ErrCancelled,
+			`{"action":"cancel"}`:                           mcp.ErrDismissed,
 			`{"action":"accept"}`:                           mcp.ErrInvalidAnswer,
 			`{"action":"accept","content":{"name":"A"}}`:    mcp.ErrInvalidAnswer,
 		} {
@@ -286,7 +286,7 @@ func TestLegacyClientHangsUpOnAQuestion(t *testing.T) {
 		wantSame(t, "waited", time.Since(start), 0)
 		wantSame(t, "first run", errors.Is(<-ended, mcp.ErrPending), true)
 		if len(ended) > 0 { // The call may also end with the connection.
-			wantSame(t, "second run", errors.Is(<-ended, mcp.ErrCancelled), true)
+			wantSame(t, "second run", errors.Is(<-ended, mcp.ErrDismissed), true)
 		}
 	})
 }

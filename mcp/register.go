@@ -65,7 +65,7 @@ func (s *Server) update(changes Changes, offered ...Kind) error {
 		}
 	}
 	for _, kind := range changed {
-		s.Changed(kind)
+		s.ListChanged(kind)
 	}
 	return nil
 }

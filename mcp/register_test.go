@@ -92,7 +92,7 @@ func TestMisuseOfAServerPanics(t *testing.T) {
 		"built in":         func() { srv.AddMethod("tools/call", empty) },
 		"needs a handler":  func() { srv.AddMethod("x/z", nil) },
 		"added twice":      func() { srv.AddMethod("x/y", empty) },
-		"not a Kind":       func() { srv.Changed("tools") },
+		"not a Kind":       func() { srv.ListChanged("tools") },
 		"is nil":           func() { srv.AddToolSource(nil) },
 		"positive numbers": func() { mcp.RateLimit(0, 1) },
 	} {

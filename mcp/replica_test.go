@@ -99,7 +99,7 @@ func TestReplicaChangesArriveOnce(t *testing.T) {
 			from.ResourceUpdated(replicaURI)
 			from.ResourceUpdated("test://other")
 			wantHeard(replicaUpdated, 1, 1, 1, 1)
-			from.Changed(mcp.KindTool)
+			from.ListChanged(mcp.KindTool)
 			wantHeard(replicaChanged, 1, 1, 1, 1)
 		}
 		late.request(f.b, "resources/unsubscribe", replicaURIParams).want("result", "{}")
@@ -229,7 +229,7 @@ func TestReplicaServersOfOtherNamesShareNothing(t *testing.T) {
 		stream := c.listen(other, replicaFilter)
 		c.task(other, "get", c.start(f.a, "long")).want("error.code", "-32602")
 		replicaLegacy(t, f.a, protocol.V20251125).call(other, "plain").status(http.StatusNotFound)
-		f.a.Changed(mcp.KindTool)
+		f.a.ListChanged(mcp.KindTool)
 		if heard := stream.ready(); heard != nil {
 			t.Errorf("heard %s", heard)
 		}

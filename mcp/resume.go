@@ -63,7 +63,7 @@ func (c *call) startReplay() {
 		defer c.mu.Unlock()
 		r.save()
 	})
-	if c.Revision.Has(protocol.PrimingEvents) {
+	if c.Version.Has(protocol.PrimingEvents) {
 		r.save()
 		_ = c.from.sender.Send(transport.Event{ID: eventID(r.stream, 0)}) // A client that is gone may yet resume.
 	}

@@ -31,6 +31,8 @@ type RunOptions struct {
 // for a whole request and 2 minutes between requests. It also serves the metadata
 // of an auth.Guard in HTTP.Auth. opts may be nil.
 //
+// It handles no signals: pass a context from signal.NotifyContext.
+//
 // A program with routes of its own uses package transport and [Server.Shutdown].
 func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
 	o := *cmp.Or(opts, &RunOptions{})

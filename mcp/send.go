@@ -82,7 +82,7 @@ func (c *call) sendLocked(message []byte) error {
 // begin marks the point where every check has passed and the handler may take long.
 func (c *call) begin() {
 	c.letNextIn()
-	if c.tool != nil && c.resumable() && c.Revision.Has(protocol.PrimingEvents) {
+	if c.tool != nil && c.resumable() && c.Version.Has(protocol.PrimingEvents) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.replay == nil {

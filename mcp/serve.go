@@ -31,7 +31,7 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 		if c.ID.IsZero() {
 			return transport.Outcome{Status: http.StatusServiceUnavailable}
 		}
-		return failure(c.Revision, c.ID, err, buf)
+		return failure(c.Version, c.ID, err, buf)
 	}
 	defer s.inflight.leave(&c.work)
 	// A post to a connection is released later, so that it can still be refused
@@ -48,12 +48,12 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	if !start.IsZero() {
 		s.logRequest(ctx, c, err, time.Since(start))
 	}
-	out := transport.Outcome{Status: http.StatusOK, Reply: reply, Session: c.newSession}
+	out := transport.Outcome{Status: http.StatusOK, Reply: reply, SessionID: c.newSession}
 	switch {
 	case c.ID.IsZero():
 		out = accepted
 		if err != nil {
-			if refused := failure(c.Revision, c.ID, wireError(err), buf); refused.Status != http.StatusOK {
+			if refused := failure(c.Version, c.ID, wireError(err), buf); refused.Status != http.StatusOK {
 				refused.Reply = nil
 				out = refused
 			}
@@ -61,7 +61,7 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	case ctx.Err() != nil && errors.Is(context.Cause(ctx), errWithdrawn):
 		out.Reply = nil
 	case err != nil:
-		out = failure(c.Revision, c.ID, wireError(err), buf)
+		out = failure(c.Version, c.ID, wireError(err), buf)
 	}
 	return c.finish(out)
 }
@@ -85,7 +85,7 @@ func (s *Server) run(ctx context.Context, c *call, buf []byte) (reply []byte, er
 	if result == nil || reflect.ValueOf(result).IsNil() {
 		result = &protocol.OpenResult{}
 	}
-	c.shape.Version = c.Revision
+	c.shape.Version = c.Version
 	reply = append(append(append(buf, `{"jsonrpc":"2.0","id":`...), c.ID.String()...), `,"result":`...)
 	if reply, err = s.shaper.AppendResult(reply, result, c.shape); err != nil {
 		return nil, internalError("the result cannot be encoded: %.300v", err)
@@ -102,7 +102,7 @@ func (s *Server) recoverInto(ctx context.Context, c *call, err *error) {
 }
 
 func (s *Server) logRequest(ctx context.Context, c *call, err error, took time.Duration) {
-	attrs := []any{"method", clip(c.Method), "id", clip(c.ID.String()), "revision", string(c.Revision), "duration", took}
+	attrs := []any{"method", clip(c.Method), "id", clip(c.ID.String()), "revision", string(c.Version), "duration", took}
 	if name := c.loggedName(); name != "" {
 		attrs = append(attrs, "name", name)
 	}
@@ -180,7 +180,7 @@ func (s *Server) dispatch(ctx context.Context, req *Request) (_ protocol.Result,
 	defer s.recoverInto(ctx, c, &err)
 	m := builtin(c.Method)
 	isNotification := c.Method == protocol.NotifyCancelled || c.Method == protocol.NotifyInitialized
-	if m.serve != nil && c.Revision.HasMethod(c.Method) && isNotification == c.ID.IsZero() {
+	if m.serve != nil && c.Version.HasMethod(c.Method) && isNotification == c.ID.IsZero() {
 		result, err := m.serve(s, ctx, c)
 		if c.callerReads.Load() > 0 {
 			c.dispatched.Store(new(result))

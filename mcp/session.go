@@ -41,7 +41,7 @@ func newHandshake(c *call) *handshake {
 	}
 	return &handshake{
 		ID:           cmp.Or(c.from.owner, rand.Text()),
-		Revision:     c.Revision,
+		Revision:     c.Version,
 		Client:       protocol.Implementation{Name: member("name"), Version: member("version"), Title: member("title")},
 		Capabilities: boundCapabilities(c.msg.Param("capabilities")),
 	}
@@ -112,15 +112,15 @@ func (s *Server) openSession(ctx context.Context, sealed string) (*handshake, *j
 
 // sessionOf opens the session of a GET or a DELETE.
 func (s *Server) sessionOf(ctx context.Context, ex *transport.Exchange) (*handshake, transport.Outcome) {
-	claims := protocol.Claims{Header: headerVersion(ex)}
+	claims := protocol.VersionClaims{Header: headerVersion(ex)}
 	v, err := s.served.Choose(claims)
 	if err != nil && claims.Header != "" {
 		return nil, rejection(v, jsonrpc.ID{}, err)
 	}
-	if ex.Session == "" || claims.Header.Has(protocol.Stateless) || s.served.Newest(protocol.Handshake) == "" {
+	if ex.SessionID == "" || claims.Header.Has(protocol.Stateless) || s.served.Newest(protocol.Handshake) == "" {
 		return nil, refuseWith(http.StatusMethodNotAllowed, likelyRevision(ex, origin{}), "send MCP messages with POST; GET and DELETE need a session from initialize")
 	}
-	h, err := s.openSession(ctx, ex.Session)
+	h, err := s.openSession(ctx, ex.SessionID)
 	if err == nil {
 		claims.Session = h.Revision
 		_, err = s.served.Choose(claims)

@@ -27,7 +27,7 @@ type Source[T any] interface {
 	Find(ctx context.Context, name string) (T, error)
 }
 
-// AddToolSource adds a source of tools. Call [Server.Changed] when they change.
+// AddToolSource adds a source of tools. Call [Server.ListChanged] when they change.
 func (s *Server) AddToolSource(src Source[Tool]) { addSource(s, KindTool, src, s.prepareTool) }
 
 // AddResourceSource adds a source of resources and templates, such as [NewFS].
@@ -69,7 +69,7 @@ func addSource[T any](s *Server, kind Kind, src Source[T], prepare func(T) (*ent
 	sh.sources, sh.offered, sh.view = append(sh.sources, source{list, find}), true, nil
 	s.catalog.tasks = s.catalog.tasks || kind == KindTool
 	s.catalog.mu.Unlock()
-	s.Changed(kind)
+	s.ListChanged(kind)
 }
 
 // prepareListed keeps one entry that cannot be encoded from failing a whole list.

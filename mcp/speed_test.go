@@ -91,9 +91,9 @@ func speedSessionCall(tb testing.TB, tools int) func() {
 	srv := speedServer(tools)
 	session := srv.Handle(tb.Context(), &transport.Exchange{
 		Body: []byte(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"speed","version":"1"}}}`),
-	}).Session
+	}).SessionID
 	body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{` + strings.TrimSuffix(speedAdd, ",") + `}}`
-	return speedRepeat(tb, srv, transport.Exchange{Session: session, Body: []byte(body)}, `{"sum":3}`)
+	return speedRepeat(tb, srv, transport.Exchange{SessionID: session, Body: []byte(body)}, `{"sum":3}`)
 }
 
 type speedSender struct{ got *sync.WaitGroup }
@@ -116,7 +116,7 @@ func speedChange(tb testing.TB, streams int) func() {
 	got.Wait()
 	return func() {
 		got.Add(streams)
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		got.Wait()
 	}
 }

@@ -31,15 +31,15 @@ var settingsTopic = topic{method: "settings"}
 // Options.Visible and Sources. The caller calls leave.
 func (s *Server) openStream(ctx context.Context, ex *transport.Exchange, from origin) (_ context.Context, leave func(), refused transport.Outcome) {
 	c := s.newCall(ex, from, &jsonrpc.Message{Method: protocol.MethodSubscribe})
-	c.Revision, c.Session, c.over = likelyRevision(ex, from), c.sessionName(), true
+	c.Version, c.Session, c.over = likelyRevision(ex, from), c.sessionName(), true
 	if ex.Sender == nil {
-		return nil, nil, refuseWith(http.StatusNotAcceptable, c.Revision, "GET opens a stream: "+noStream)
+		return nil, nil, refuseWith(http.StatusNotAcceptable, c.Version, "GET opens a stream: "+noStream)
 	}
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, callKey{}, c))
 	c.work = work{class: classStream, owner: from.owner, cancel: cancel}
 	if err := s.inflight.enter(&c.work, false); err != nil {
 		cancel(nil)
-		return nil, nil, rejection(c.Revision, jsonrpc.ID{}, err)
+		return nil, nil, rejection(c.Version, jsonrpc.ID{}, err)
 	}
 	return ctx, func() {
 		cancel(nil)

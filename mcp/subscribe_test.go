@@ -35,7 +35,7 @@ func TestSubscriptions(t *testing.T) {
 			{func() { _ = srv.Update(mcp.Changes{Remove: []mcp.Item{{Kind: mcp.KindTool, Name: "t"}}}) }, ""},
 			{func() { _ = srv.Update(mcp.Changes{Tools: []mcp.Tool{namedTool("")}}) }, ""},
 			{func() { srv.AddToolSource(&listSource[mcp.Tool]{}) }, protocol.NotifyToolsChanged},
-			{func() { srv.Changed(mcp.KindResource) }, protocol.NotifyResourcesChanged},
+			{func() { srv.ListChanged(mcp.KindResource) }, protocol.NotifyResourcesChanged},
 			{func() { srv.AddPrompts(namedPrompt("p")) }, ""},
 			{func() { srv.ResourceUpdated("kv://a") }, protocol.NotifyResourceUpdated + "kv://a"},
 			{func() { srv.ResourceUpdated("kv://b") }, ""},
@@ -58,7 +58,7 @@ func TestListen(t *testing.T) {
 		f := p.start("subscriptions/listen", `"notifications":{"promptsListChanged":true,"resourceSubscriptions":["a://r","a://none","a://r"]}`)
 		tag := fmt.Sprintf(`%q:%d`, protocol.MetaSubscriptionID, f.id)
 		wantText(t, f.news(), tag, `"notifications":{"resourceSubscriptions":["a://r"]}`)
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		srv.AddPrompts(namedPrompt("p"))
 		wantSame(t, "what was not agreed", f.news(), "")
 		wantSame(t, "error", srv.Update(mcp.Changes{Remove: []mcp.Item{{Kind: mcp.KindResource, Name: "a://r"}}}), nil)
@@ -94,7 +94,7 @@ func TestSessionSubscriptions(t *testing.T) {
 		first.hangUp()
 		first = p.follow()
 		wantText(t, update(), "kv://after")
-		srv.Changed(mcp.KindTool) // Never advertised.
+		srv.ListChanged(mcp.KindTool) // Never advertised.
 		wantSame(t, "another session", stranger.news(), "")
 
 		p.do("resources/subscribe", `"uri":"b://none"`).notFound(legacyRev)

@@ -104,11 +104,11 @@ func (j *job) ending(end runEnd) func(*taskRecord) {
 	result, err := c.toolOutcome(end.result, end.err)
 	var encoded []byte
 	if err == nil {
-		encoded, err = c.srv.shaper.AppendResult(nil, result, protocol.Shape{Version: c.Revision, Tool: c.tool.wire.(*protocol.Tool)})
+		encoded, err = c.srv.shaper.AppendResult(nil, result, protocol.Shape{Version: c.Version, Tool: c.tool.wire.(*protocol.Tool)})
 	}
 	return func(t *taskRecord) {
 		if err != nil {
-			t.fail(c.Revision.ShapeError(c.ID, wireError(err)).Error)
+			t.fail(c.Version.ShapeError(c.ID, wireError(err)).Error)
 			return
 		}
 		t.become(protocol.TaskCompleted, "")

@@ -86,7 +86,7 @@ func TestTaskFollowerIsNotHeldUpByAHungStore(t *testing.T) {
 		stream.ready()
 		f.setStore(replicaHangs)
 		time.Sleep(6 * time.Second)
-		f.b.Changed(mcp.KindTool)
+		f.b.ListChanged(mcp.KindTool)
 		replicaWithin(t, 3*time.Second, func() { stream.want("method", replicaChanged) })
 	})
 }

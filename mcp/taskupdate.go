@@ -61,7 +61,7 @@ func (c *call) prepareRerun(ctx context.Context, tool *entry, t *taskRecord) (*j
 
 	again := &call{Request: c.Request, srv: c.srv, msg: &jsonrpc.Message{Params: encoded}, meta: c.meta, tool: tool, over: true, ctx: c.ctx}
 	again.Method, again.Name, again.Params, again.call = protocol.MethodCallTool, t.Tool, encoded, again
-	again.shape = protocol.Shape{Version: c.Revision, Tool: tool.wire.(*protocol.Tool)}
+	again.shape = protocol.Shape{Version: c.Version, Tool: tool.wire.(*protocol.Tool)}
 	// The tool may have changed since the task began.
 	checked, err := tool.input.Check(t.Arguments, c.srv.arguments)
 	if err != nil {

@@ -19,13 +19,13 @@ func ExampleVersion_Has() {
 }
 
 func ExampleServed() {
-	served, err := protocol.Serve(protocol.V20251125, protocol.V20260728)
+	served, err := protocol.NewServed(protocol.V20251125, protocol.V20260728)
 	if err != nil {
 		log.Fatal(err)
 	}
 	agreed, _ := served.Initialize(protocol.V20241105)
 	fmt.Println(agreed)
-	_, refusal := served.Choose(protocol.Claims{Header: protocol.V20241105})
+	_, refusal := served.Choose(protocol.VersionClaims{Header: protocol.V20241105})
 	fmt.Println(refusal)
 	// Output:
 	// 2025-11-25

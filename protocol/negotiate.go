@@ -13,8 +13,8 @@ import (
 // answers to initialize, server/discover and the version header.
 type Served struct{ versions []Version }
 
-// Serve returns the set of the given revisions, or of all if there are none.
-func Serve(versions ...Version) (Served, error) {
+// NewServed returns the set of the given revisions, or of all if there are none.
+func NewServed(versions ...Version) (Served, error) {
 	for _, v := range versions {
 		if v.row() < 0 {
 			return Served{}, fmt.Errorf("unknown protocol version %q; the known ones are %v", v, Versions())
@@ -52,8 +52,8 @@ func (s Served) Initialize(requested Version) (Version, *jsonrpc.Error) {
 	return "", s.unsupported(requested, "")
 }
 
-// Claims is what one message says of its revision.
-type Claims struct {
+// VersionClaims is what one message says of its revision.
+type VersionClaims struct {
 	Method string
 	// Header is the version header, or "". NeedsHeader is set if the transport
 	// has headers and the message is a request.
@@ -68,7 +68,7 @@ type Claims struct {
 
 // Choose picks the revision of a message. With an error, it returns the revision
 // in which to report it.
-func (s Served) Choose(c Claims) (Version, *jsonrpc.Error) {
+func (s Served) Choose(c VersionClaims) (Version, *jsonrpc.Error) {
 	newest := revisions[0].version
 	switch {
 	case c.Header != "" && !s.has(c.Header):
@@ -101,7 +101,7 @@ func (s Served) Choose(c Claims) (Version, *jsonrpc.Error) {
 	return newest, s.unsupported("", "the request names no version: send initialize first; ")
 }
 
-func (s Served) checkMeta(c Claims) *jsonrpc.Error {
+func (s Served) checkMeta(c VersionClaims) *jsonrpc.Error {
 	switch {
 	case c.Meta == "":
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta[%q] must be a version string", MetaProtocolVersion)

@@ -20,7 +20,7 @@ const (
 
 func serve(t *testing.T, versions ...protocol.Version) protocol.Served {
 	t.Helper()
-	s, err := protocol.Serve(versions...)
+	s, err := protocol.NewServed(versions...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func TestServe(t *testing.T) {
 	if got := serve(t, march, modern, march).Versions(); !slices.Equal(got, []protocol.Version{modern, march}) {
 		t.Errorf("got %v", got)
 	}
-	if _, err := protocol.Serve("2025-01-01"); err == nil || !strings.Contains(err.Error(), "2025-01-01") {
+	if _, err := protocol.NewServed("2025-01-01"); err == nil || !strings.Contains(err.Error(), "2025-01-01") {
 		t.Errorf("an unknown version: %v", err)
 	}
 	for _, v := range serve(t).Versions() {
@@ -63,7 +63,7 @@ func TestInitialize(t *testing.T) {
 }
 
 func TestChoose(t *testing.T) {
-	type claims = protocol.Claims
+	type claims = protocol.VersionClaims
 	const unsupported, mismatch = protocol.CodeUnsupportedVersion, protocol.CodeHeaderMismatch
 	all, recent := serve(t), serve(t, legacy, modern)
 	for name, c := range map[string]struct {
@@ -102,7 +102,7 @@ func TestChoose(t *testing.T) {
 
 func TestRefusedVersionIsEchoedWithinBounds(t *testing.T) {
 	for sent, want := range map[string]string{"1900": "1900", strings.Repeat("é", 500): strings.Repeat("é", 64), "a\xff": ""} {
-		_, fault := serve(t, modern).Choose(protocol.Claims{Header: protocol.Version(sent)})
+		_, fault := serve(t, modern).Choose(protocol.VersionClaims{Header: protocol.Version(sent)})
 		var data protocol.UnsupportedVersionData
 		if err := json.Unmarshal(fault.Data, &data); err != nil || string(data.Requested) != want || !slices.Equal(data.Supported, []protocol.Version{modern}) {
 			t.Errorf("got %s, %v", fault.Data, err)

@@ -8,6 +8,8 @@
 //     framed by jsonrpc.NewLineStream, or a WebSocket.
 //   - [Pipe] connects a client in the same process.
 //
+// The two eras are those of package protocol: legacy, with a handshake, and modern.
+//
 // A transport holds no protocol logic: revisions, sessions and cancellation are
 // the Handler's. One written elsewhere implements jsonrpc.Stream if it has
 // connections, or calls the Handler with an [Exchange] for each request if it

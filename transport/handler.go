@@ -20,10 +20,10 @@ type Op int
 const (
 	// OpMessage delivers Body.
 	OpMessage Op = iota
-	// OpStream opens a stream of the legacy Session's notifications, as an HTTP
+	// OpStream opens a stream of the legacy session's notifications, as an HTTP
 	// GET does, and lasts as long as the stream.
 	OpStream
-	// OpEndSession ends the legacy Session, as an HTTP DELETE does.
+	// OpEndSession ends the legacy session, as an HTTP DELETE does.
 	OpEndSession
 	// OpConnect opens a two-way connection, and lasts as long as it does. The
 	// first event carries the id to put in the Conn of its messages. If its context
@@ -42,8 +42,8 @@ type Exchange struct {
 	// Header holds the MCP headers. It is nil if the transport has no headers,
 	// and then none is required.
 	Header http.Header
-	// Session is the id from an earlier [Outcome], if the client sent one.
-	Session string
+	// SessionID is the id from an earlier [Outcome], if the client sent one.
+	SessionID string
 	// Conn is the id of the connection that the message belongs to, if any.
 	Conn string
 	// Peer is the client's network address, if it has one.
@@ -84,8 +84,8 @@ type Outcome struct {
 	// Reply is the message to send last, on one line, if there is one. The
 	// transport owns it.
 	Reply []byte
-	// Session is the id of a new legacy session, for the client to send back.
-	Session string
+	// SessionID is the id of a new legacy session, for the client to send back.
+	SessionID string
 	// Scopes are the OAuth scopes needed, with status 403.
 	Scopes []string
 	// RetryAfter is how long to wait, with status 429 or 503.

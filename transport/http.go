@@ -90,7 +90,7 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	res := &response{w: w, r: r, opts: &h.opts, accepts: parseAccept(r.Header["Accept"])}
-	res.ex = Exchange{Header: r.Header, Session: first(r.Header, protocol.HeaderSession), Peer: r.RemoteAddr}
+	res.ex = Exchange{Header: r.Header, SessionID: first(r.Header, protocol.HeaderSession), Peer: r.RemoteAddr}
 	if res.accepts.events && canFlush(w) {
 		res.ex.Sender = res
 	}
@@ -124,7 +124,7 @@ func (h *httpHandler) get(ctx context.Context, res *response) {
 		return
 	}
 	res.ex.Op = OpStream
-	if res.ex.Session == "" && first(res.r.Header, protocol.HeaderVersion) == "" {
+	if res.ex.SessionID == "" && first(res.r.Header, protocol.HeaderVersion) == "" {
 		res.ex.Op = OpConnect
 	}
 	res.finish(h.handler.Handle(ctx, &res.ex))

@@ -156,8 +156,8 @@ func (res *response) finish(out Outcome) {
 }
 
 func (res *response) describe(out Outcome) {
-	if out.Session != "" {
-		res.w.Header().Set(protocol.HeaderSession, out.Session)
+	if out.SessionID != "" {
+		res.w.Header().Set(protocol.HeaderSession, out.SessionID)
 	}
 	if out.RetryAfter > 0 {
 		res.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(out.RetryAfter.Seconds()))))

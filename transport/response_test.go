@@ -38,7 +38,7 @@ func TestEachNoticeGoesToOneStream(t *testing.T) {
 				bodies <- fmt.Sprint(stream.status, string(body))
 			}()
 		}
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		synctest.Wait()
 		s.send("DELETE", "", session...).want(204)
 		if both := <-bodies + <-bodies; strings.Count(both, "200") != 2 || strings.Count(both, "list_changed") != 1 {
@@ -73,7 +73,7 @@ func TestHostTimeoutsCutNothing(t *testing.T) {
 			s.post(job{Reports: reports, Seconds: 300, Text: "done"}.call(1, modernMeta), modernHeaders("tools/call")...).want(200, `"done"`)
 		}
 		s.post(`{"jsonrpc":"2.0","method":"slow"}`).want(202)
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		wantTexts(t, stream.event(), "list_changed")
 	})
 }
@@ -130,7 +130,7 @@ func TestStalledListenerDelaysNoOther(t *testing.T) {
 		s.post(listen, modernHeaders("subscriptions/listen")...)
 		start := time.Now()
 		for range 1000 {
-			srv.Changed(mcp.KindTool)
+			srv.ListChanged(mcp.KindTool)
 			wantTexts(t, healthy.event(), "list_changed")
 		}
 		wantElapsed(t, start, 0)

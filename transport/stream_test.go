@@ -150,7 +150,7 @@ func TestStreamClientThatStopsReadingIsDropped(t *testing.T) {
 			}
 		}()
 		synctest.Wait()
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		other := transport.Pipe(t.Context(), srv, nil)
 		defer other.Close()
 		wantTexts(t, exchange(t, other, ping), pong)

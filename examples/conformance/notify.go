@@ -13,7 +13,7 @@ const step = 50 * time.Millisecond
 func addNotifyingTools(srv *mcp.Server) {
 	announce := func(kind mcp.Kind) func(context.Context) (string, error) {
 		return func(context.Context) (string, error) {
-			srv.Changed(kind)
+			srv.ListChanged(kind)
 			return "Announced a change to the " + string(kind) + " list.", nil
 		}
 	}

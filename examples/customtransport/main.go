@@ -35,7 +35,7 @@ func greet(ctx context.Context, _ struct{}) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Hello, %s, in %s!", form.Name, mcp.RequestFrom(ctx).Revision), nil
+	return fmt.Sprintf("Hello, %s, in %s!", form.Name, mcp.RequestFrom(ctx).Version), nil
 }
 
 func newServer() *mcp.Server {

@@ -50,7 +50,7 @@ func subscriptions(c *client) {
 		c.openStream()
 	}
 	for kind, list := range map[mcp.Kind]string{mcp.KindTool: "tools", mcp.KindResource: "resources", mcp.KindPrompt: "prompts"} {
-		c.srv.Changed(kind)
+		c.srv.ListChanged(kind)
 		c.next().want("method", `"notifications/`+list+`/list_changed"`, "params._meta.$subscriptionId", id)
 	}
 	c.srv.ResourceUpdated("test://blob")

@@ -189,7 +189,7 @@ func TestSubscriptions(t *testing.T) {
 		if got, err := sub.Next(ctx); got != (client.Change{Method: protocol.NotifyResourceUpdated, URI: "note://0"}) {
 			t.Errorf("got %v, %v", got, err)
 		}
-		srv.Changed(mcp.KindResource)
+		srv.ListChanged(mcp.KindResource)
 		if got, err := sub.Next(ctx); got.Method != protocol.NotifyResourcesChanged {
 			t.Errorf("got %v, %v", got, err)
 		}

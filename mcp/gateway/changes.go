@@ -152,7 +152,7 @@ func (u *upstream) changed(kinds ...mcp.Kind) {
 			u.templates.forget()
 		}
 		for _, srv := range u.servers {
-			srv.Changed(kind)
+			srv.ListChanged(kind)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func forward[R any](ctx context.Context, u *upstream, send func(context.Context,
 // relays reports whether a request's caller can take this upstream's questions.
 // For a legacy caller, one call would become several.
 func (u *upstream) relays(req *mcp.Request) bool {
-	return u.Relay && req.Revision.Has(protocol.Stateless)
+	return u.Relay && req.Version.Has(protocol.Stateless)
 }
 
 // callOptions picks what of a request crosses the hop.
@@ -79,7 +79,7 @@ func callOptions(req *mcp.Request, relay bool) *client.CallOptions {
 			opts.Meta[key] = value
 		}
 	}
-	if level, _ := jsonx.String(req.Meta(protocol.MetaLogLevel)); req.Revision.Has(protocol.Stateless) {
+	if level, _ := jsonx.String(req.Meta(protocol.MetaLogLevel)); req.Version.Has(protocol.Stateless) {
 		opts.LogLevel = protocol.LogLevel(level)
 	} else {
 		opts.LogLevel = "debug" // The session's level is applied on the way back.

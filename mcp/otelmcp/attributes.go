@@ -25,7 +25,7 @@ func clip(text string, characters int) string {
 
 // operationAttributes are those that spans and metrics share.
 func operationAttributes(req *mcp.Request, n name) []attribute.KeyValue {
-	attrs := append(make([]attribute.KeyValue, 0, 8), semconv.McpMethodNameKey.String(n.method), semconv.McpProtocolVersion(string(req.Revision)))
+	attrs := append(make([]attribute.KeyValue, 0, 8), semconv.McpMethodNameKey.String(n.method), semconv.McpProtocolVersion(string(req.Version)))
 	switch n.method {
 	case protocol.MethodCallTool:
 		attrs = append(attrs, semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(n.target))
@@ -51,7 +51,7 @@ func requestAttributes(req *mcp.Request) []attribute.KeyValue {
 		}
 		attrs = append(attrs, semconv.JSONRPCRequestID(clip(id, maxName)))
 	}
-	if req.Session != "" && !req.Revision.Has(protocol.Stateless) {
+	if req.Session != "" && !req.Version.Has(protocol.Stateless) {
 		attrs = append(attrs, semconv.McpSessionID(req.Session))
 	}
 	if peer, err := netip.ParseAddrPort(req.Peer); err == nil {
@@ -97,7 +97,7 @@ func outcomeOf(req *mcp.Request, result protocol.Result, err error) outcome {
 	if !ok {
 		wire = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 	}
-	code := strconv.Itoa(req.Revision.ShapeError(req.ID, wire).Error.Code)
+	code := strconv.Itoa(req.Version.ShapeError(req.ID, wire).Error.Code)
 	out := outcome{errorType: code, message: wire.Message}
 	if answered {
 		// A plain error may be from middleware or a Source, for a name that nothing has.

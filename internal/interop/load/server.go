@@ -43,7 +43,7 @@ func serve() error {
 		}
 	}))
 	srv.AddMethod("load/change", func(context.Context, *mcp.Request) (protocol.Result, error) {
-		srv.Changed(mcp.KindTool)
+		srv.ListChanged(mcp.KindTool)
 		return nil, nil
 	})
 	srv.AddMethod("load/stats", func(context.Context, *mcp.Request) (protocol.Result, error) {

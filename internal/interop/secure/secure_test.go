@@ -76,7 +76,7 @@ func callTool(t *testing.T, target, token, name string) (status int, challenge, 
 func newServer() *mcp.Server {
 	whoami := func(ctx context.Context, _ struct{}) (string, error) {
 		caller := mcp.CallerFrom(ctx)
-		return fmt.Sprint(caller.Subject, " ", slices.Sorted(slices.Values(caller.Scopes)), " ", mcp.RequestFrom(ctx).Revision), nil
+		return fmt.Sprint(caller.Subject, " ", slices.Sorted(slices.Values(caller.Scopes)), " ", mcp.RequestFrom(ctx).Version), nil
 	}
 	// Each step waits until the client has seen the one before and called "next", so
 	// the call can end only if the proxy holds nothing back.
