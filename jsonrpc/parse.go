@@ -31,7 +31,12 @@ const indexedParams = 8
 // [Message.WantsReply] and its ID say whether and how to reply. Null params count
 // as none. Compare the *Error with nil before storing it in an error.
 func Parse(data []byte, limits Limits) (*Message, *Error) {
-	m := new(Message)
+	room := new(struct { // One allocation holds most messages and their index.
+		message Message
+		index   [3]param
+	})
+	m := &room.message
+	m.index = room.index[:0]
 	maxDepth := cmp.Or(limits.MaxDepth, jsonx.DefaultMaxDepth)
 	fault, err := m.read(data, maxDepth, false)
 	switch {
@@ -77,7 +82,7 @@ func describe(err error, maxDepth int) string {
 func (m *Message) read(data []byte, maxDepth int, allowDuplicates bool) (fault string, err error) {
 	r := jsonx.NewReader(data, allowDuplicates)
 	defer r.Close()
-	r.MaxDepth = maxDepth
+	r.LimitDepth(maxDepth)
 	if r.PeekKind() != '{' {
 		if _, err := r.Value(); err != nil {
 			return "", err
@@ -109,7 +114,7 @@ func (m *Message) readParams(r *jsonx.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.index = make([]param, 0, 3)
+	m.index = m.index[:0]
 	err = r.Members(func(name []byte) error {
 		value, err := r.Value()
 		if len(m.index) <= indexedParams {

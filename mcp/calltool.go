@@ -148,5 +148,7 @@ func (c *call) toolOutcome(result protocol.Result, err error) (protocol.Result, 
 }
 
 func toolError(err error) *protocol.CallToolResult {
-	return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(err.Error())}, IsError: true}
+	result := textResult(err.Error())
+	result.IsError = true
+	return result
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tenon/tenon/internal/roster"
 	"github.com/tenon/tenon/jsonrpc"
 )
 
@@ -20,6 +21,7 @@ const (
 
 // work is something that a server is doing, and the way to stop it.
 type work struct {
+	roster.Place
 	class  class
 	owner  string // A session, a connection or a task; "" if there is none.
 	id     jsonrpc.ID
@@ -35,7 +37,7 @@ type inflight struct {
 	empty   chan struct{} // then when nothing is.
 
 	mu     sync.Mutex
-	all    map[*work]struct{}
+	all    roster.List[*work]
 	counts [classExempt + 1]int
 	stage  int // How many of those channels are closed.
 }
@@ -48,7 +50,6 @@ func newInflight(l Limits) *inflight {
 		closing: make(chan struct{}),
 		drained: make(chan struct{}),
 		empty:   make(chan struct{}),
-		all:     map[*work]struct{}{},
 	}
 }
 
@@ -64,7 +65,7 @@ func (f *inflight) enter(w *work, carriesOn bool) *jsonrpc.Error {
 	case f.counts[w.class] >= f.limits[w.class]:
 		return unavailable(fmt.Sprintf("the server is at its limit of %d %s", f.limits[w.class], classNames[w.class]))
 	}
-	f.all[w] = struct{}{}
+	f.all.Add(w)
 	f.counts[w.class]++
 	return nil
 }
@@ -74,7 +75,7 @@ func (f *inflight) holdUntil(returned <-chan struct{}) {
 	w := &work{class: classCall, cancel: func(error) {}} // Its context has ended already.
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.all[w] = struct{}{}
+	f.all.Add(w)
 	f.counts[w.class]++
 	go func() {
 		<-returned
@@ -85,7 +86,7 @@ func (f *inflight) holdUntil(returned <-chan struct{}) {
 func (f *inflight) leave(w *work) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.all, w)
+	f.all.Remove(w)
 	f.counts[w.class]--
 	if w.left != nil {
 		w.left()
@@ -104,7 +105,7 @@ func (f *inflight) callsOver(owner string) <-chan struct{} {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for w := range f.all {
+	for _, w := range f.all {
 		if w.owner == owner && w.class != classStream {
 			w.left = left
 			count++
@@ -139,7 +140,7 @@ func (f *inflight) find(match func(*work) bool) []*work {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var found []*work
-	for w := range f.all {
+	for _, w := range f.all {
 		if w.cancel != nil && match(w) {
 			found = append(found, w)
 		}

@@ -38,7 +38,7 @@ func (l clientLog) Enabled(_ context.Context, level slog.Level) bool {
 	if c.logLevel == nil && !c.modern() {
 		var set settings
 		if c.from.owner != "" {
-			set, _ = c.srv.settingsOf(c.ctx, c.from.owner)
+			set, _ = c.srv.settingsOf(&c.ctx, c.from.owner)
 		}
 		c.logLevel = new(cmp.Or(set.LogLevel, "info"))
 	}

@@ -66,7 +66,7 @@ func (c *call) send(message []byte) error {
 }
 
 func (c *call) sendLocked(message []byte) error {
-	if c.over || c.from.sender == nil || c.ID.IsZero() || errors.Is(context.Cause(c.ctx), errWithdrawn) {
+	if c.over || c.from.sender == nil || c.ID.IsZero() || errors.Is(context.Cause(&c.ctx), errWithdrawn) {
 		return errNoWayBack
 	}
 	if !c.resumable() {

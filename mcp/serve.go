@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/lazyctx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
@@ -23,10 +22,9 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 		ctx = context.WithoutCancel(ctx) // Only a modern client cancels by disconnecting.
 	}
 	m := builtin(c.Method)
-	cancellable := lazyctx.WithCancel(ctx)
-	defer cancellable.Cancel(nil)
-	ctx = cancellable
-	c.ctx, c.work = ctx, work{class: m.class, owner: c.from.owner, id: c.ID, cancel: cancellable.Cancel}
+	ctx = c.contextFrom(ctx)
+	defer c.ctx.Cancel(nil)
+	c.work = work{class: m.class, owner: c.from.owner, id: c.ID, cancel: c.ctx.Cancel}
 	if err := s.inflight.enter(&c.work, false); err != nil {
 		if c.ID.IsZero() {
 			return transport.Outcome{Status: http.StatusServiceUnavailable}
@@ -44,7 +42,7 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	if s.log.Enabled(ctx, slog.LevelDebug) {
 		start = time.Now()
 	}
-	reply, err := s.run(context.WithValue(ctx, callKey{}, c), c, buf)
+	reply, err := s.run(ctx, c, buf)
 	if !start.IsZero() {
 		s.logRequest(ctx, c, err, time.Since(start))
 	}

@@ -128,10 +128,10 @@ var speedPaths = []struct {
 	// The ceiling on allocations is fixed, plus each for every unit of size.
 	fixed, each int
 }{
-	{"call", "tools", speedCall, 100, 22, 0},
-	{"session-call", "tools", speedSessionCall, 100, 60, 0},
-	{"list", "tools", speedList, 100, 16, 0},
-	{"read", "templates", speedRead, 100, 24, 0},
+	{"call", "tools", speedCall, 100, 13, 0},
+	{"session-call", "tools", speedSessionCall, 100, 42, 0},
+	{"list", "tools", speedList, 100, 11, 0},
+	{"read", "templates", speedRead, 100, 18, 0},
 	{"echo", "kB", speedEcho, 100, 40, 0},
 	{"change", "streams", speedChange, 500, 10, 16},
 }

@@ -59,7 +59,7 @@ func (c *call) prepareRerun(ctx context.Context, tool *entry, t *taskRecord) (*j
 	params.Encoded("arguments", t.Arguments)
 	encoded, _ := params.End() // Encoded and String cannot fail.
 
-	again := &call{Request: c.Request, srv: c.srv, msg: &jsonrpc.Message{Params: encoded}, meta: c.meta, tool: tool, over: true, ctx: c.ctx}
+	again := &call{Request: c.Request, srv: c.srv, msg: &jsonrpc.Message{Params: encoded}, meta: c.meta, tool: tool, over: true}
 	again.Method, again.Name, again.Params, again.call = protocol.MethodCallTool, t.Tool, encoded, again
 	again.shape = protocol.Shape{Version: c.Version, Tool: tool.wire.(*protocol.Tool)}
 	// The tool may have changed since the task began.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -215,8 +214,10 @@ const allowedMethods = "GET, POST, DELETE, OPTIONS"
 
 func writeJSONHeader(w http.ResponseWriter, status, length int) {
 	h := w.Header()
-	values := []string{"application/json", strconv.Itoa(length)}
-	h["Content-Type"], h["Content-Length"] = slices.Clip(values[:1]), values[1:]
+	h["Content-Type"] = []string{"application/json"}
+	if length > 1024 { // net/http measures a short body by itself, for less.
+		h["Content-Length"] = []string{strconv.Itoa(length)}
+	}
 	if status == http.StatusMethodNotAllowed {
 		h.Set("Allow", allowedMethods)
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenon/tenon/internal/roster"
 	"github.com/tenon/tenon/jsonrpc"
 )
 
@@ -18,7 +19,7 @@ type quietCalls struct {
 	keepAlive time.Duration
 
 	mu      sync.Mutex
-	due     map[*response]uint64 // The tick at which each is opened.
+	waiting roster.List[*response]
 	ticks   uint64
 	ticking bool
 }
@@ -26,10 +27,8 @@ type quietCalls struct {
 func (q *quietCalls) add(res *response) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.due == nil {
-		q.due = map[*response]uint64{}
-	}
-	q.due[res] = q.ticks + quietTicks
+	res.due = q.ticks + quietTicks
+	q.waiting.Add(res)
 	if !q.ticking {
 		q.schedule()
 	}
@@ -38,11 +37,11 @@ func (q *quietCalls) add(res *response) {
 func (q *quietCalls) remove(res *response) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.due, res)
+	q.waiting.Remove(res)
 }
 
 func (q *quietCalls) schedule() {
-	if q.ticking = len(q.due) > 0; q.ticking {
+	if q.ticking = len(q.waiting) > 0; q.ticking {
 		time.AfterFunc(q.keepAlive/quietTicks, q.tick)
 	}
 }
@@ -51,9 +50,9 @@ func (q *quietCalls) tick() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.ticks++
-	for res, due := range q.due {
-		if due == q.ticks {
-			delete(q.due, res)
+	for _, res := range slices.Backward(q.waiting) {
+		if res.due == q.ticks {
+			q.waiting.Remove(res)
 			go res.keepWaiting() // Its client may be slow to read.
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenon/tenon/internal/roster"
 	"github.com/tenon/tenon/internal/sse"
 	"github.com/tenon/tenon/protocol"
 )
@@ -26,6 +27,10 @@ type response struct {
 	r       *http.Request
 	opts    *HTTPOptions
 	accepts accepts
+
+	// These belong to quietCalls: due is the tick at which the stream is opened.
+	roster.Place
+	due uint64
 
 	mu        sync.Mutex
 	streaming bool

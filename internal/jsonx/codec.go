@@ -10,6 +10,7 @@ import (
 
 var (
 	lenientText = jsontext.AllowInvalidUTF8(true)
+	knownValid  = json.JoinOptions(lenientText, jsontext.AllowDuplicateNames(true))
 	encoding    = json.JoinOptions(lenientText, json.Deterministic(true))
 )
 

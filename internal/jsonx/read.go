@@ -20,7 +20,7 @@ const DefaultMaxDepth = 128
 // A Reader walks JSON in memory. What it returns points into its input.
 type Reader struct {
 	jsontext.Decoder
-	MaxDepth int // Zero leaves only the decoder's own limit of 10,000.
+	maxDepth int // Zero leaves only the decoder's own limit of 10,000.
 	buf      bytes.Buffer
 	data     []byte
 }
@@ -30,15 +30,29 @@ var readers = sync.Pool{New: func() any { return new(Reader) }}
 // NewReader returns a pooled Reader; Close gives it back.
 func NewReader(data []byte, allowDuplicates bool) *Reader {
 	r := readers.Get().(*Reader)
-	r.data, r.buf, r.MaxDepth = data, *bytes.NewBuffer(data), 0
-	r.Reset(&r.buf, lenientText, jsontext.AllowDuplicateNames(allowDuplicates))
+	r.data, r.buf, r.maxDepth = data, *bytes.NewBuffer(data), 0
+	if allowDuplicates {
+		r.Reset(&r.buf, knownValid)
+	} else {
+		r.Reset(&r.buf, lenientText)
+	}
 	return r
 }
 
-// Close returns r to the pool, holding no reference to the input.
+// LimitDepth makes reading fail with ErrTooDeep past a depth. Input with too few
+// brackets to get there needs no watching, and is read a whole value at a time.
+func (r *Reader) LimitDepth(depth int) {
+	if r.maxDepth = 0; bytes.Count(r.data, []byte("{"))+bytes.Count(r.data, []byte("[")) > depth {
+		r.maxDepth = depth
+	}
+}
+
+// Close returns r to the pool, which never holds on to a large input.
 func (r *Reader) Close() {
-	r.data, r.buf = nil, bytes.Buffer{}
-	r.Reset(&r.buf)
+	if cap(r.data) > 4<<10 {
+		r.data, r.buf = nil, bytes.Buffer{}
+		r.Reset(&r.buf)
+	}
 	readers.Put(r)
 }
 
@@ -53,14 +67,14 @@ func (r *Reader) Name() ([]byte, error) {
 
 // Value reads one whole value.
 func (r *Reader) Value() ([]byte, error) {
-	if k := r.PeekKind(); r.MaxDepth <= 0 || k != '{' && k != '[' {
+	if k := r.PeekKind(); r.maxDepth <= 0 || k != '{' && k != '[' {
 		raw, err := r.ReadValue()
 		return raw[:len(raw):len(raw)], err
 	}
 	depth := r.StackDepth()
 	start, err := r.Open()
 	for err == nil && r.StackDepth() > depth {
-		if r.StackDepth() > r.MaxDepth {
+		if r.StackDepth() > r.maxDepth {
 			return nil, ErrTooDeep
 		}
 		_, err = r.ReadToken()

@@ -1,6 +1,6 @@
 // Package lazyctx has a context that costs nothing until something waits on it.
 // The channel, the timer and the entry in its parent that a standard context makes
-// at once are a quarter of the cost of a quick call.
+// at once are much of the cost of a quick call.
 package lazyctx
 
 import (
@@ -26,8 +26,8 @@ type standard struct {
 	cancel context.CancelCauseFunc
 }
 
-// WithCancel is context.WithCancelCause; the result must be cancelled.
-func WithCancel(parent context.Context) *Context { return &Context{parent: parent} }
+// Init makes a zero Context what context.WithCancelCause returns; it must be cancelled.
+func (c *Context) Init(parent context.Context) { c.parent = parent }
 
 // WithTimeout is context.WithTimeout; the result must be cancelled, and keeps no cause.
 func WithTimeout(parent context.Context, d time.Duration) *Context {

@@ -32,7 +32,8 @@ func TestAgreesWithStandardContext(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			parent, cancelParent := context.WithCancelCause(context.WithValue(t.Context(), key{}, "value"))
 			defer cancelParent(nil)
-			lazy := lazyctx.WithCancel(parent)
+			lazy := new(lazyctx.Context)
+			lazy.Init(parent)
 			standard, cancel := context.WithCancelCause(parent)
 			defer cancel(nil)
 			if random.IntN(2) == 0 {
@@ -62,7 +63,8 @@ func TestAgreesWithStandardContext(t *testing.T) {
 
 func TestWakesAWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		outer := lazyctx.WithCancel(t.Context())
+		outer := new(lazyctx.Context)
+		outer.Init(t.Context())
 		inner := lazyctx.WithTimeout(outer, time.Hour)
 		defer inner.Cancel(nil)
 		cause := errors.New("cause")

@@ -61,7 +61,7 @@ func (c *checker) document(n *node, data []byte) error {
 	c.r, c.data = jsonx.NewReader(data, true), data
 	defer c.r.Close()
 	if c.MaxDepth > 0 {
-		c.r.MaxDepth = max(c.MaxDepth-len(c.path), 1)
+		c.r.LimitDepth(max(c.MaxDepth-len(c.path), 1))
 	}
 	if err := c.value(n); err != nil {
 		return err

@@ -28,8 +28,8 @@ type plan struct {
 
 func main() {
 	var p plan
-	flag.IntVar(&p.rounds, "rounds", 5, "rounds for each server, taken in turn")
-	flag.DurationVar(&p.length, "time", 2*time.Second, "the length of a round")
+	flag.IntVar(&p.rounds, "rounds", 15, "rounds for each server, taken in turn")
+	flag.DurationVar(&p.length, "time", 500*time.Millisecond, "the length of a round")
 	flag.Func("only", "workloads to run, such as add,search,list,echo,stdio,legacy,filtered,gateway", func(names string) error {
 		p.only = strings.Split(names, ",")
 		return nil
@@ -141,7 +141,7 @@ func (p plan) enter(name string, w workload, earlier []*contender, launch func(s
 			return nil, err
 		}
 	}
-	_, err = c.drive(p.length / 2)
+	_, err = c.drive(p.length)
 	return c, err
 }
 
