@@ -34,7 +34,10 @@ func (s *Server) receiveBatch(ctx context.Context, ex *transport.Exchange, from 
 		one.Body, one.Buffer, one.SessionID, one.Release = body, nil, "", sync.OnceFunc(func() { close(started) })
 		running.Go(func() {
 			defer one.Release()
-			outcomes[i] = s.receiveOne(ctx, &one, probe.from, true)
+			var c *call
+			if c, outcomes[i] = s.readOne(ctx, &one, probe.from, true); c != nil {
+				outcomes[i] = s.serve(ctx, c, nil)
+			}
 		})
 		<-started
 	}

@@ -14,12 +14,17 @@ var accepted = transport.Outcome{Status: http.StatusAccepted}
 
 // Handle implements [transport.Handler]. Only a transport calls it.
 func (s *Server) Handle(ctx context.Context, ex *transport.Exchange) transport.Outcome {
+	if ex.Op != transport.OpMessage || ex.Conn != "" {
+		return s.handleStateful(ctx, ex)
+	}
+	return s.receive(ctx, ex, &origin{caller: callerOf(ctx), sender: ex.Sender})
+}
+
+// handleStateful serves what belongs to a connection or to a session's stream.
+func (s *Server) handleStateful(ctx context.Context, ex *transport.Exchange) transport.Outcome {
 	switch ex.Op {
 	case transport.OpMessage:
-		if ex.Conn != "" {
-			return s.receiveOnConn(ctx, ex)
-		}
-		return s.receive(ctx, ex, origin{caller: callerOf(ctx), sender: ex.Sender})
+		return s.receiveOnConn(ctx, ex)
 	case transport.OpStream:
 		return s.streamSession(ctx, ex)
 	case transport.OpEndSession:
@@ -30,26 +35,36 @@ func (s *Server) Handle(ctx context.Context, ex *transport.Exchange) transport.O
 	return rejection(likelyRevision(ex, origin{}), jsonrpc.ID{}, invalidRequest("unknown transport operation %d", ex.Op))
 }
 
-// receive serves the body of an exchange: one message, or a batch.
-func (s *Server) receive(ctx context.Context, ex *transport.Exchange, from origin) transport.Outcome {
+// receive serves the body of an exchange. Reading is over before serving starts,
+// which keeps a quick call within the stack that its connection already has.
+func (s *Server) receive(ctx context.Context, ex *transport.Exchange, from *origin) transport.Outcome {
+	c, out := s.read(ctx, ex, *from)
+	if c == nil {
+		return out
+	}
+	return s.serve(ctx, c, ex.Buffer)
+}
+
+// read returns the call to serve, or else the outcome of a batch, a response or a refusal.
+func (s *Server) read(ctx context.Context, ex *transport.Exchange, from origin) (*call, transport.Outcome) {
 	if ex.Err != nil {
 		out := rejection(likelyRevision(ex, from), jsonrpc.ID{}, invalidRequest("%v", ex.Err))
 		if errors.Is(ex.Err, jsonrpc.ErrTooLarge) {
 			out.Status = http.StatusRequestEntityTooLarge
 		}
-		return out
+		return nil, out
 	}
 	batch, err := jsonrpc.SplitBatch(ex.Body, s.parsing)
 	switch {
 	case err != nil:
-		return rejection(likelyRevision(ex, from), jsonrpc.ID{}, err)
+		return nil, rejection(likelyRevision(ex, from), jsonrpc.ID{}, err)
 	case batch != nil:
-		return s.receiveBatch(ctx, ex, from, batch)
+		return nil, s.receiveBatch(ctx, ex, from, batch)
 	}
-	return s.receiveOne(ctx, ex, from, false)
+	return s.readOne(ctx, ex, from, false)
 }
 
-func (s *Server) receiveOne(ctx context.Context, ex *transport.Exchange, from origin, inBatch bool) transport.Outcome {
+func (s *Server) readOne(ctx context.Context, ex *transport.Exchange, from origin, inBatch bool) (*call, transport.Outcome) {
 	msg, malformed := jsonrpc.Parse(ex.Body, s.parsing)
 	c := s.newCall(ex, from, msg)
 	c.inBatch = inBatch
@@ -58,9 +73,9 @@ func (s *Server) receiveOne(ctx context.Context, ex *transport.Exchange, from or
 	}
 	switch {
 	case malformed != nil && msg.WantsReply():
-		return rejection(likelyRevision(ex, from), msg.ID, malformed)
+		return nil, rejection(likelyRevision(ex, from), msg.ID, malformed)
 	case malformed != nil && !msg.IsResponse():
-		return transport.Outcome{Status: http.StatusBadRequest}
+		return nil, transport.Outcome{Status: http.StatusBadRequest}
 	}
 
 	err := s.negotiate(ctx, c, ex)
@@ -69,15 +84,15 @@ func (s *Server) receiveOne(ctx context.Context, ex *transport.Exchange, from or
 	}
 	switch {
 	case err != nil && msg.WantsReply():
-		return rejection(c.Version, msg.ID, err)
+		return nil, rejection(c.Version, msg.ID, err)
 	case err != nil && (from.onConn || inBatch):
-		return transport.Outcome{Status: http.StatusBadRequest}
+		return nil, transport.Outcome{Status: http.StatusBadRequest}
 	case err != nil:
-		return rejection(c.Version, jsonrpc.ID{}, err) // It explains the status, and answers no message.
+		return nil, rejection(c.Version, jsonrpc.ID{}, err) // It explains the status, and answers no message.
 	case msg.IsResponse():
-		return s.receiveAnswer(ctx, c, malformed)
+		return nil, s.receiveAnswer(ctx, c, malformed)
 	}
-	return s.serve(ctx, c, ex.Buffer)
+	return c, transport.Outcome{}
 }
 
 // likelyRevision is the revision in which to refuse a message that cannot say.

@@ -89,7 +89,7 @@ func (s *Server) connect(ctx context.Context, ex *transport.Exchange) transport.
 			if !s.tellsSession(ctx, l.listener, n) {
 				return nil
 			}
-			return l.sender.Send(transport.Event{Data: n.message(nil)})
+			return l.sender.Send(transport.Event{Data: n.message(jsonrpc.ID{})})
 		},
 		events: l.relayed,
 		relay: func(e event) error {
@@ -211,7 +211,7 @@ func (s *Server) receiveOnConn(ctx context.Context, ex *transport.Exchange) tran
 		return rejection(likelyRevision(ex, from), msg.ID, wireError(err))
 	}
 	if ex.Sender != nil {
-		return s.receive(ctx, ex, from)
+		return s.receive(ctx, ex, &from)
 	}
 
 	hold := &work{class: classExempt} // Shutdown keeps the connection until the reply is on it.
@@ -223,7 +223,7 @@ func (s *Server) receiveOnConn(ctx context.Context, ex *transport.Exchange) tran
 			ex.Release()
 		}
 	}
-	out := s.receive(ctx, &post, from)
+	out := s.receive(ctx, &post, &from)
 	if !released && out.Status >= http.StatusBadRequest {
 		return out
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -45,7 +46,7 @@ func (s *Server) listen(ctx context.Context, c *call) (protocol.Result, error) {
 		if !s.mayHear(ctx, n.topic) {
 			return nil
 		}
-		return c.send(n.message(meta))
+		return c.send(n.message(c.ID))
 	}}
 	if c.from.link != nil {
 		f.also = c.from.link.closed
@@ -118,12 +119,20 @@ func (s *Server) mayHear(ctx context.Context, t topic) (allowed bool) {
 	return err == nil || errors.Is(err, ErrNotFound) && !errors.Is(err, errHidden)
 }
 
-// message returns the notification that tells of a list or a resource.
-func (t topic) message(meta protocol.Fields) []byte {
-	var params any = protocol.RequestParams{Meta: meta}
-	if t.method == protocol.NotifyResourceUpdated {
-		params = protocol.URIParams{Meta: meta, URI: t.key}
+// message returns the notification that tells of a list or a resource, for a listen
+// request if its id is not zero. One change makes one for each stream.
+func (t topic) message(listen jsonrpc.ID) []byte {
+	o := jsonx.Begin(make([]byte, 0, 192+len(t.key)))
+	o.String("jsonrpc", "2.0")
+	o.String("method", t.method)
+	o.Key("params")
+	params := jsonx.Begin(o.Buf)
+	if !listen.IsZero() {
+		params.Key("_meta")
+		params.Buf = append(append(append(params.Buf, `{"`+protocol.MetaSubscriptionID+`":`...), listen.String()...), '}')
 	}
-	message, _ := notification(t.method, params) // Text and a parsed id always encode.
+	params.Optional("uri", t.key)
+	o.Buf, _ = params.End()
+	message, _ := o.End() // None of these can fail.
 	return message
 }

@@ -26,10 +26,7 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	defer c.ctx.Cancel(nil)
 	c.work = work{class: m.class, owner: c.from.owner, id: c.ID, cancel: c.ctx.Cancel}
 	if err := s.inflight.enter(&c.work, false); err != nil {
-		if c.ID.IsZero() {
-			return transport.Outcome{Status: http.StatusServiceUnavailable}
-		}
-		return failure(c.Version, c.ID, err, buf)
+		return c.outcome(nil, err, buf)
 	}
 	defer s.inflight.leave(&c.work)
 	// A post to a connection is released later, so that it can still be refused
@@ -46,6 +43,11 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 	if !start.IsZero() {
 		s.logRequest(ctx, c, err, time.Since(start))
 	}
+	return c.outcome(reply, err, buf)
+}
+
+// outcome ends a call with its reply or its error, unless it must get neither.
+func (c *call) outcome(reply []byte, err error, buf []byte) transport.Outcome {
 	out := transport.Outcome{Status: http.StatusOK, Reply: reply, SessionID: c.newSession}
 	switch {
 	case c.ID.IsZero():
@@ -56,7 +58,7 @@ func (s *Server) serve(ctx context.Context, c *call, buf []byte) transport.Outco
 				out = refused
 			}
 		}
-	case ctx.Err() != nil && errors.Is(context.Cause(ctx), errWithdrawn):
+	case errors.Is(context.Cause(&c.ctx), errWithdrawn):
 		out.Reply = nil
 	case err != nil:
 		out = failure(c.Version, c.ID, wireError(err), buf)

@@ -133,7 +133,7 @@ var speedPaths = []struct {
 	{"list", "tools", speedList, 100, 11, 0},
 	{"read", "templates", speedRead, 100, 18, 0},
 	{"echo", "kB", speedEcho, 100, 40, 0},
-	{"change", "streams", speedChange, 500, 10, 16},
+	{"change", "streams", speedChange, 500, 10, 8},
 }
 
 // BenchmarkGrowth runs each path at a size and at ten times that.

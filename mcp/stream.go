@@ -103,7 +103,7 @@ func (s *Server) streamSession(ctx context.Context, ex *transport.Exchange) tran
 			if !s.tellsSession(ctx, l, n) || !s.claim(ctx, h.ID, n) {
 				return nil
 			}
-			return ex.Sender.Send(transport.Event{Data: n.message(nil), ID: newEventID(true)})
+			return ex.Sender.Send(transport.Event{Data: n.message(jsonrpc.ID{}), ID: newEventID(true)})
 		},
 	})
 	return transport.Outcome{}

@@ -67,7 +67,7 @@ func (r *Reader) Name() ([]byte, error) {
 
 // Value reads one whole value.
 func (r *Reader) Value() ([]byte, error) {
-	if k := r.PeekKind(); r.maxDepth <= 0 || k != '{' && k != '[' {
+	if r.maxDepth <= 0 || r.PeekKind() != '{' && r.PeekKind() != '[' {
 		raw, err := r.ReadValue()
 		return raw[:len(raw):len(raw)], err
 	}
