@@ -11,7 +11,8 @@ import (
 )
 
 // A Context behaves as the standard one that it stands for, and makes that one
-// when it is first needed. It is safe for concurrent use.
+// when it is first needed. If by then both its parent and its deadline have ended
+// it, the parent counts as first. It is safe for concurrent use.
 type Context struct {
 	parent   context.Context
 	deadline time.Time
@@ -36,7 +37,7 @@ func WithTimeout(parent context.Context, d time.Duration) *Context {
 
 // Cancel ends the context. Only the first cause counts.
 func (c *Context) Cancel(cause error) {
-	if cause != nil {
+	if cause != nil || c.Err() != nil { // An earlier end stands, though nothing has seen it.
 		c.force().cancel(cause)
 		return
 	}

@@ -61,6 +61,27 @@ func TestAgreesWithStandardContext(t *testing.T) {
 	}
 }
 
+// A goroutine that outlives a call may be the first to ask why its context ended.
+func TestCancelKeepsAnEndThatNobodySaw(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent, cancelParent := context.WithCancelCause(t.Context())
+		child := new(lazyctx.Context)
+		child.Init(parent)
+		timed := lazyctx.WithTimeout(t.Context(), time.Second)
+		cause := errors.New("cause")
+		cancelParent(cause)
+		time.Sleep(2 * time.Second)
+		child.Cancel(nil)
+		timed.Cancel(nil)
+		if got := context.Cause(child); !errors.Is(got, cause) {
+			t.Errorf("after its parent's end, the cause is %v", got)
+		}
+		if got := timed.Err(); !errors.Is(got, context.DeadlineExceeded) {
+			t.Errorf("after its deadline, the error is %v", got)
+		}
+	})
+}
+
 func TestWakesAWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		outer := new(lazyctx.Context)
