@@ -128,7 +128,7 @@ func repeat(addr string, request []byte, c *checker, end time.Time) (latencies [
 		_, err = reply.ReadFrom(res.Body)
 		latencies = append(latencies, time.Since(start))
 		if err := errors.Join(err, res.Body.Close()); err != nil || res.StatusCode != http.StatusOK {
-			return nil, fmt.Errorf("%s %.300q: %w", res.Status, reply.Bytes(), err)
+			return nil, errors.Join(fmt.Errorf("%s %.300q", res.Status, reply.Bytes()), err)
 		}
 		if _, err := c.check(reply.Bytes()); err != nil {
 			return nil, err
@@ -168,7 +168,7 @@ func stdioDriver(p *process, c *checker) driver {
 			now := time.Now()
 			id, err := c.check(reply)
 			if err != nil || len(sent[id]) == 0 {
-				return nil, fmt.Errorf("reply to request %d: %w", id, err)
+				return nil, cmp.Or(err, fmt.Errorf("a second reply to request %d", id))
 			}
 			latencies, sent[id] = append(latencies, now.Sub(sent[id][0])), sent[id][1:]
 			if now.After(end) {
