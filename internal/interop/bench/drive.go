@@ -83,6 +83,21 @@ func openSession(addr string, header http.Header) error {
 	return nil
 }
 
+// checkValidates sends a call that decodes well, but lacks a required argument.
+func checkValidates(addr string) error {
+	w := workload{method: protocol.MethodCallTool, tool: "add", arguments: map[string]int{"a": 1}}
+	res, err := http.DefaultClient.Do(post(addr, w.header(), w.body(1)))
+	if err != nil {
+		return err
+	}
+	defer res.Body.Close()
+	var reply struct{ Result result }
+	if err := json.NewDecoder(res.Body).Decode(&reply); err != nil || !reply.Result.IsError {
+		return cmp.Or(err, errors.New("the server does not validate arguments"))
+	}
+	return nil
+}
+
 // httpDriver writes prepared bytes on connections that stay open.
 func httpDriver(addr string, c *checker) (driver, error) {
 	header := c.workload.header()

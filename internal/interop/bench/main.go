@@ -137,6 +137,11 @@ func (p plan) enter(name string, w workload, earlier []*contender, launch func(s
 		if err != nil {
 			return nil, err
 		}
+		if name != bare && w.goal > 0 {
+			if err := checkValidates(addr); err != nil {
+				return nil, err
+			}
+		}
 		if c.drive, err = httpDriver(addr, c.checker); err != nil {
 			return nil, err
 		}

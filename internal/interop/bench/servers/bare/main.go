@@ -26,7 +26,9 @@ func main() {
 		app.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.Header().Set("Content-Type", "application/json")
-			w.Header().Set("Content-Length", length)
+			if len(reply) > 1024 { // As Tenon does: net/http measures a short body for less.
+				w.Header().Set("Content-Length", length)
+			}
 			_, _ = w.Write(reply)
 		}))
 	}
