@@ -4,7 +4,6 @@ package main
 
 import (
 	"errors"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -39,7 +38,7 @@ func TestSymbolicLinks(t *testing.T) {
 func TestFIFO(t *testing.T) {
 	f := newFolder(t, files{"a": "text"})
 	pipe := filepath.Join(f.abs, "pipe")
-	must(t, exec.Command("mkfifo", pipe).Run())
+	must(t, syscall.Mkfifo(pipe, 0o600))
 	c := mcptest.Connect(t, newServer(f), nil)
 	c.Tool("read_file", args{"path": "pipe"}).WantError("not a regular file")
 	c.Tool("list_directory", args{"path": "pipe"}).WantError("not a folder")

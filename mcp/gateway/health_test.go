@@ -95,6 +95,16 @@ func TestDownUpstreamIsLeftOutAndComesBack(t *testing.T) {
 }
 
 func TestUpstreamThatKeepsExitingIsRestartedWithBackoff(t *testing.T) {
+	t.Run("at once", func(t *testing.T) { testKeepsExiting(t, func(*mcp.Server) {}) })
+	t.Run("after ending its streams", func(t *testing.T) {
+		testKeepsExiting(t, func(srv *mcp.Server) {
+			go srv.Shutdown(context.Background()) //nolint:errcheck // It has no deadline to miss.
+			time.Sleep(time.Millisecond)
+		})
+	})
+}
+
+func testKeepsExiting(t *testing.T, beforeExit func(*mcp.Server)) {
 	synctest.Test(t, func(t *testing.T) {
 		var starts atomic.Int32
 		ctx := t.Context()
@@ -102,7 +112,10 @@ func TestUpstreamThatKeepsExitingIsRestartedWithBackoff(t *testing.T) {
 			starts.Add(1)
 			srv := newServer()
 			stream := transport.Pipe(ctx, srv, nil)
-			addTool(srv, "crash", func(context.Context) (string, error) { return "", stream.Close() })
+			addTool(srv, "crash", func(context.Context) (string, error) {
+				beforeExit(srv)
+				return "", stream.Close()
+			})
 			return stream, nil
 		})})
 		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})

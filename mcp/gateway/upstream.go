@@ -110,15 +110,30 @@ func (u *upstream) supervise() {
 		}
 		tried()
 		wait = min(wait, u.opts.MaxBackoff)
-		select {
-		case <-time.After(wait - rand.N(wait/4+1)):
-		case <-u.ctx.Done():
-		}
+		u.backOff(wait)
 		wait *= 2
 	}
 	tried()
 	if u.up.Store(nil); c != nil {
 		_ = c.Close()
+	}
+}
+
+// backOff waits, and goes on hearing of trouble: the first sign of an exit may be
+// only that a subscription ended.
+func (u *upstream) backOff(wait time.Duration) {
+	over := time.After(wait - rand.N(wait/4+1))
+	for {
+		select {
+		case err := <-u.trouble:
+			if u.up.Load() != nil && u.keepsExiting(err, wait) {
+				u.setDown(err)
+			}
+		case <-over:
+			return
+		case <-u.ctx.Done():
+			return
+		}
 	}
 }
 
