@@ -6,6 +6,7 @@
 //
 // The Store works on a single server, through Sentinel and on a cluster, and follows
 // a failover within seconds. A server's keys and channels start with "tenon:".
+// Stores on different database numbers share nothing.
 // docs/replicas.md lists the rights that its Redis user needs.
 package redisstore
 
@@ -14,6 +15,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -52,6 +54,7 @@ func New(client redis.UniversalClient) mcp.Store {
 type store struct {
 	client                    redis.UniversalClient
 	get, swap, publish, probe *redis.Script
+	database                  atomic.Pointer[string] // Its number, once that is known.
 }
 
 func (s *store) Get(ctx context.Context, key string) ([]byte, error) {
@@ -82,7 +85,11 @@ func (s *store) Swap(ctx context.Context, key string, old, next []byte, ttl time
 }
 
 func (s *store) Publish(ctx context.Context, topic string, message []byte) error {
-	if _, err := s.run(ctx, s.publish, []string{newName("receipt", topic)}, topic, string(message), receiptTTL.Milliseconds()); err != nil {
+	channel, err := s.channel(ctx, topic)
+	if err == nil {
+		_, err = s.run(ctx, s.publish, []string{newName("receipt", channel)}, channel, string(message), receiptTTL.Milliseconds())
+	}
+	if err != nil {
 		return fmt.Errorf("redisstore: publish: %w", err)
 	}
 	return nil

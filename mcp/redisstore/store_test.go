@@ -3,6 +3,7 @@ package redisstore_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -209,4 +210,30 @@ func TestEveryKeyExpires(t *testing.T) {
 			t.Errorf("%s has a ttl of %v", key, ttl)
 		}
 	}
+}
+
+func TestDatabasesShareNoMessages(t *testing.T) {
+	t.Parallel()
+	addr := startRedis(t)
+	type wrapped struct{ redis.UniversalClient } // It does not say which database it uses.
+	var publishers []mcp.Store
+	var subscriptions []<-chan []byte
+	for db := range 3 {
+		client := connect(t, &redis.Options{Addr: addr, DB: db})
+		messages, err := redisstore.New(client).Subscribe(t.Context(), "topic")
+		must(t, err)
+		publishers, subscriptions = append(publishers, redisstore.New(wrapped{client})), append(subscriptions, messages)
+	}
+	for _, round := range []string{"first", "second"} {
+		for db, store := range publishers {
+			must(t, store.Publish(t.Context(), "topic", fmt.Append(nil, round, db)))
+		}
+		for db, messages := range subscriptions {
+			wantNext(t, messages, fmt.Sprint(round, db))
+		}
+	}
+
+	// Database 0 keeps the channel's plain name, on which every release listens.
+	must(t, connect(t, &redis.Options{Addr: addr}).Publish(t.Context(), "topic", "plain").Err())
+	wantNext(t, subscriptions[0], "plain")
 }

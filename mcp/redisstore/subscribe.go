@@ -67,8 +67,12 @@ func (s *store) receive(ctx context.Context, topic string, silence *time.Timer, 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	probes := newName("probe", topic)
-	sub := s.client.Subscribe(ctx, topic, probes)
+	channel, err := s.channel(ctx, topic)
+	if err != nil {
+		return err
+	}
+	probes := newName("probe", channel)
+	sub := s.client.Subscribe(ctx, channel, probes)
 	context.AfterFunc(ctx, func() { _ = sub.Close() }) // It interrupts Receive.
 	lastProbe := 0
 	for {
