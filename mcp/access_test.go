@@ -243,6 +243,7 @@ func TestCacheHints(t *testing.T) {
 				srv.AddResources(tt.resource)
 			}
 			p := visit(t, srv, modernRev).As(&mcp.Caller{Scopes: []string{"s"}})
+			p.Capabilities = "{}" // The question ends at once, and the handler does without.
 			hint := func(r *wire.Reply) string {
 				return regexp.MustCompile(`"ttlMs":(\d+)`).FindStringSubmatch(r.Text)[1] + " " + r.Result("cacheScope")
 			}

@@ -36,22 +36,14 @@ func (h handTool) Call(_ context.Context, args json.RawMessage) (*protocol.CallT
 	return h.call(args)
 }
 
-// echoServer has two tools, "typed" and "hand", that print the same arguments.
+// echoServer has two tools that print the same arguments: "typed", and "hand" with a hand-written schema.
 func echoServer(opts mcp.Options) (srv *mcp.Server, runs *int) {
 	srv, runs = quietServer(opts), new(int)
 	echo := func(_ context.Context, in echoArgs) (string, error) {
 		*runs++
 		return strings.TrimSpace(fmt.Sprintln(in.N, in.On, in.IDs, in.Name)), nil
 	}
-	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "typed"}, echo), handTool{
-		mcp.ToolInfo{Name: "hand", InputSchema: json.RawMessage(echoSchema)},
-		func(args json.RawMessage) (*protocol.CallToolResult, error) {
-			var in echoArgs
-			err := json.Unmarshal(args, &in)
-			text, _ := echo(context.Background(), in)
-			return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(text)}}, err
-		},
-	})
+	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "typed"}, echo), mcp.NewTool(mcp.ToolInfo{Name: "hand", InputSchema: json.RawMessage(echoSchema)}, echo))
 	return srv, runs
 }
 
@@ -128,29 +120,6 @@ func TestStrictArguments(t *testing.T) {
 	})
 }
 
-// mirrorTool answers with the arguments that it gets.
-func mirrorTool(info mcp.ToolInfo, inputSchema string) mcp.Tool {
-	info.Name, info.InputSchema = "t", json.RawMessage(inputSchema)
-	return mcp.NewTool(info, func(_ context.Context, args json.RawMessage) (string, error) { return string(args), nil })
-}
-
-func TestRawArgumentsAreValidatedAndNotAddedTo(t *testing.T) {
-	const patch = `{"type":"object","properties":{"description":{"type":"string"},"private":{"type":"boolean","default":false},` +
-		`"team":{"type":"integer","nullable":true},"page":{"type":"object","properties":{"size":{"default":30}}}}}`
-	inEras(t, func(t *testing.T, v protocol.Version) {
-		p := visitTool(t, v, mirrorTool(mcp.ToolInfo{RawArguments: true}, patch))
-		for _, args := range []string{`{"description":"x"}`, `{"team":null,"page":{}}`, `{"description":""}`, `{}`} {
-			wantSame(t, args, p.Call("t", args).OK().ToolText(), args)
-		}
-		wantSame(t, "a quoted number", p.Call("t", `{"team":"5"}`).OK().ToolText(), `{"team":5}`)
-		p.Call("t", `{"private":null}`).WantToolError("private", "boolean", "null")
-		p.Call("t", `{"team":""}`).WantToolError("team", "integer")
-
-		p = visitTool(t, v, mirrorTool(mcp.ToolInfo{}, patch))
-		wantSame(t, "by default", p.Call("t", `{"description":null,"team":null}`).OK().ToolText(), `{"team":null,"private":false}`)
-	})
-}
-
 func TestEmptyListIsNoPromptArguments(t *testing.T) {
 	inEras(t, func(t *testing.T, v protocol.Version) {
 		srv := quietServer(mcp.Options{})
@@ -201,7 +170,7 @@ func TestLongStringsAreCheckedLikeShortOnes(t *testing.T) {
 		{`"type":"array","uniqueItems":true`, "[" + long + "," + long + "]", "v"},
 		{`"type":"integer"`, long, "expected"},
 		{`"type":"object","properties":{"~":{}},"additionalProperties":false`, "{" + long + " :1}", "unknown key"},
-		{`"type":"object","properties":{"d":{"default":7}}`, `{"text":` + long + "}", `"d":7`},
+		{`"type":"object","properties":{"d":{"type":"integer"}}`, `{"text":` + long + `,"d":"7"}`, `"d":7`},
 	} {
 		bubble(t, tc.keywords, func(t *testing.T) {
 			srv := quietServer(mcp.Options{})

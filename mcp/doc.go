@@ -19,7 +19,7 @@
 // # Inside a handler
 //
 // The context holds the request ([RequestFrom]) and its caller ([CallerFrom]), and
-// ends when the client cancels. [Progress] and [Logger] report to the client.
+// ends when the client cancels. [Progress] and [ClientLogger] report to the client.
 //
 // [Elicit], [Sample] and [Roots] ask the client a question. Until the answer is
 // known they return an error, which the handler returns; when it arrives, the

@@ -89,6 +89,8 @@ func TestFormatOfSessions(t *testing.T) {
 		f.plant("settings:"+replicaSessionID, `1{"logLevel":"debug","subscriptions":["test://watched"]}`)
 		c.At(f.a.site).StartCall("log").WantNext("params.level", "debug")
 		stream := c.At(f.a.site).Send(http.MethodGet, "").WantStatus(http.StatusOK)
+		// Such an id does not say what the client has seen.
+		wire.WantText(t, stream.ReadyText(), replicaChanged, replicaURI)
 		f.plant("claim:"+replicaSessionID+"-ULIZ56H7HKTOMG42FMJHE2QU5J", "1")
 		f.broadcast(`1{"kind":"notice","from":"X","method":"notifications/tools/list_changed","id":"ULIZ56H7HKTOMG42FMJHE2QU5J"}`)
 		f.b.ResourceUpdated(replicaURI)
@@ -130,6 +132,7 @@ func TestFormatOfEvents(t *testing.T) {
 	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *wire.Client) {
 		c.Version, c.Session = protocol.V20251125, replicaSealedSession
 		stream := c.At(f.a.site).Send(http.MethodGet, "").WantStatus(http.StatusOK)
+		wire.WantText(t, stream.ReadyText(), replicaChanged)
 		const update = `1{"kind":"notice","from":"X","key":"test://watched","method":"notifications/resources/updated"}`
 		for _, step := range []struct {
 			event string
@@ -143,6 +146,8 @@ func TestFormatOfEvents(t *testing.T) {
 			{`1{"kind":"unfollow","from":"X","owner":"BELFVNOPH7O2QHDJOAPI67ZN6V","key":"test://watched"}`, 0},
 			{update, 0},
 			{`1{"kind":"refresh","from":"X"}`, 2},
+			{`1{"kind":"lists","from":"X","id":"A","data":{"digests":[1,0,0],"counts":[1,0,0]}}`, 0},
+			{`1{"kind":"lists","from":"X","id":"B","data":{"digests":[1,0,0],"counts":[1,0,0],"serving":true}}`, 2},
 		} {
 			f.broadcast("%s", step.event)
 			if heard := stream.Ready(); len(heard) != step.heard {

@@ -52,7 +52,7 @@ func TestProgress(t *testing.T) {
 
 func TestReportsGoOnlyWhereTheyAreWanted(t *testing.T) {
 	mcp.Progress(t.Context(), 1, 1, "")
-	wantSame(t, "outside a request", mcp.Logger(t.Context()).Enabled(t.Context(), slog.LevelError), false)
+	wantSame(t, "outside a request", mcp.ClientLogger(t.Context()).Enabled(t.Context(), slog.LevelError), false)
 	inEras(t, func(t *testing.T, v protocol.Version) {
 		var kept context.Context
 		p := visitTool(t, v, plainTool("t", func(ctx context.Context) (string, error) {
@@ -68,7 +68,7 @@ func TestReportsGoOnlyWhereTheyAreWanted(t *testing.T) {
 
 		p.Do("tools/call", asking, `"a"`).OK(`"progressToken":"a"`)
 		mcp.Progress(kept, 2, 4, "")
-		wantSame(t, "logging after the reply", mcp.Logger(kept).Enabled(kept, slog.LevelError), false)
+		wantSame(t, "logging after the reply", mcp.ClientLogger(kept).Enabled(kept, slog.LevelError), false)
 		wantSame(t, "the context after the reply", kept.Err(), context.Canceled)
 	})
 }
@@ -77,7 +77,7 @@ func TestLoggerReachesTheClient(t *testing.T) {
 	onWires(t, 0, func(t *testing.T, v protocol.Version, dial dialer) {
 		srv := quietServer(mcp.Options{})
 		srv.AddTools(plainTool("t", func(ctx context.Context) (string, error) {
-			log := mcp.Logger(ctx)
+			log := mcp.ClientLogger(ctx)
 			log.Debug("d")
 			log.With("a", 1).WithGroup("g").Info("i", "level", "own")
 			log.Error("e", "k", 1, "k", 2)

@@ -221,7 +221,7 @@ func TestRounds(t *testing.T) {
 				}
 				return nil
 			}},
-			"ignored":  {1, 0, "done", func(ctx context.Context) error { _ = elicit(ctx, "a", 1); return nil }},
+			"ignored":  {1, 0, "isError: the handler asked a question", func(ctx context.Context) error { _ = elicit(ctx, "a", 1); return nil }},
 			"changed":  {3, 0, "done", func(ctx context.Context) error { return elicit(ctx, "a", min(runs.Load(), 2)) }},
 			"endless":  {4, 0, "Limits.MaxRounds", func(ctx context.Context) error { return elicit(ctx, "a", runs.Load()) }},
 			"only-own": {4, 0, "Limits.MaxRounds", func(context.Context) error { return &mcp.InputRequired{State: "again"} }},
@@ -289,5 +289,61 @@ func TestLegacyClientHangsUpOnAQuestion(t *testing.T) {
 		if len(ended) > 0 { // The call may also end with the connection.
 			wantSame(t, "second run", errors.Is(<-ended, mcp.ErrDismissed), true)
 		}
+	})
+}
+
+func TestIgnoringAQuestionIsNeverASuccess(t *testing.T) {
+	ignore := func(ctx context.Context) (string, error) {
+		form, _ := mcp.Elicit[nameForm](ctx, "k", "Who?")
+		return fmt.Sprint("made for ", form), nil
+	}
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		var log logBuffer
+		srv := quietServer(mcp.Options{Logger: log.logger()})
+		calling := func(name, tool string) mcp.Tool {
+			return plainTool(name, func(ctx context.Context) (string, error) {
+				if result, err := srv.CallTool(ctx, tool, nil); err == nil && result.IsError {
+					return "", errors.New(result.Content[0].Text)
+				}
+				return "made for nobody", nil
+			})
+		}
+		srv.AddTools(plainTool("ignores", ignore), taskTool(mcp.ToolInfo{Name: "task"}, ignore),
+			plainTool("asks", func(ctx context.Context) (string, error) {
+				_, err := mcp.Roots(ctx, "k")
+				return "", err
+			}),
+			plainTool("asks_raw", func(context.Context) (string, error) { return "", &mcp.InputRequired{State: "s"} }),
+			calling("outer", "ignores"), calling("outer_ignores", "asks"), calling("outer_ignores_raw", "asks_raw"))
+		srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://r"}, func(ctx context.Context, _ string, _ map[string]string) (string, error) { return ignore(ctx) }))
+		srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "p"}, func(ctx context.Context, _ struct{}) (string, error) { return ignore(ctx) }))
+
+		const cause = "went on without the answer"
+		p := visit(t, srv, v)
+		for _, tool := range []string{"ignores", "task", "outer", "outer_ignores", "outer_ignores_raw"} {
+			p.Call(tool, "{}").WantToolError(cause, "!made for")
+		}
+		p.Read("a://r").Want(200, -32603, cause)
+		p.Do("prompts/get", `"name":"p"`).Want(200, -32603, cause)
+		wire.WantText(t, &log, "ignored mcp.ErrPending", "name=ignores")
+		if v == modernRev {
+			c := taskClient().At(p.Site)
+			id := c.StartTask("task")
+			time.Sleep(time.Second)
+			c.WantTask(id, "completed", "result.isError", "true", "result.content", "~"+cause)
+		}
+	})
+}
+
+func TestAStepWaitsForAnOpenQuestion(t *testing.T) {
+	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("t", func(ctx context.Context) (string, error) {
+			first, _ := mcp.Elicit[nameForm](ctx, "first", "Who?")
+			made, _ := mcp.Once(ctx, "make", func() (string, error) { return fmt.Sprint(first), nil })
+			_, err := mcp.Elicit[nameForm](ctx, "second", "Who else?")
+			return made, err
+		}))
+		wantSame(t, "result", outcomeOf(dial(srv, answering(acceptAnn)).CallTool(t.Context(), "t", nil, nil)), "{Ann 30}")
 	})
 }

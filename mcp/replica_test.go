@@ -70,6 +70,7 @@ func TestReplicaSessions(t *testing.T) {
 
 func TestReplicaChangesArriveOnce(t *testing.T) {
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		time.Sleep(time.Minute) // A session that is about as old as a replica is told to read again.
 		early, late := replicaLegacy(f.a, protocol.V20251125), replicaLegacy(f.a, protocol.V20250326)
 		early.At(f.b.site).Start("resources/subscribe", replicaURIParams).WantNext("result", "{}")
 		posts, connection := replicaSSE(f.a, f.b)
@@ -156,7 +157,8 @@ func TestReplicaSSEPosts(t *testing.T) {
 }
 
 func TestReplicaSSESessionNameIsSafeToLog(t *testing.T) {
-	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+	ended := make(chan string, 2)
+	replicaTest(t, mcp.Options{OnSessionEnd: func(session string) { ended <- session }}, func(t *testing.T, f *replicaFleet) {
 		var names []string
 		f.tools(replicaTool(mcp.ToolInfo{Name: "who"}, func(ctx context.Context) (string, error) {
 			names = append(names, mcp.RequestFrom(ctx).Session)
@@ -173,6 +175,10 @@ func TestReplicaSSESessionNameIsSafeToLog(t *testing.T) {
 		param, _, _ := strings.Cut(c.Endpoint, "=")
 		c.Endpoint = param + "=" + names[0]
 		c.At(f.a.site).StartCall("plain").WantStatus(http.StatusNotFound)
+		stream.HangUp()
+		for range f.nodes {
+			wantSame(t, "the session that ended", <-ended, names[0])
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tenon/tenon/internal/wire"
@@ -151,8 +152,10 @@ func TestTaskResultThatTheStoreHasNoRoomFor(t *testing.T) {
 		c := taskClient()
 		id := c.At(f.a.site).StartTask("x")
 		time.Sleep(time.Second)
-		c.At(f.b.site).WantTask(id, "failed", "error.message", "~the memory store is full")
-		time.Sleep(time.Minute)
+		synctest.Wait()
+		c.At(f.b.site).WantTask(id, "working", "statusMessage", "~waiting for room")
+		time.Sleep(70 * time.Second)
+		c.At(f.b.site).WantTask(id, "completed", "result.content.0.text", strings.Repeat("x", 1<<20))
 		c.At(f.b.site).WantTask(c.At(f.a.site).StartTask("x"), "completed")
 	})
 }

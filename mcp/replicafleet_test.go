@@ -147,7 +147,7 @@ func (f *replicaFleet) equip(srv *mcp.Server) {
 		replicaTool(mcp.ToolInfo{Name: "plain"}, func(context.Context) (string, error) { return "done", nil }),
 		replicaTool(mcp.ToolInfo{Name: "slow"}, f.work),
 		replicaTool(mcp.ToolInfo{Name: "log"}, func(ctx context.Context) (string, error) {
-			mcp.Logger(ctx).Debug("detail")
+			mcp.ClientLogger(ctx).Debug("detail")
 			return "done", nil
 		}),
 		taskTool(mcp.ToolInfo{Name: "long"}, f.work),

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -136,4 +137,51 @@ func TestFSOfARootKeepsLinksInside(t *testing.T) {
 		p.Read("file:///near").OK(`"text":"in"`)
 		p.Read("file:///far").WantNotFound(v)
 	})
+}
+
+func TestAVariableCannotLeaveItsFolder(t *testing.T) {
+	echo := func(info mcp.ResourceInfo) mcp.Resource {
+		return offering{mcp.NewResource(info, func(_ context.Context, _ string, vars map[string]string) (string, error) {
+			return "read " + vars["name"], nil
+		}), []string{"offered"}}
+	}
+	resources := []mcp.Resource{
+		echo(mcp.ResourceInfo{URI: "notes://{name}"}), echo(mcp.ResourceInfo{URI: "path:///{+name}"}), echo(mcp.ResourceInfo{URI: "find://x{?name}"}),
+		echo(mcp.ResourceInfo{URI: "any://{name}", UncheckedVars: true}),
+	}
+	inEras(t, func(t *testing.T, v protocol.Version) {
+		direct, sourced := quietServer(mcp.Options{}), quietServer(mcp.Options{})
+		direct.AddResources(resources...)
+		sourced.AddResourceSource(&templateSource{listSource[mcp.Resource]{items: resources}})
+		for _, srv := range []*mcp.Server{direct, sourced} {
+			p := visit(t, srv, v)
+			for _, value := range []string{"..%2Fsecret", "..", "%2e%2E", "a%2F..%2F..%2Fb", "a%2F..", "..%5Csecret", "..%20%5Cx", "a%00.txt"} {
+				for _, prefix := range []string{"notes://", "path:///", "find://x?name="} {
+					p.Read(prefix+value).Want(200, -32602, `\"name\"`, "UncheckedVars", "!read ")
+				}
+				p.Read("any://" + value).OK("read ")
+			}
+			p.Read("path:///a/../../b").Want(200, -32602, "UncheckedVars")
+			for _, value := range []string{"a..b", "v1..v2%2Fc", "...", "..a", ".", "%252e%252e"} {
+				p.Read("notes://" + value).OK("read ")
+			}
+			completeURI(p, "notes://{name}", "name", "a/", "").OK("offered")
+			completeURI(p, "notes://{name}", "name", "../", "").OK("!offered")
+			completeURI(p, "notes://{name}", "name", "", `"folder":".."`).OK("!offered")
+			completeURI(p, "any://{name}", "name", "../", "").OK("offered")
+		}
+	})
+}
+
+// A templateSource finds the template that has a URI's scheme.
+type templateSource struct{ listSource[mcp.Resource] }
+
+func (s *templateSource) Find(_ context.Context, uri string) (mcp.Resource, error) {
+	scheme, _, _ := strings.Cut(uri, ":")
+	for _, r := range s.items {
+		if strings.HasPrefix(r.Info().URI, scheme+":") {
+			return r, nil
+		}
+	}
+	return nil, mcp.ErrNotFound
 }

@@ -65,6 +65,7 @@ func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
 		}
 	}
 
+	s.peers.changes.beginServing()
 	var err error
 	select {
 	case err = <-served:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/wire"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -119,5 +120,23 @@ func TestKeysRotate(t *testing.T) {
 		wantNoSession(old.At(serve(t, mcp.NewServer("another name", "1", &mcp.Options{Keys: sealingKeys("a")}))))
 		visit(t, with("ba"), legacyRev).At(serve(t, with("b"))).Do("ping", "").OK()
 		wantNoSession(visit(t, with(""), legacyRev).At(serve(t, with(""))))
+	})
+}
+
+func TestOnSessionEndNamesTheSessionOfRequests(t *testing.T) {
+	onWires(t, protocol.Handshake, func(t *testing.T, _ protocol.Version, dial dialer) {
+		var seen string
+		ended := make(chan string, 2)
+		srv := quietServer(mcp.Options{OnSessionEnd: func(session string) { ended <- session }})
+		srv.AddTools(plainTool("who", func(ctx context.Context) (string, error) {
+			seen = mcp.RequestFrom(ctx).Session
+			return "", nil
+		}))
+		c := dial(srv, client.Options{})
+		if _, err := c.CallTool(t.Context(), "who", nil, nil); err != nil || seen == "" {
+			t.Fatalf("session %q, error %v", seen, err)
+		}
+		c.Close()
+		wantSame(t, "the session that ended", <-ended, seen)
 	})
 }

@@ -108,27 +108,6 @@ func TestAHangUpDismissesTheQuestion(t *testing.T) {
 	}
 }
 
-func TestACallersOldestTasksGiveWay(t *testing.T) {
-	bubble(t, "", func(t *testing.T) {
-		var log logBuffer
-		srv := quietServer(mcp.Options{Logger: log.logger(), Limits: mcp.Limits{MaxStoredBytes: 250_000}})
-		srv.AddTools(sizedTool(mcp.ToolInfo{Name: "task", Tasks: mcp.TasksOptional}))
-		site := serve(t, srv)
-		c, other := asTaskClient(site, heavy), asTaskClient(site, light)
-		start := func(c *wire.Client, bytes int) string {
-			return c.Call("task", fmt.Sprintf(`{"Bytes":%d}`, bytes)).Result("taskId")
-		}
-		theirs, ids := start(other, 100_000), []string{start(c, 100_000), start(c, 100_000), start(c, 100_000)}
-		c.Task("get", ids[0]).WantNext("error.code", "-32602")
-		c.WantTask(ids[1], "completed", "result.content.0.text", strings.Repeat("x", 100_000))
-		other.WantTask(theirs, "completed")
-		wire.WantText(t, &log, "gave way", "MaxStoredBytes")
-
-		c.WantTask(start(c, 300_000), "failed", "error.message", "~MaxStoredBytes")
-		c.WantTask(ids[2], "completed")
-	})
-}
-
 func TestRunningTasksThatFillTheQuotaRefuseMore(t *testing.T) {
 	replicaTest(t, mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 150_000}}, func(t *testing.T, f *replicaFleet) {
 		f.tools(mcp.NewTool(mcp.ToolInfo{Name: "holds", Tasks: mcp.TasksRequired}, func(ctx context.Context, _ struct{ Text string }) (string, error) {
@@ -163,16 +142,19 @@ func TestAKeptValueIsItsCallersAlone(t *testing.T) {
 				t.Errorf("%s: got %v, want ErrNotFound", why, err)
 			}
 		}
-		old, id := keep(), keep()
+		id := keep()
+		if _, err := f.a.Keep(ctx, value, time.Minute); err == nil || !strings.Contains(err.Error(), "MaxStoredBytes") {
+			t.Errorf("past the quota: %v", err)
+		}
 		if got, err := f.b.Kept(ctx, id); !bytes.Equal(got, value) {
 			t.Errorf("another replica read %d bytes, %v", len(got), err)
 		}
-		wantGone(ctx, "past the quota", old)
 		wantGone(mcp.ContextWithCaller(ctx, light), "another caller", id)
 		wantGone(t.Context(), "an anonymous client", id)
 		wantGone(ctx, "a malformed id", "a:b-1")
-		time.Sleep(2 * time.Minute)
+		time.Sleep(time.Minute + time.Second)
 		wantGone(ctx, "expired", id)
+		keep()
 	})
 }
 

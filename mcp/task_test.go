@@ -127,7 +127,7 @@ func TestTaskStatusTextAndNotifications(t *testing.T) {
 			for i, message := range []string{"mixing", "", "b\xffking", strings.Repeat("é", 5000)} {
 				time.Sleep(20 * time.Second)
 				mcp.Progress(ctx, float64(i+1), 4, message)
-				mcp.Logger(ctx).Error("not for a task")
+				mcp.ClientLogger(ctx).Error("not for a task")
 			}
 			time.Sleep(time.Second)
 			return "done", nil

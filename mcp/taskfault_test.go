@@ -74,7 +74,9 @@ func TestTaskEndsInAFullMemoryStore(t *testing.T) {
 		}
 		c.At(f.a.site).StartCall("x").WantStatus(http.StatusServiceUnavailable).WantNext("error.message", "~the memory store is full")
 		time.Sleep(2 * time.Second)
-		c.At(f.b.site).WantTask(id, "failed", "error.message", "~the memory store is full")
+		c.At(f.b.site).WantTask(id, "working")
+		c.At(f.b.site).Task("cancel", id).WantNext("error", "")
+		c.At(f.b.site).WantTask(id, "cancelled")
 	})
 }
 

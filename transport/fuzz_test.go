@@ -29,7 +29,7 @@ func fuzzedServer(t *testing.T) *mcp.Server {
 	}
 	work := func(ctx context.Context, in input) (_ string, err error) {
 		mcp.Progress(ctx, 1, 1, in.Text)
-		mcp.Logger(ctx).Info(in.Text)
+		mcp.ClientLogger(ctx).Info(in.Text)
 		switch in.Text {
 		case "ask":
 			in, err = mcp.Elicit[input](ctx, "q", "?")

@@ -55,6 +55,8 @@ type Exchange struct {
 	Conn string
 	// Peer is the client's network address, if it has one.
 	Peer string
+	// Host is the host that an HTTP request names, which net/http keeps out of Header.
+	Host string
 	// Sender takes what must be sent before the reply. If it is nil, a message
 	// with a Conn is answered on that connection, wherever it is held; any other
 	// gets only its reply, and the client cannot be asked legacy questions.

@@ -93,7 +93,7 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	res := &response{w: w, r: r, opts: &h.opts, accepts: parseAccept(r.Header["Accept"])}
-	res.ex = Exchange{Header: r.Header, SessionID: first(r.Header, protocol.HeaderSession), Peer: r.RemoteAddr}
+	res.ex = Exchange{Header: r.Header, SessionID: first(r.Header, protocol.HeaderSession), Peer: r.RemoteAddr, Host: r.Host}
 	if res.accepts.events && canFlush(w) {
 		res.ex.Sender = res
 	}

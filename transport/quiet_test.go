@@ -68,7 +68,7 @@ func TestKeepAliveCostsNoStatusOrSession(t *testing.T) {
 
 func TestReportsCostNoSessionAndStayOffListenStreams(t *testing.T) {
 	report := func(ctx context.Context) error {
-		mcp.Logger(ctx).Info("hello")
+		mcp.ClientLogger(ctx).Info("hello")
 		mcp.Progress(ctx, 1, 0, "")
 		return nil
 	}

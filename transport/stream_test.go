@@ -179,7 +179,7 @@ func TestCallsThatDrainKeepTheirSettingsAndNotices(t *testing.T) {
 			srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://b"}, func(context.Context, string, map[string]string) (string, error) { return "", nil }))
 			srv.AddMethod("touch", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 				time.Sleep(time.Second)
-				mcp.Logger(ctx).Debug("touching")
+				mcp.ClientLogger(ctx).Debug("touching")
 				srv.ResourceUpdated("a://b")
 				return nil, nil
 			})

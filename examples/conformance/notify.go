@@ -30,7 +30,7 @@ func addNotifyingTools(srv *mcp.Server) {
 
 func logSteps(ctx context.Context) (string, error) {
 	for _, message := range []string{"Tool execution started", "Tool processing data", "Tool execution completed"} {
-		mcp.Logger(ctx).Info(message)
+		mcp.ClientLogger(ctx).Info(message)
 		if err := sleep(ctx, step); err != nil {
 			return "", err
 		}

@@ -49,7 +49,6 @@ func call(ctx context.Context, out io.Writer, socket string, v protocol.Version)
 	c, err := client.Connect(ctx, endpoint(socket), &client.Options{
 		Version:      v,
 		Capabilities: protocol.ClientCapabilities{Elicitation: protocol.Fields{}},
-		MaxRounds:    1,
 		Answer: func(context.Context, protocol.InputRequest) (any, error) {
 			return protocol.ElicitResult{Action: protocol.ActionAccept, Content: json.RawMessage(`{"name":"Ada"}`)}, nil
 		},

@@ -252,3 +252,13 @@ func (g *Gate) reach(stage int) {
 	g.stage = stage
 	close(g.reached[stage])
 }
+
+// IsClosing reports whether Close has been called.
+func (g *Gate) IsClosing() bool {
+	select {
+	case <-g.Closing():
+		return true
+	default:
+		return false
+	}
+}

@@ -79,6 +79,11 @@ func (b *Bus) Broadcast(ctx context.Context, e Event) {
 // BroadcastAsync tells every replica, this one too, and never waits for the Store.
 func (b *Bus) BroadcastAsync(e Event) {
 	b.deliver(e)
+	b.PublishAsync(e)
+}
+
+// PublishAsync tells the other replicas, and never waits for the Store.
+func (b *Bus) PublishAsync(e Event) {
 	if !b.db.Shared() {
 		return
 	}

@@ -13,7 +13,8 @@ type Event struct {
 	Owner string          `json:"owner,omitzero"`
 	Key   string          `json:"key,omitzero"`
 	Data  json.RawMessage `json:"data,omitzero"`
-	// Method and ID are those of a Notice.
+	// Method and ID are those of a Notice. In an End, ID is the Request.Session of an
+	// Owner whose id is secret.
 	Method string `json:"method,omitzero"`
 	ID     string `json:"id,omitzero"`
 }
@@ -27,6 +28,7 @@ type Kind string
 // The kinds of event.
 const (
 	Notice    Kind = "notice"    // Something changed: Method, Key.
+	Lists     Kind = "lists"     // A replica that is starting has the lists that Data sums up.
 	Refresh   Kind = "refresh"   // Events may have been lost.
 	Follow    Kind = "follow"    // Owner subscribed to the URI in Key.
 	Unfollow  Kind = "unfollow"  // Owner unsubscribed.

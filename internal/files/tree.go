@@ -5,9 +5,9 @@ import (
 	"context"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Tree is the regular files of a file system. It is safe for concurrent use.
@@ -16,37 +16,14 @@ type Tree struct {
 	// Hidden includes files and folders whose names start with a dot.
 	Hidden bool
 
-	recent listings
+	recent   listings
+	probed   sync.Once
+	hasLstat bool
 }
 
 // Allows reports whether a path is valid and not hidden. It reads nothing.
 func (t *Tree) Allows(name string) bool {
 	return fs.ValidPath(name) && (t.Hidden || !strings.Contains("/"+name, "/."))
-}
-
-// mayBeAlias matches what Windows can take for another file's name: a short name such
-// as ENV~1 for .env (a letter may follow the ~), a stream, a backslash, or a trailing dot or space. Other
-// systems do the same on a Windows share or a FAT disk.
-var mayBeAlias = regexp.MustCompile(`~\w|[:\\]|[. ]$`)
-
-// HasFile reports whether a path is the real name of a regular file. Opening any
-// other kind, such as a FIFO, could block.
-func (t *Tree) HasFile(name string) bool {
-	if !t.Allows(name) {
-		return false
-	}
-	if info, err := fs.Stat(t.FS, name); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	for ; name != "."; name = path.Dir(name) {
-		if base := path.Base(name); mayBeAlias.MatchString(base) {
-			entries, _ := fs.ReadDir(t.FS, path.Dir(name)) // A folder lists only real names.
-			if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == base }) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // Walk yields the paths of the files that come after a path, in the order of

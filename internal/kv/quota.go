@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -19,6 +20,11 @@ const (
 	// maxProbes is how many items in use one charge asks about before it gives up.
 	maxProbes = 16
 	warnEvery = time.Minute
+	// minOverdraft is how far results may always take a caller past its quota. Half of the
+	// quota applies if that is more.
+	minOverdraft = 16 << 20
+	// resultReserve is the part of a memory store that only results may take.
+	resultReserve = 16 << 20
 )
 
 // An Owner is a caller's identity. The zero Owner stands for all anonymous clients.
@@ -31,17 +37,23 @@ type Item struct {
 	Expires time.Time
 	// InUse says that the item may not give way yet, as far as this replica knows.
 	InUse bool
+	// Lapses, if set, is when the item counts as expired for a memory store that is short of
+	// room, whoever needs it.
+	Lapses time.Time
+	// IsResult marks the outcome of work that was let in. It may pass the quota by an
+	// overdraft, since refusing it would lose the work.
+	IsResult bool
 }
 
 // A Quota bounds the bytes of one kind that this replica has stored for each caller.
-// A caller's oldest items give way to its new ones. When a memory store is full, those
-// of the caller with the most do. A Quota is safe for concurrent use, and holds no
-// lock while it uses a Store outside the process.
+// Past it, the caller's own items that are no longer in use give way, oldest first, and
+// then new ones are refused. Only a lapsed item gives way to another caller's. A Quota is safe for
+// concurrent use, and holds no lock while it uses a Store outside the process.
 type Quota struct {
 	db        *DB
 	what      string
 	perCaller int
-	evict     func(ctx context.Context, id string) (gone bool)
+	evict     Evict
 
 	// makingRoom keeps a charge from using room in a memory store that an item which is
 	// giving way still takes.
@@ -52,6 +64,8 @@ type Quota struct {
 	items         map[string]*entry
 	used          int
 	swept, warned time.Time
+	noneLapsed    time.Time // When a search last found no lapsed item.
+	unbounded     bool      // Results have no overdraft limit.
 }
 
 type account struct {
@@ -66,12 +80,20 @@ type entry struct {
 	list    *list.List
 	element *list.Element
 	writing bool // It is not in the Store yet, so it cannot be deleted.
-	failed  bool // Its first write failed, and may have left something.
 }
 
-// NewQuota returns a Quota for the items that what names in messages. evict deletes
-// an item unless it is still in use, and reports whether the item is gone.
-func (db *DB) NewQuota(what string, perCaller int, evict func(ctx context.Context, id string) (gone bool)) *Quota {
+// release makes e the newest of its caller's items that may give way.
+func (e *entry) release() {
+	e.list.Remove(e.element)
+	e.InUse, e.list = false, &e.account.idle
+	e.element = e.list.PushBack(e)
+}
+
+// An Evict deletes an item unless it is still in use, and reports whether the item is gone.
+type Evict func(context.Context, Item) (gone bool)
+
+// NewQuota returns a Quota for the items that what names in messages.
+func (db *DB) NewQuota(what string, perCaller int, evict Evict) *Quota {
 	return &Quota{db: db, what: what, perCaller: perCaller, evict: evict, accounts: map[Owner]*account{}, items: map[string]*entry{}}
 }
 
@@ -90,9 +112,8 @@ func (q *Quota) Charge(ctx context.Context, owner Owner, item Item, write func()
 	defer q.mu.Unlock()
 	charged.writing = false
 	if err != nil && isNew && q.items[item.ID] == charged { // Part of it may be stored, so it stays counted.
-		charged.list.Remove(charged.element)
-		charged.InUse, charged.failed, charged.list = false, true, &charged.account.idle
-		charged.element = charged.list.PushFront(charged)
+		charged.release()
+		charged.list.MoveToFront(charged.element)
 	}
 	return err
 }
@@ -118,11 +139,16 @@ func (q *Quota) makeRoom(ctx context.Context, owner Owner, item Item) (charged *
 	if unreachable {
 		return nil, false, errUnreachable()
 	}
-	q.warn("mcp: a caller has no room in the store (Limits.MaxStoredBytes)", owner)
+	q.warn("mcp: a caller has no room in the store (Limits.MaxStoredBytes, or the size of the memory store)", owner)
 	if limit := q.limit(owner); item.Bytes+itemOverhead > limit {
 		return nil, false, rpcerr.Internal("%d bytes are more than the quota of %d for %s (Limits.MaxStoredBytes)", item.Bytes, limit, q.what)
 	}
-	return nil, false, rpcerr.Full(fmt.Sprintf("the caller's quota for %s is used up (Limits.MaxStoredBytes)", q.what))
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.usedBy(owner)+item.Bytes+itemOverhead <= q.limit(owner) {
+		return nil, false, rpcerr.Full(fmt.Sprintf("the server's memory store has no room for this caller's %s", q.what))
+	}
+	return nil, false, rpcerr.Full(fmt.Sprintf("the caller's quota is used up by %s that are unread or in use (Limits.MaxStoredBytes)", q.what))
 }
 
 // tryCharge counts the item if it fits. Otherwise it returns a copy of the entry that
@@ -130,28 +156,32 @@ func (q *Quota) makeRoom(ctx context.Context, owner Owner, item Item) (charged *
 func (q *Quota) tryCharge(owner Owner, item Item, mayEvict bool) (charged *entry, isNew bool, victim *entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.sweep()
+	if q.room(owner) < item.Bytes+itemOverhead {
+		q.sweep(sweepWhenFull)
+	} else {
+		q.sweep(sweepEvery)
+	}
 	growth, old := item.Bytes+itemOverhead, q.items[item.ID]
 	if old != nil {
 		growth -= old.Bytes + itemOverhead
 	}
 	slight := old != nil && growth <= itemOverhead
-	var from *account // It has to give up an item.
-	switch own := q.accounts[owner]; {
-	case growth <= 0:
-	case !slight && item.Bytes+itemOverhead > q.limit(owner):
+	if !slight && item.Bytes+itemOverhead > q.limit(owner) {
 		return nil, false, nil
-	case own != nil && own.used+growth > q.limit(owner):
-		from = own
-	case q.db.inMemory && q.used+growth > memoryBudget:
-		from = q.largest()
 	}
-	if from != nil && mayEvict {
-		if victim = q.oldestIn(&from.idle, old); victim == nil && !slight {
-			victim = q.oldestIn(&from.inUse, old)
+	over := growth > 0 && growth > q.room(owner)
+	// What a caller leaves in a memory store stays until it expires, since it gives way to
+	// nobody else. So once half is used, each caller clears its own as it goes.
+	crowded := growth > 0 && q.db.inMemory && q.used+growth > memoryBudget/2
+	if own := q.accounts[owner]; own != nil && mayEvict && (over || crowded) {
+		if victim = q.oldestIn(&own.idle, old); victim == nil && over && !slight {
+			victim = q.oldestIn(&own.inUse, old)
 		}
 	}
-	if victim != nil || from != nil && !slight {
+	if victim == nil && over && !slight && mayEvict && q.db.inMemory {
+		victim = q.lapsed(old)
+	}
+	if fits := !over || slight || item.IsResult && growth <= q.roomForResults(owner); victim != nil || !fits {
 		return nil, false, victim
 	}
 	q.remove(old)
@@ -162,37 +192,82 @@ func (q *Quota) tryCharge(owner Owner, item Item, mayEvict bool) (charged *entry
 
 // giveWay deletes an item if it can, and reports whether the item is gone.
 func (q *Quota) giveWay(ctx context.Context, victim *entry) bool {
-	expired := victim.Expires.Before(time.Now())
-	switch {
-	case !expired && !q.evict(context.WithValue(ctx, outOfTurn{}, true), victim.ID):
+	if victim.Expires.After(time.Now()) && !q.evict(context.WithValue(ctx, outOfTurn{}, true), victim.Item) {
 		q.restore(victim)
 		return false
-	case victim.InUse:
+	}
+	if victim.InUse {
 		q.Forget(victim.ID)
-	case !expired && !victim.failed:
-		q.warn("mcp: the oldest stored items gave way to new ones (Limits.MaxStoredBytes)", victim.account.owner)
 	}
 	return true
 }
 
+// limit is the most that a caller can have, apart from its overdraft.
 func (q *Quota) limit(owner Owner) int {
-	limit := q.perCaller
+	limit := min(q.perCaller, math.MaxInt/(2*anonymousQuotas)) // A lifted one must not overflow.
 	if owner == (Owner{}) {
-		limit = max(limit, limit*anonymousQuotas) // The product of a lifted limit overflows.
+		limit *= anonymousQuotas
 	}
 	if q.db.inMemory {
-		return min(limit, memoryBudget)
+		return min(limit, memoryShare(0))
 	}
 	return limit
 }
 
-func (q *Quota) largest() (largest *account) {
-	for _, a := range q.accounts {
-		if largest == nil || a.used > largest.used {
-			largest = a
+// memoryShare is how much of a memory store one caller may take: three quarters of what
+// the others have left, so that a few busy callers leave room for a newcomer.
+func memoryShare(usedByOthers int) int { return (memoryBudget - resultReserve - usedByOthers) / 4 * 3 }
+
+func (q *Quota) usedBy(owner Owner) int {
+	if a := q.accounts[owner]; a != nil {
+		return a.used
+	}
+	return 0
+}
+
+// room returns how much more a caller may store.
+func (q *Quota) room(owner Owner) int {
+	limit, own := q.limit(owner), q.usedBy(owner)
+	if q.db.inMemory {
+		limit = min(limit, memoryShare(q.used-own))
+	}
+	return limit - own
+}
+
+// roomForResults is room with the overdraft.
+func (q *Quota) roomForResults(owner Owner) int {
+	limit := q.limit(owner)
+	room := limit + max(limit/2, minOverdraft) - q.usedBy(owner)
+	if q.unbounded {
+		room = math.MaxInt
+	}
+	if q.db.inMemory {
+		return min(room, memoryBudget-q.used)
+	}
+	return room
+}
+
+// LiftOverdraft lets in every result that the Store has room for, from now on.
+func (q *Quota) LiftOverdraft() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.unbounded = true
+}
+
+// lapsed returns a copy of any entry in use that has lapsed. After a search of them all in
+// vain, it pauses for sweepWhenFull.
+func (q *Quota) lapsed(except *entry) *entry {
+	now := time.Now()
+	if now.Sub(q.noneLapsed) < sweepWhenFull {
+		return nil
+	}
+	for _, e := range q.items {
+		if e != except && e.InUse && !e.writing && !e.Lapses.IsZero() && e.Lapses.Before(now) {
+			return new(*e)
 		}
 	}
-	return largest
+	q.noneLapsed = now
+	return nil
 }
 
 // oldestIn returns a copy of the next entry to give way. One that is in use will likely
@@ -211,12 +286,14 @@ func (q *Quota) oldestIn(l *list.List, except *entry) *entry {
 	return nil
 }
 
-// restore counts an item again that could not give way.
+// restore counts an item again that could not give way. It is in use from then on, so
+// that it does not stand in front of those that other replicas have finished with.
 func (q *Quota) restore(e *entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !e.InUse && q.items[e.ID] == nil {
-		q.add(e.account.owner, e.Item)
+	if item := e.Item; !item.InUse && q.items[item.ID] == nil {
+		item.InUse = true
+		q.add(e.account.owner, item)
 	}
 }
 
@@ -225,8 +302,20 @@ func (q *Quota) Renew(id string, expires time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if e := q.items[id]; e != nil {
+		if !e.Lapses.IsZero() {
+			e.Lapses = e.Lapses.Add(expires.Sub(e.Expires))
+		}
 		e.Expires = expires
 		e.list.MoveToBack(e.element)
+	}
+}
+
+// Release says that an item is no longer in use, and may give way.
+func (q *Quota) Release(id string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e := q.items[id]; e != nil {
+		e.release()
 	}
 }
 
@@ -276,8 +365,8 @@ func (q *Quota) remove(e *entry) {
 }
 
 // sweep runs on charges, so that a Quota needs no goroutine.
-func (q *Quota) sweep() {
-	if time.Since(q.swept) < sweepEvery {
+func (q *Quota) sweep(every time.Duration) {
+	if time.Since(q.swept) < every {
 		return
 	}
 	q.swept = time.Now()

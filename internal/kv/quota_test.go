@@ -3,6 +3,7 @@ package kv_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,8 @@ type ledger struct {
 
 func newLedger(perCaller int) *ledger {
 	l := new(ledger)
-	l.Quota = kv.New(nil, "s", quiet).NewQuota("things", perCaller, func(_ context.Context, id string) bool {
+	l.Quota = kv.New(nil, "s", quiet).NewQuota("things", perCaller, func(_ context.Context, item kv.Item) bool {
+		id := item.ID
 		if strings.HasPrefix(id, "busy") {
 			return false
 		}
@@ -67,9 +69,52 @@ func TestAnItemIsRefusedIfNothingCanGiveWay(t *testing.T) {
 	l.want(t, l.charge(1, "busy", 8*mib+100), "a")
 }
 
-func TestTheLargestHolderGivesWayInAFullMemoryStore(t *testing.T) {
+func TestNobodysItemsGiveWayToAnothersInAFullMemoryStore(t *testing.T) {
 	l := newLedger(64 * mib)
-	l.want(t, errors.Join(l.charge(1, "a", 50*mib), l.charge(2, "b", 60*mib), l.charge(3, "c", 30*mib)), "b")
+	l.want(t, errors.Join(l.charge(1, "a", 60*mib), l.charge(2, "b", 30*mib)))
+	if err := l.charge(3, "c", 30*mib); err == nil || !strings.Contains(err.Error(), "memory store") {
+		t.Errorf("an item with no room got %v", err)
+	}
+	l.want(t, l.charge(3, "c", 10*mib))
+}
+
+func TestCallersWhoReadTheirResultsLeaveRoomForOthers(t *testing.T) {
+	l := newLedger(64 * mib)
+	for owner := range byte(30) {
+		for n := range 70 {
+			if err := l.charge(1+owner, fmt.Sprint(owner, "-", n), mib); err != nil {
+				t.Fatalf("caller %d, item %d: %v", owner, n, err)
+			}
+		}
+	}
+}
+
+func TestALapsedItemMakesRoomInAFullMemoryStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, now := newLedger(64*mib), time.Now()
+		for owner, id := range map[byte]string{1: "left", 2: "renewed"} {
+			l.want(t, l.Charge(t.Context(), kv.Owner{owner}, kv.Item{ID: id, Bytes: 40 * mib, Expires: now.Add(time.Hour), Lapses: now.Add(time.Minute), InUse: true}, nil))
+		}
+		if l.charge(3, "new", 40*mib) == nil {
+			t.Error("an item gave way before it had lapsed")
+		}
+		time.Sleep(2 * time.Minute)
+		l.Renew("renewed", time.Now().Add(time.Hour))
+		l.want(t, l.charge(3, "new", 40*mib), "left")
+	})
+}
+
+func TestAResultMayPassTheQuotaByTheOverdraft(t *testing.T) {
+	l := newLedger(10 * mib)
+	for i, fits := range []bool{true, true, false} {
+		item := kv.Item{ID: "busy" + strconv.Itoa(i), Bytes: 9 * mib, Expires: time.Now().Add(time.Hour), InUse: true, IsResult: true}
+		if err := l.Charge(t.Context(), kv.Owner{1}, item, nil); (err == nil) != fits {
+			t.Errorf("result %d: %v", i, err)
+		}
+	}
+	if l.charge(1, "new", 0) == nil {
+		t.Error("a new item was taken past the quota")
+	}
 }
 
 func TestAnonymousClientsHaveFourQuotas(t *testing.T) {
@@ -101,7 +146,7 @@ func TestSmallGrowthMakesRoomToo(t *testing.T) {
 
 func TestAnItemInUseIsCountedWhileItIsAskedAbout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &ledger{Quota: kv.New(struct{ kv.Store }{kv.NewMemory()}, "s", quiet).NewQuota("things", 10*mib, func(context.Context, string) bool {
+		l := &ledger{Quota: kv.New(struct{ kv.Store }{kv.NewMemory()}, "s", quiet).NewQuota("things", 10*mib, func(context.Context, kv.Item) bool {
 			time.Sleep(time.Millisecond)
 			return false
 		})}
@@ -124,7 +169,7 @@ func (brokenStore) Get(context.Context, string) ([]byte, error) { return nil, er
 
 func TestAnOutageIsNotAFullQuota(t *testing.T) {
 	db := kv.New(brokenStore{}, "s", quiet)
-	l := &ledger{Quota: db.NewQuota("things", 10*mib, func(ctx context.Context, id string) bool { return db.Delete(ctx, id) == nil })}
+	l := &ledger{Quota: db.NewQuota("things", 10*mib, func(ctx context.Context, item kv.Item) bool { return db.Delete(ctx, item.ID) == nil })}
 	l.want(t, l.charge(1, "a", 9*mib))
 	if err := l.charge(1, "b", 9*mib); err == nil || !rpcerr.IsOutage(rpcerr.From(err)) {
 		t.Errorf("got %v, want an outage", err)

@@ -122,7 +122,8 @@ func TestUsersOfALargeRecordTakeTurns(t *testing.T) {
 func TestAQuotaLoadsRecordsDuringAnothersTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, large := kv.New(nil, "a server", quiet), new(strings.Repeat("x", 9<<20))
-		quota := db.NewQuota("notes", 10<<20, func(ctx context.Context, id string) bool {
+		quota := db.NewQuota("notes", 10<<20, func(ctx context.Context, item kv.Item) bool {
+			id := item.ID
 			_, err := kv.Load[string](ctx, db, id)
 			return err == nil
 		})

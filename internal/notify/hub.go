@@ -5,6 +5,7 @@ package notify
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tenon/tenon/internal/uritmpl"
 )
@@ -36,6 +37,7 @@ type Listener struct {
 	topics  map[Topic]struct{}
 	pending []Topic
 	ids     map[Topic]string
+	later   map[Topic]struct{} // Those of RemindLater.
 	wake    chan struct{}
 
 	keyBytes int
@@ -173,6 +175,28 @@ func (l *Listener) Remind(topics ...Topic) {
 	for _, t := range topics {
 		l.add(Notice{Topic: t})
 	}
+}
+
+// retryPause is the wait of RemindLater.
+const retryPause = 2 * time.Second
+
+// RemindLater is Remind after a pause, for a notice that could not be dealt with. The
+// listener has one timer, however often this is called.
+func (l *Listener) RemindLater(t Topic) {
+	l.hub.mu.Lock()
+	defer l.hub.mu.Unlock()
+	if l.later == nil {
+		l.later = map[Topic]struct{}{}
+		time.AfterFunc(retryPause, func() {
+			l.hub.mu.Lock()
+			defer l.hub.mu.Unlock()
+			for t := range l.later {
+				l.add(Notice{Topic: t})
+			}
+			l.later = nil
+		})
+	}
+	l.later[t] = struct{}{}
 }
 
 func (l *Listener) add(n Notice) {

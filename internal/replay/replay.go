@@ -80,10 +80,12 @@ func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, s
 	return nil
 }
 
-// evict deletes a stream that has ended, and reports whether the stream is gone.
-func (s *Store) evict(ctx context.Context, stream string) bool {
+// evict deletes a stream whose reply has been delivered, and reports whether the stream
+// is gone.
+func (s *Store) evict(ctx context.Context, item kv.Item) bool {
+	stream := item.ID
 	r, err := s.Load(ctx, stream)
-	if r == nil || !r.Done {
+	if r == nil || !r.Done || item.InUse {
 		return r == nil && err == nil
 	}
 	for n := r.FirstPart; n < r.NextPart; n++ {

@@ -82,12 +82,15 @@ func TestAnEventDoesNotRewriteTheEarlierOnes(t *testing.T) {
 	}
 }
 
-func TestAnEndedStreamGivesWayToANewOne(t *testing.T) {
+func TestOnlyADeliveredStreamGivesWayToANewOne(t *testing.T) {
 	s, _ := newStore(100 << 10)
-	for _, stream := range []string{"old", "new"} {
-		s.Start(kv.Owner{1}, stream, jsonrpc.IntID(1)).Add(event(1, 60<<10), true)
+	for _, stream := range []string{"delivered", "undelivered", "new"} {
+		w := s.Start(kv.Owner{1}, stream, jsonrpc.IntID(1))
+		if w.Add(event(1, 60<<10), true); stream == "delivered" {
+			w.NoteDelivered()
+		}
 	}
-	for stream, want := range map[string]bool{"old": false, "new": true} {
+	for stream, want := range map[string]bool{"delivered": false, "undelivered": true, "new": false} {
 		if r, err := s.Load(t.Context(), stream); err != nil || (r != nil) != want {
 			t.Errorf("the %s stream is kept: %v, %v", stream, r != nil, err)
 		}

@@ -36,6 +36,8 @@ type Writer struct {
 	bytes   int
 	renew   *time.Timer
 	ended   time.Time
+	// delivered says that the last event was written to a client that was still there.
+	delivered bool
 }
 
 type part struct {
@@ -100,6 +102,14 @@ func (w *Writer) closePart() {
 	}
 }
 
+// NoteDelivered lets a stream that has ended give way to its caller's newer ones.
+func (w *Writer) NoteDelivered() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.delivered = true
+	w.store.quota.Release(w.stream)
+}
+
 // Save stores the stream as it is.
 func (w *Writer) Save() {
 	w.mu.Lock()
@@ -114,7 +124,7 @@ func (w *Writer) save() {
 		ttl -= time.Since(w.ended)
 	}
 	s.db.IfUp(context.Background(), func(ctx context.Context) {
-		item := kv.Item{ID: w.stream, Bytes: w.bytes, Expires: time.Now().Add(ttl), InUse: !w.record.Done}
+		item := kv.Item{ID: w.stream, Bytes: w.bytes, Expires: time.Now().Add(ttl), InUse: !w.delivered}
 		err := s.quota.Charge(ctx, w.owner, item, func() error { return w.write(ctx, ttl) })
 		saved, refused = err == nil, err != nil && !rpcerr.IsOutage(rpcerr.From(err))
 	})

@@ -40,7 +40,7 @@ func Refusal(code int, message string, data Data) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: message, Data: encoded}
 }
 
-const retrySoonMs = 1000
+const retrySoonMs, retryLateMs = 1000, 60_000
 
 // Unavailable returns a refusal that asks the client to try again in a second.
 func Unavailable(reason string) *jsonrpc.Error {
@@ -49,7 +49,12 @@ func Unavailable(reason string) *jsonrpc.Error {
 
 // Full returns a refusal for want of room in the Store, which comes back slowly.
 func Full(reason string) *jsonrpc.Error {
-	return Refusal(CodeUnavailable, reason, Data{RetryAfterMs: time.Minute.Milliseconds()})
+	return Refusal(CodeUnavailable, reason, Data{RetryAfterMs: retryLateMs})
+}
+
+// IsFull reports whether err came from Full.
+func IsFull(err *jsonrpc.Error) bool {
+	return err.Code == CodeUnavailable && DataOf(err).RetryAfterMs == retryLateMs
 }
 
 // IsOutage reports whether trying again soon may help.

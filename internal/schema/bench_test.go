@@ -64,7 +64,7 @@ func BenchmarkCheck(b *testing.B) {
 	}
 	run("small", inferred, smallArgs)
 	run("large", inferred, largeArgs)
-	run("hand-written", compile(b, string(inferred.JSON())), smallArgs)
+	run("hand-written", schema.Standard.Bind(compile(b, string(inferred.JSON())), inferred.Origin().Type), smallArgs)
 }
 
 func BenchmarkMarshal(b *testing.B) {

@@ -116,7 +116,7 @@ func (c *checker) mendFor(n *node, raw []byte) ([]byte, error) {
 	r, data, edits, mode, outer, count := c.r, c.data, c.edits, c.mode, c.trial, c.faultCount
 	values, defaults, defaultBytes := c.values, c.defaults, c.defaultBytes
 	c.r, c.data, c.edits, c.trial, c.faultCount = jsonx.NewReader(raw, true), raw, nil, trial{patience: 1, depth: len(c.path)}, 0
-	c.Drop, c.IgnoreUnknown = nil, false // A key that this branch does not declare may be another's.
+	c.Drop, c.Answer = nil, false // A key that this branch does not declare may be another's.
 	err := c.value(n)
 	inner, read := c.edits, c.offset()
 	c.r.Close()

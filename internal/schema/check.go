@@ -249,7 +249,7 @@ func (c *checker) absent(n *node, seen []bool, members *memberList) (err error) 
 		case p.required:
 			c.trial.weighMissing(p, c.path)
 			err = c.childFault(step{[]byte(p.name), -1}, "required but missing; expected %v", p.node)
-		case p.fallback != nil && c.mend && !c.AsSent:
+		case p.fallback != nil && c.mend:
 			err = c.countDefault(p.fallback.later.Args)
 			members.addDefault(&c.edits, p.fallback)
 		}

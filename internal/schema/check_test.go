@@ -112,7 +112,7 @@ var argumentCases = []checkCase{
 	{in: `{"at":{"\u0078":1,"a.\n":2}}`, fault: `at["a. "]: unknown key; the valid keys are "x", "y"`},
 	{in: `{"toolCallId":"c","n":1}`, options: schema.Options{Drop: []string{"toolCallId", "n"}}, given: `{"n":1}`},
 	{in: `{"at":{"x":1,"id":1}}`, options: schema.Options{Drop: []string{"id"}}, fault: `at.id: unknown key; the valid keys are "x", "y"`},
-	{in: `{"a":[1],"n":1,"b":{}}`, options: schema.Options{IgnoreUnknown: true}, given: `{"n":1}`},
+	{in: `{"a":[1],"n":1,"b":{}}`, options: schema.Options{Answer: true}, given: `{"n":1}`},
 
 	// Several faults, other roots, and types with their own schemas.
 	{in: `{"mode":"c","ids":[1,true,3,4],"at":{}}`, fault: `mode: expected one of "a", "b", got "c"
@@ -168,7 +168,7 @@ func TestLargeInputGivesShortErrors(t *testing.T) {
 	}
 	long, deep := strings.Repeat("é", 1<<18), strings.Repeat("[", 5000)+strings.Repeat("]", 5000)
 	inferred := infer[arguments](t, schema.Input)
-	for _, s := range []*schema.Schema{inferred, compile(t, string(inferred.JSON()))} {
+	for _, s := range []*schema.Schema{inferred, compileFor[arguments](t, string(inferred.JSON()))} {
 		for _, tt := range []struct{ in, want string }{
 			{`{` + wide.String() + `"n":1}`, "more faults are not shown"},
 			{`{"` + long + `":1}`, "unknown key"},
@@ -201,13 +201,13 @@ func TestUnchecked(t *testing.T) {
 // FuzzCheck holds that what Check accepts is valid as it stands, and is final.
 func FuzzCheck(f *testing.F) {
 	for _, tt := range argumentCases {
-		f.Add([]byte(tt.in), tt.options.Strict, tt.options.IgnoreUnknown)
+		f.Add([]byte(tt.in), tt.options.Strict, tt.options.Answer)
 	}
 	inferred := infer[arguments](f, schema.Input)
-	written := compile(f, string(inferred.JSON()))
+	written := compileFor[arguments](f, string(inferred.JSON()))
 	f.Fuzz(func(t *testing.T, in []byte, strict, ignore bool) {
 		for _, s := range []*schema.Schema{inferred, written} {
-			got, err := s.Check(in, schema.Options{Strict: strict, IgnoreUnknown: ignore})
+			got, err := s.Check(in, schema.Options{Strict: strict, Answer: ignore})
 			if schema.Unmarshal(in, new(json.RawMessage)) != nil {
 				continue
 			}
@@ -250,11 +250,12 @@ func TestDepthFollowsTheOption(t *testing.T) {
 
 func TestNullForATypeThatDecodesItself(t *testing.T) {
 	type in struct {
-		Level slog.Level      `json:"level,omitempty"` // It refuses null.
+		Level slog.Level      `json:"level,omitempty"`   // It refuses null.
+		Price amount          `json:"price" default:"1"` // It would read null as its zero value.
 		Any   any             `json:"any" default:"5"`
 		Raw   json.RawMessage `json:"raw,omitempty"` // To it, null is a value.
 	}
 	runChecks(t, infer[in](t, schema.Input), []checkCase{
-		{in: `{"level":null,"any":null,"raw":null}`, given: `{"raw":null}`, args: `{"raw":null,"any":5}`},
+		{in: `{"level":null,"price":null,"any":null,"raw":null}`, given: `{"any":null,"raw":null}`, args: `{"any":null,"raw":null,"price":1}`},
 	})
 }

@@ -30,16 +30,17 @@ var (
 	// tolerant takes the struct types that only encoding/json takes, such as one
 	// that embeds a mutex. It costs decoding a second pass.
 	tolerant = jsonv1.ReportErrorsWithLegacySemantics(true)
-	// The number functions cost a lookup for each value. They call Number's methods through
+	// These functions cost a lookup for each value. They call Number's methods through
 	// interfaces, because Go 1.27's vet refuses direct calls in a module for Go 1.26.
 	writeNumbers = json.MarshalToFunc(func(e *jsontext.Encoder, n stdjson.Number) error {
 		return json.MarshalerTo(jsonv1.Number(n)).MarshalJSONTo(e)
 	})
-	readNumbers = json.JoinUnmarshalers(
+	readers = json.JoinUnmarshalers(
 		json.UnmarshalFromFunc(func(d *jsontext.Decoder, n *stdjson.Number) error {
 			return json.UnmarshalerFrom((*jsonv1.Number)(n)).UnmarshalJSONFrom(d)
 		}),
 		json.UnmarshalFromFunc(numberInAny),
+		json.UnmarshalFromFunc(readTime),
 	)
 )
 
@@ -50,22 +51,23 @@ func Marshal(v any) ([]byte, error) { return Standard.Marshal(v) }
 func Unmarshal(data []byte, v any) error { return Standard.Unmarshal(data, v) }
 
 // Marshal encodes v as encoding/json does, except that nil slices and maps are
-// [] and {}, nil pointer fields are left out, and HTML is not escaped.
+// [] and {}, nil pointer fields are left out, a time.Time under the tag format:"date"
+// is a date, and HTML is not escaped.
 func (ts *Types) Marshal(v any) ([]byte, error) {
 	c := ts.codecFor(reflect.TypeOf(v))
 	data, err := json.Marshal(v, c.encoding)
 	if err != nil {
 		return nil, err
 	}
-	if c.pointers && bytes.Contains(data, []byte("null")) {
-		return ts.omitNilPointers(data, reflect.ValueOf(v))
+	if c.pointers && bytes.Contains(data, []byte("null")) || c.dates && mayHoldTimestamp(data) {
+		return trimmer{types: ts}.trim(data, v)
 	}
 	return data, nil
 }
 
-// Unmarshal decodes as encoding/json does, except that keys match exactly and
-// duplicates are refused. In an any, a number is a float64, but for an integer
-// past 2^53, which is an int64 or, past that, a json.Number.
+// Unmarshal decodes as encoding/json does, except that keys match exactly,
+// duplicates are refused, and a time.Time may be a date. In an any, a number is a
+// float64, but for an integer past 2^53, which is an int64 or, past that, a json.Number.
 func (ts *Types) Unmarshal(data []byte, v any) error {
 	err := json.Unmarshal(data, v, ts.codecFor(reflect.TypeOf(v)).decoding)
 	if err == nil {
@@ -132,6 +134,7 @@ func goNumber(raw []byte) any {
 type codec struct {
 	encoding, decoding json.Options
 	pointers           bool             // A value may hold a pointer field that would be written as null.
+	dates              bool             // A value may hold a field that is tagged as a date.
 	custom             bool             // The type encodes itself.
 	fields             map[string]field // Of a struct, by key.
 }
@@ -161,16 +164,19 @@ func (c *codec) survey(ts *Types, t reflect.Type, seen map[reflect.Type]bool) {
 		return
 	}
 	seen[t] = true
-	if t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]() || ts.has(t) {
+	needsFunctions := t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]() || ts.has(t)
+	if needsFunctions {
 		c.encoding = json.JoinOptions(c.encoding, json.WithMarshalers(json.JoinMarshalers(ts.marshalers, writeNumbers)))
-		c.decoding = json.JoinOptions(c.decoding, json.WithUnmarshalers(json.JoinUnmarshalers(ts.unmarshalers, readNumbers)))
+	}
+	if needsFunctions || t == timeType {
+		c.decoding = json.JoinOptions(c.decoding, json.WithUnmarshalers(json.JoinUnmarshalers(ts.unmarshalers, readers)))
 	}
 	if custom := ts.custom[t]; custom.marshalers != nil && custom.unmarshalers != nil {
 		return
 	}
 	switch t.Kind() {
 	case reflect.Interface:
-		c.pointers = true
+		c.pointers, c.dates = true, true
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		c.survey(ts, t.Elem(), seen)
 	case reflect.Struct:
@@ -179,6 +185,7 @@ func (c *codec) survey(ts *Types, t reflect.Type, seen map[reflect.Type]bool) {
 			odd = odd || f.has("string") && quotedPattern(f.Type) == ""
 			c.pointers = c.pointers || f.Type.Kind() == reflect.Pointer &&
 				(!f.has("omitempty") && !f.has("omitzero") || f.Type.Elem().Kind() == reflect.Pointer)
+			c.dates = c.dates || f.isDate()
 			c.survey(ts, f.Type, seen)
 		}
 		if odd {

@@ -23,6 +23,12 @@ func compile(t testing.TB, raw string) *schema.Schema {
 	return s
 }
 
+// compileFor compiles a schema whose arguments are decoded into T.
+func compileFor[T any](t testing.TB, raw string) *schema.Schema {
+	t.Helper()
+	return schema.Standard.Bind(compile(t, raw), reflect.TypeFor[T]())
+}
+
 func TestPublishedAsWritten(t *testing.T) {
 	s := compile(t, "{\"x-b\": 1.50,\r\n \"type\": \"object\", \"properties\": {\"z\": true, \"a\": {\"title\": \"<a>\"}}}")
 	if want := `{"x-b":1.50,"type":"object","properties":{"z":true,"a":{"title":"<a>"}}}`; string(s.JSON()) != want {
@@ -34,7 +40,12 @@ func TestPublishedAsWritten(t *testing.T) {
 }
 
 func TestHandWritten(t *testing.T) {
-	runChecks(t, compile(t, `{
+	type in struct {
+		List []struct {
+			Size int `json:"size"`
+		} `json:"list"`
+	}
+	runChecks(t, compileFor[in](t, `{
 		"type": "object", "additionalProperties": false, "dependentRequired": {"id": ["list"]},
 		"properties": {
 			"id": {"type": "integer", "enum": [9007199254740993, 18446744073709551615]},
@@ -181,12 +192,12 @@ func TestHandWrittenForms(t *testing.T) {
 	}
 	runChecks(t, compile(t, `{"type":"object","properties":{"f":{"type":"string","oneOf":`+choices+`}}}`), []checkCase{
 		{in: `{"f":"c"}`, fault: `f: expected one of "a", "b", got "c"`},
-		{in: `{"x":1,"f":"a"}`, options: schema.Options{IgnoreUnknown: true}, given: `{"f":"a"}`},
+		{in: `{"x":1,"f":"a"}`, options: schema.Options{Answer: true}, given: `{"f":"a"}`},
 	})
 }
 
 func TestAlternativesAreMendedToo(t *testing.T) {
-	runChecks(t, compile(t, `{"type":"object","properties":{
+	runChecks(t, compileFor[struct{}](t, `{"type":"object","properties":{
 		"a": {"anyOf": [{"type": "integer"}, {"type": "boolean"}]},
 		"b": {"oneOf": [{"$ref": "#/$defs/cat"}, {"type": "array"}]},
 		"c": {"anyOf": [{"type": "integer"}, {"type": "string"}, {"type": "null"}]},

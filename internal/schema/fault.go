@@ -103,8 +103,8 @@ func (n *node) String() string {
 		return n.ref.String()
 	case n.enum != nil:
 		return "one of " + listing(len(n.enum), func(i int) string { return string(n.enum[i].raw) })
-	case n.dateTime:
-		return `an RFC 3339 date and time such as "2006-01-02T15:04:05Z"`
+	case n.format != nil:
+		return n.format.phrase
 	case n.kinds == kindAny:
 		return "a value"
 	}

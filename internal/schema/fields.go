@@ -134,6 +134,11 @@ func readsJSON(t reflect.Type) bool {
 	return implements[json.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
 }
 
+// hasOwnForm reports whether t may read a value as another type, such as a number from a string.
+func hasOwnForm(t reflect.Type) bool {
+	return readsJSON(t) && t != reflect.TypeFor[stdjson.RawMessage]() && t != timeType
+}
+
 func writesText(t reflect.Type) bool {
 	return implements[encoding.TextMarshaler](t) || implements[encoding.TextAppender](t)
 }

@@ -52,7 +52,7 @@ func (ts *Types) Describe(t reflect.Type, use Use) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("schema of %v: %w", t, err)
 	}
-	s.origin = Origin{t, use}
+	s.origin, s.boundTo = Origin{t, use}, t
 	if !in.varies {
 		ts.inferred.Store(Origin{t, use}, s)
 	}
@@ -179,10 +179,10 @@ const durationUnit = "A duration in nanoseconds."
 // special returns the node of a type that is not encoded by its kind, or nil.
 func (in *inference) special(t reflect.Type) *node {
 	switch t {
-	case reflect.TypeFor[time.Time]():
+	case timeType:
 		n := typed("string")
 		n.setText("format", "date-time")
-		n.dateTime = true
+		n.format = goTime
 		return n
 	case reflect.TypeFor[time.Duration]():
 		n := integerNode(64, true)
@@ -200,7 +200,7 @@ func (in *inference) special(t reflect.Type) *node {
 	switch {
 	case in.isCustom(t):
 		n := newNode()
-		n.ownForm = t != reflect.TypeFor[json.RawMessage]()
+		n.ownForm = hasOwnForm(t)
 		return n
 	case in.isText(t):
 		return typed("string")

@@ -24,7 +24,7 @@ func (c *checker) isLenient() bool { return c.mend && !c.Strict }
 
 // isUnset reports whether the next value is a null or a "" that stands for no value.
 func (c *checker) isUnset(p *property) bool {
-	if !c.mend || c.AsSent || p.required {
+	if !c.mend || p.required || !p.lenient && !c.Answer {
 		return false
 	}
 	switch c.r.PeekKind() {
@@ -46,7 +46,7 @@ func (c *checker) isUnset(p *property) bool {
 // isIgnored reports whether the options remove an undeclared key.
 func (c *checker) isIgnored(n *node, key []byte) bool {
 	top := len(c.path) == 0
-	return c.mend && (c.IgnoreUnknown && n.others == nil && (top || n.closed) ||
+	return c.mend && (c.Answer && n.others == nil && (top || n.closed) ||
 		top && slices.ContainsFunc(c.Drop, func(name string) bool { return name == string(key) }))
 }
 
@@ -105,7 +105,12 @@ func (c *checker) substitute(n *node, raw, other []byte) error {
 
 // setDefault prepares a property's default, mended and with its own defaults.
 func (p *property) setDefault(value []byte) error {
-	checked, err := check(p.node, value, mode{Options: Options{Strict: true}, mend: true})
+	n := p.node
+	if n.format != nil && string(value) == `""` { // It is one way to make a string optional.
+		n = new(*n)
+		n.format = nil
+	}
+	checked, err := check(n, value, mode{Options: Options{Strict: true}, mend: true})
 	if err == nil {
 		member := slices.Concat([]byte(","), jsonx.AppendString(nil, p.name), []byte(":"), checked.Args)
 		p.fallback = &fallback{value: checked.Args, first: Checked{Args: member[1:]}, later: Checked{Args: member}}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,11 @@ var (
 		"description": "jsonschema", "desc": "jsonschema", "jsonschema_description": "jsonschema",
 		"min": "minimum", "max": "maximum", "enums": "enum",
 	}
+	// untagged are the keywords that constrain a value and have no tag.
+	untagged = []string{
+		"allOf", "anyOf", "oneOf", "contains", "minContains", "maxContains", "prefixItems",
+		"additionalProperties", "patternProperties", "propertyNames", "dependentRequired",
+	}
 )
 
 // checkSpelling refuses a tag that was meant for the schema and would not reach it.
@@ -30,12 +36,18 @@ func checkSpelling(tag reflect.StructTag) error {
 	}
 	if text := tag.Get("jsonschema"); keywordList.MatchString(text) {
 		return fmt.Errorf(`tag jsonschema: it is only the description, not a list such as %q; give each keyword its own tag, `+
-			`as in minimum:"1"; a field is required unless it is a pointer or has omitempty or a default`, text)
+			`as in minimum:"1"; a field is required unless it is a pointer or has omitempty, a default or required:"false"`, text)
 	}
 	for _, pair := range tagPair.FindAllStringSubmatch(string(tag), -1) {
 		key := pair[1]
 		if strings.HasPrefix(key, ",") {
 			return errors.New("malformed tag: put only spaces between tags, not commas")
+		}
+		if slices.Contains(untagged, key) {
+			return fmt.Errorf("tag %s: it is not read; set that keyword in the schema that mcp.SchemaFor returns", key)
+		}
+		if _, ok := tag.Lookup("required"); !ok && misspells(key, "required") {
+			return fmt.Errorf("tag %s: it is not read; did you mean required?", key)
 		}
 		for _, known := range tags {
 			if _, ok := tag.Lookup(known.name); !ok && known.role != annotates && (otherNames[key] == known.name || misspells(key, known.name)) {
@@ -58,6 +70,23 @@ func misspells(key, name string) bool {
 	}
 	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 	return a == b || len(name) >= 7 && (swapped || len(a) <= 1 && len(b) <= 1)
+}
+
+// checkEmbedded refuses a tag on an embedded struct whose fields stand in its place.
+func checkEmbedded(t reflect.Type) error {
+	for _, sf := range reflect.VisibleFields(t) {
+		key, _, _ := strings.Cut(sf.Tag.Get("json"), ",")
+		if inner := valueType(sf.Type); !sf.Anonymous || key != "" || inner == nil || inner.Kind() != reflect.Struct {
+			continue
+		}
+		for _, pair := range tagPair.FindAllStringSubmatch(string(sf.Tag), -1) {
+			name := pair[1]
+			if name == "required" || name == "default" || name == "format" || slices.ContainsFunc(tags, func(t tag) bool { return t.name == name && t.canRefuse() }) {
+				return field{StructField: sf, owner: t}.blame(fmt.Errorf("tag %s: an embedded struct has no key; tag its fields, or name it in a json tag", name))
+			}
+		}
+	}
+	return nil
 }
 
 // checkExported refuses an unexported field that was meant to be encoded: it has a

@@ -82,7 +82,7 @@ type node struct {
 	step                *bound // Of multipleOf.
 	length, count, keys span   // Of a string; of an array; of an object.
 	pattern             *pattern
-	dateTime            bool
+	format              *format
 	numericText         bool // A string must hold a number within the bounds.
 	unique              bool
 
@@ -104,6 +104,7 @@ type property struct {
 	name     string
 	node     *node
 	required bool
+	lenient  bool // A struct gets it, so a null or a "" that the node refuses is no value.
 	noNull   bool // Null is no value, though the node allows it.
 	implied  bool // Only "required" names it.
 	fallback *fallback

@@ -27,17 +27,6 @@ func (d *document) prepare() error {
 		}
 		s.prepareCombinations()
 	}
-	for _, s := range slices.Backward(d.all) {
-		for i := range s.properties {
-			p := &s.properties[i]
-			for n := p.node; n != nil && p.fallback == nil; n = n.ref {
-				// A default that does not fit is only an annotation. So is null beside "nullable".
-				if value := n.keyword("default"); value != nil && (value[0] != 'n' || n.keyword("nullable") == nil) {
-					_ = p.setDefault(value)
-				}
-			}
-		}
-	}
 	return nil
 }
 

@@ -206,10 +206,10 @@ func (c *checker) itemPasses(n *node, index int, item []byte) (bool, error) {
 }
 
 // refusesBlank reports whether "" is no value of n because n takes no strings, or
-// only listed ones, dates or numbers.
+// only listed ones, numbers or those of a format.
 func (n *node) refusesBlank() bool {
 	switch r := n.rules; {
-	case n.kinds&kindString == 0, n.dateTime, n.numericText, n.ref != nil && n.ref.refusesBlank():
+	case n.kinds&kindString == 0, n.format != nil && !n.format.fits(""), n.numericText, n.ref != nil && n.ref.refusesBlank():
 		return true
 	case n.ref == nil && n.enum != nil:
 		return !slices.ContainsFunc(n.enum, func(e choice) bool { return string(e.raw) == `""` })

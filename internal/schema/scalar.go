@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,7 +22,7 @@ func (c *checker) text(n *node, raw []byte) error {
 	// A JSON string has no more characters than bytes, and at most 12 bytes each.
 	size := len(raw) - len(`""`)
 	fits := n.length.holds(size) && n.length.holds((size+11)/12)
-	free := fits && n.enum == nil && n.pattern == nil && !n.dateTime && !n.numericText
+	free := fits && n.enum == nil && n.pattern == nil && n.format == nil && !n.numericText
 	if c.abridged && string(raw) == jsonx.Abridged && (!free || !n.length.holds(math.MaxInt)) {
 		return errNeedsText
 	}
@@ -34,7 +33,7 @@ func (c *checker) text(n *node, raw []byte) error {
 	if n.enum != nil && !slices.ContainsFunc(n.enum, func(e choice) bool { return e.raw[0] == '"' && e.text == string(text) }) {
 		return c.unexpected(n, raw)
 	}
-	if n.dateTime && (len(text) > maxExcerpt || new(time.Time).UnmarshalText(text) != nil) {
+	if n.format != nil && !n.format.fits(string(text)) {
 		return c.unexpected(n, raw)
 	}
 	if !fits {

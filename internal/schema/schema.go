@@ -4,12 +4,14 @@
 // [Infer] and [Compile] both prepare a tree of nodes, which [Schema.Check] walks
 // once beside the argument bytes, mending what clients commonly get wrong and
 // collecting every fault. Keywords such as anyOf then read the mended value again.
+// [Types.Bind] says which of its objects are structs, and so get defaults.
 // Nothing is decoded, and limits.go bounds the work and the memory of a check.
 package schema
 
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -23,6 +25,7 @@ type Schema struct {
 	object     bool
 	guaranteed bool
 	origin     Origin
+	boundTo    reflect.Type // What arguments are decoded into, or nil.
 }
 
 func newSchema(raw []byte, root *node) *Schema {
@@ -87,12 +90,11 @@ type Options struct {
 	// Strict stops strings from being read as JSON where no string is allowed, ""
 	// from being read as absent, and [] from being read as {}.
 	Strict bool
-	// AsSent adds no defaults, and drops no null or "".
-	AsSent bool
 	// Drop lists top-level keys to remove, unless the schema declares them.
 	Drop []string
-	// IgnoreUnknown removes the keys that the schema does not declare.
-	IgnoreUnknown bool
+	// Answer is for the answer to a form. It removes the keys that the schema does not
+	// declare, and those that were left blank, whatever they are decoded into.
+	Answer bool
 	// MaxDepth bounds nesting, that of JSON read from strings too. The default is
 	// that of a message, and a negative value lifts it.
 	MaxDepth int

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 )
@@ -8,6 +9,11 @@ import (
 func (in *inference) object(t reflect.Type) (*node, error) {
 	if t == in.root || reflect.PointerTo(t) == in.root {
 		if err := checkExported(t); err != nil {
+			return nil, err
+		}
+	}
+	if in.use != Output {
+		if err := checkEmbedded(t); err != nil {
 			return nil, err
 		}
 	}
@@ -49,10 +55,15 @@ func (in *inference) addField(parent *node, f field) error {
 		}
 	}
 	fallback, i := n.keyword("default"), len(parent.properties)
-	optional := f.Type.Kind() == reflect.Pointer || f.indirect || f.has("omitempty") || f.has("omitzero") || fallback != nil ||
-		isOptional(f.Type)
-	noNull := optional && in.use != Output && !n.written && !n.nullable && (fallback != nil || refusesNull(f.Type))
-	parent.addProperty(property{name: f.key, node: n, required: !optional, noNull: noNull})
+	required, err := in.isRequired(f, n)
+	if err != nil {
+		return err
+	}
+	if in.use == Input && claims(f.Tag, "nullable") && !n.allowsNull() {
+		return errors.New("tag nullable: it is not read; use mcp.Optional for a field that takes null")
+	}
+	noNull := !required && in.use != Output && !n.written && !n.nullable && (fallback != nil && n.ownForm || refusesNull(f.Type))
+	parent.addProperty(property{name: f.key, node: n, required: required, lenient: true, noNull: noNull})
 	if fallback != nil {
 		in.defaults = append(in.defaults, func() error {
 			err := parent.properties[i].setDefault(fallback)

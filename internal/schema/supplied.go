@@ -43,6 +43,9 @@ func (in *inference) adopt(t reflect.Type, s *Schema) (*node, error) {
 		return nil, err
 	}
 	n := *s.root
+	if in.use != Output {
+		n = *in.types.bind(s.root, t)
+	}
 	n.keywords, n.written, n.ownForm = nil, true, in.isCustom(t)
 	for name, value := range jsonx.Members(raw) {
 		n.record(string(name), value)
@@ -87,7 +90,7 @@ func (n *node) separate() {
 		whole := *n
 		*n = node{
 			keywords: n.keywords, written: true, nullable: n.nullable, orNull: n.orNull, ownForm: n.ownForm,
-			kinds: n.kinds, rules: &rules{allOf: []*node{&whole}},
+			kinds: n.kinds, format: n.format, rules: &rules{allOf: []*node{&whole}},
 		}
 	}
 }

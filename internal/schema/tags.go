@@ -71,6 +71,25 @@ func (t tag) keyword() string {
 
 func (t tag) canRefuse() bool { return t.role == narrows || t.role == restricts }
 
+// limits returns the type whose values the tag bounds, if there is one.
+func (t tag) limits() kinds {
+	if !t.canRefuse() || t.suits == kindScalar {
+		return 0
+	}
+	return t.suits
+}
+
+// inner returns the node of n's elements, if the tag describes those.
+func (t tag) inner(n *node) *node {
+	switch {
+	case !t.element || n.written:
+		return nil
+	case n.items == nil && t.name == "format":
+		return n.others
+	}
+	return n.items
+}
+
 // checkField refuses a field whose schema would not be true.
 func (in *inference) checkField(f field) error {
 	for _, tag := range tags {
@@ -102,22 +121,27 @@ func (in *inference) applyTags(n *node, f field) error {
 			continue
 		}
 		target := n
-		for tag.element && target.items != nil && !target.written {
-			target = target.items
+		for tag.inner(target) != nil {
+			target = tag.inner(target)
 		}
-		if err := tag.apply(target, text, f.Type); err != nil && tag.role != annotates {
+		err := tag.apply(target, text, f.Type)
+		if err == nil && tag.name == "format" {
+			if err = in.enforceFormat(target, text, f.Type); target.format != nil {
+				bounded[target] |= kindString
+			}
+		}
+		if err != nil && tag.role != annotates {
 			return fmt.Errorf("tag %s: %w", tag.name, err)
 		}
 		if in.use == Form && (tag.role == restricts || tag.role == annotates) {
 			target.keywords = slices.DeleteFunc(target.keywords, func(k keyword) bool { return k.name == tag.name })
 		}
-		if in.narrowed = in.narrowed || tag.canRefuse(); tag.canRefuse() && tag.suits != kindScalar {
-			bounded[target] |= tag.suits
-		}
+		in.narrowed = in.narrowed || tag.canRefuse()
+		bounded[target] |= tag.limits()
 	}
 	for target, limited := range bounded {
-		if target.ownForm && in.use != Output {
-			target.closeLoopholes(limited)
+		if limited != 0 && target.ownForm && in.use != Output {
+			target.closeLoopholes(limited, !target.written)
 		}
 	}
 	return n.checkBounds()
@@ -125,11 +149,11 @@ func (in *inference) applyTags(n *node, f field) error {
 
 // closeLoopholes keeps a type that decodes itself from reading a value in a form
 // that its tags say nothing of, such as "-1" under a minimum.
-func (n *node) closeLoopholes(limited kinds) {
+func (n *node) closeLoopholes(limited kinds, untyped bool) {
 	if n.numericText = limited&kindNumber != 0; n.numericText {
 		limited |= kindString
 	}
-	if !n.written {
+	if untyped {
 		n.kinds &= limited | kindNull
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestNullable(t *testing.T) {
-	s := compile(t, `{"type":"object","$defs":{"user":{"type":"object"}},"properties":{
+	s := compileFor[struct{}](t, `{"type":"object","$defs":{"user":{"type":"object"}},"properties":{
 		"n": {"type": "integer", "nullable": true, "default": null},
 		"state": {"type": "string", "enum": ["open"], "nullable": true},
 		"user": {"allOf": [{"$ref": "#/$defs/user"}], "nullable": true},
@@ -33,20 +33,19 @@ func TestNullable(t *testing.T) {
 }
 
 func TestAsSent(t *testing.T) {
-	asSent := schema.Options{AsSent: true}
 	runChecks(t, compile(t, `{"type":"object","properties":{
 		"private": {"type": "boolean", "default": false}, "n": {"type": "integer"}, "clear": {"type": ["string", "null"]}
 	}}`), []checkCase{
-		{in: `{ "clear": null }`, options: asSent},
-		{in: `{"n":"5"}`, options: asSent, given: `{"n":5}`},
-		{in: `{"private":null,"n":""}`, options: asSent, fault: "private: expected a boolean, got null\nn: expected an integer, got \"\""},
+		{in: `{ "clear": null }`},
+		{in: `{"n":"5"}`, given: `{"n":5}`},
+		{in: `{"private":null,"n":""}`, fault: "private: expected a boolean, got null\nn: expected an integer, got \"\""},
 	})
 }
 
 func TestBlanksAndEmptyLists(t *testing.T) {
 	strict := schema.Options{Strict: true}
 	inferred := infer[arguments](t, schema.Input)
-	for _, s := range []*schema.Schema{inferred, compile(t, string(inferred.JSON()))} {
+	for _, s := range []*schema.Schema{inferred, compileFor[arguments](t, string(inferred.JSON()))} {
 		runChecks(t, s, []checkCase{
 			{in: `{"n":"","mode":"","on":"","name":"","any":""}`, given: `{"name":"","any":""}`},
 			{in: `{"at":{"x":1,"y":""}}`, given: `{"at":{"x":1}}`, args: `{"at":{"x":1,"y":7}}`},
@@ -61,7 +60,7 @@ func TestBlanksAndEmptyLists(t *testing.T) {
 			{in: `{"name":5}`, fault: `name: expected a string, got 5`},
 		})
 	}
-	runChecks(t, compile(t, `{"properties":{"a":{"anyOf":[{"type":"integer"},{"const":"auto"}]},"b":{"enum":["","x"]}}}`), []checkCase{
+	runChecks(t, compileFor[struct{}](t, `{"properties":{"a":{"anyOf":[{"type":"integer"},{"const":"auto"}]},"b":{"enum":["","x"]}}}`), []checkCase{
 		{in: `{"a":"","b":""}`, given: `{"b":""}`},
 	})
 	runChecks(t, schema.Unchecked([]byte(`{}`)), []checkCase{{in: `[]`, given: `{}`}})
@@ -240,7 +239,7 @@ func TestLargeValuesAreRefusedInLittleMemory(t *testing.T) {
 	refuses(inferred, `{"wide":`+rows+`}`, "wide[131071]: the objects would take more than 128 MiB", 1)
 	refuses(inferred, `{"any":"`+rows+`"}`, "more than 1048576 values", 40)
 	refuses(compile(t, `{"anyOf":[{"maxItems":10},{"type":"string"}]}`), rows[:3<<18+1]+"{}]", "at most 10 items", 1)
-	refuses(compile(t, `{"items":{"properties":{"a":{"default":"`+strings.Repeat("x", 1<<20)+`"}}}}`), rows[:301]+"{}]", "16 MiB", 1)
+	refuses(compileFor[[]struct{ A string }](t, `{"items":{"properties":{"A":{"default":"`+strings.Repeat("x", 1<<20)+`"}}}}`), rows[:301]+"{}]", "16 MiB", 1)
 }
 
 func TestValuesInStringsAddUp(t *testing.T) {
@@ -270,7 +269,7 @@ func FuzzCompile(f *testing.F) {
 		if err != nil || schema.Unmarshal([]byte(value), new(json.RawMessage)) != nil {
 			return
 		}
-		if got, err := s.Check([]byte(value), schema.Options{AsSent: true}); err == nil && s.Validate(got.Args) != nil {
+		if got, err := s.Check([]byte(value), schema.Options{}); err == nil && s.Validate(got.Args) != nil {
 			t.Errorf("%s is not valid", got.Args)
 		}
 	})
@@ -288,7 +287,13 @@ func BenchmarkCompile(b *testing.B) {
 }
 
 func TestMendingWithinBranches(t *testing.T) {
-	s := compile(t, `{"type":"object",
+	type in struct {
+		Page int `json:"page"`
+		L    []struct {
+			Size int `json:"size"`
+		} `json:"l"`
+	}
+	s := compileFor[in](t, `{"type":"object",
 		"allOf": [{"properties": {"n": {"type": "integer"}}}, {"properties": {"on": {"type": "boolean"}}}],
 		"properties": {
 			"id": {}, "page": {"default": 1},
@@ -310,14 +315,17 @@ func TestMendingWithinBranches(t *testing.T) {
 			args:  `{"page":3,"l":[{"kind":"box","tags":{},"size":2},{"kind":"text","side":"","size":2},{"kind":"box","size":2}]}`,
 		},
 		{in: `{"n":"5"}`, options: schema.Options{Strict: true}, fault: `n: expected an integer, got "5"`},
-		{in: `{"n":null}`, options: schema.Options{AsSent: true}, fault: `n: expected an integer, got null`},
 		{in: `{"n":"five"}`, fault: `n: expected an integer, got "five"`},
 		{in: `{"unclear":{"a":"1","b":"2"}}`, fault: `unclear.a: expected an integer, got "1" (no alternative fits; the closest is anyOf[0])`},
+	})
+	runChecks(t, schema.Standard.Bind(s, nil), []checkCase{
+		{in: `{"n":"5"}`, given: `{"n":5}`},
+		{in: `{"n":null}`, fault: `n: expected an integer, got null`},
 	})
 }
 
 func TestMendingWithinConditions(t *testing.T) {
-	runChecks(t, compile(t, `{
+	runChecks(t, compileFor[struct{}](t, `{
 		"if": {"required": ["all"]}, "then": {"properties": {"n": {"type": "integer"}}}, "else": {"properties": {"n": {"type": "boolean"}}},
 		"dependentSchemas": {"sort": {"properties": {"order": {"enum": ["up", "down"]}}}}
 	}`), []checkCase{

@@ -21,9 +21,18 @@ type Handshake struct {
 	Revision     protocol.Version        `json:"revision"`
 	Client       protocol.Implementation `json:"client"`
 	Capabilities json.RawMessage         `json:"capabilities"`
+	// Mark is for a session, whose streams come and go. A connection has none.
+	Mark Mark `json:"mark,omitzero"`
 
 	// Expires is set when a session id is opened.
 	Expires time.Time `json:"-"`
+}
+
+// A Mark lets a later stream tell what has changed since the handshake.
+type Mark struct {
+	Replica uint32    `json:"replica"` // A random number of the process that made it.
+	Stamp   int64     `json:"stamp"`   // In Unix nanoseconds, by that replica's clock.
+	Lists   [3]uint32 `json:"lists"`   // The digests of its tools, resources and prompts.
 }
 
 // NewHandshake keeps a bounded part of the params of initialize.

@@ -38,7 +38,7 @@ type Manager struct {
 // caller a quota in bytes for the settings of its sessions.
 func NewManager(db *kv.DB, sealer *seal.Sealer, ttl time.Duration, quota int) *Manager {
 	m := &Manager{db: db, sealer: sealer, ttl: ttl}
-	m.quota = db.NewQuota("session settings", quota, m.deleteSettings)
+	m.quota = db.NewQuota("session settings", quota, m.evictSettings)
 	return m
 }
 

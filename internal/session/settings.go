@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// settingsTTL runs from the last change or renewal.
+	// settingsTTL runs from the last change or renewal. Subscriptions last as long as a
+	// session id does, but may give way once they have been idle for this long.
 	settingsTTL = 24 * time.Hour
 	// SettingsRenewal is how often an open stream should renew its settings.
 	SettingsRenewal = time.Hour
@@ -23,6 +24,10 @@ const (
 type Settings struct {
 	LogLevel      protocol.LogLevel `json:"logLevel,omitzero"`
 	Subscriptions []string          `json:"subscriptions,omitzero"`
+	// Relisted says, for each of Mark.Lists, that the client may hold another list by now.
+	Relisted [3]bool `json:"relisted,omitzero"`
+	// Used is the time of the last change or renewal, in Unix seconds.
+	Used int64 `json:"used,omitzero"`
 
 	// UnknownFields keeps what a later release has added.
 	UnknownFields protocol.Fields `json:",embed,inline"` //nolint:staticcheck // It is an option of JSON v2.
@@ -42,19 +47,31 @@ func (m *Manager) Settings(ctx context.Context, owner string) (found Settings, r
 	return found, read
 }
 
-// ChangeSettings stores a change, which may run many times. Past the caller's quota,
-// the settings that were used longest ago give way.
+// touch notes that settings are in use, and returns how long they now last.
+func (m *Manager) touch(set *Settings) time.Duration {
+	set.Used = time.Now().Unix()
+	if len(set.Subscriptions) > 0 {
+		return max(settingsTTL, m.ttl)
+	}
+	return settingsTTL
+}
+
+// ChangeSettings stores a change, which may run many times. It fails if the caller's
+// quota is full of subscriptions that are in use.
 func (m *Manager) ChangeSettings(ctx context.Context, who Identity, owner string, change func(*Settings) error) error {
 	_, err := kv.Update(ctx, m.db, m.settingsKey(owner), func(old *Settings) (*Settings, time.Duration, error) {
 		next := cmp.Or(old, &Settings{})
 		if err := change(next); err != nil {
 			return nil, 0, err
 		}
+		ttl := m.touch(next)
 		encoded, err := kv.Encode(next)
 		if err != nil {
 			return nil, 0, err
 		}
-		return next, settingsTTL, m.quota.Charge(ctx, who, kv.Item{ID: owner, Bytes: len(encoded), Expires: time.Now().Add(settingsTTL)}, nil)
+		now := time.Now()
+		item := kv.Item{ID: owner, Bytes: len(encoded), Expires: now.Add(ttl), Lapses: now.Add(settingsTTL), InUse: len(next.Subscriptions) > 0}
+		return next, ttl, m.quota.Charge(ctx, who, item, nil)
 	})
 	return err
 }
@@ -62,20 +79,35 @@ func (m *Manager) ChangeSettings(ctx context.Context, who Identity, owner string
 // RenewSettings puts off their expiry. A failure is only logged, since there are
 // many renewals in a lifetime.
 func (m *Manager) RenewSettings(ctx context.Context, owner string) {
-	m.quota.Renew(owner, time.Now().Add(settingsTTL))
-	_, _ = kv.Update(ctx, m.db, m.settingsKey(owner), func(old *Settings) (*Settings, time.Duration, error) {
-		return old, settingsTTL, nil
+	_, _ = kv.Update(ctx, m.db, m.settingsKey(owner), func(set *Settings) (*Settings, time.Duration, error) {
+		if set == nil {
+			return nil, 0, nil
+		}
+		ttl := m.touch(set)
+		m.quota.Renew(owner, time.Now().Add(ttl))
+		return set, ttl, nil
 	})
 }
 
 // DropSettings deletes them if the Store is up. Otherwise they expire.
 func (m *Manager) DropSettings(ctx context.Context, owner string) {
 	m.quota.Forget(owner)
-	m.db.IfUp(ctx, func(ctx context.Context) { m.deleteSettings(ctx, owner) })
+	m.db.IfUp(ctx, func(ctx context.Context) { _ = m.db.Delete(ctx, m.settingsKey(owner)) })
 }
 
-func (m *Manager) deleteSettings(ctx context.Context, owner string) (gone bool) {
-	return m.db.Delete(ctx, m.settingsKey(owner)) == nil
+// evictSettings deletes settings that have no subscriptions, or only idle ones. Those end
+// their session, so that a client which returns knows that it must subscribe again.
+func (m *Manager) evictSettings(ctx context.Context, item kv.Item) (gone bool) {
+	set, err := kv.Load[Settings](ctx, m.db, m.settingsKey(item.ID))
+	if set == nil {
+		return err == nil
+	}
+	if len(set.Subscriptions) > 0 {
+		if time.Since(time.Unix(set.Used, 0)) < settingsTTL || m.End(ctx, &Handshake{ID: item.ID, Expires: time.Now().Add(m.ttl)}) != nil {
+			return false
+		}
+	}
+	return m.db.Delete(ctx, m.settingsKey(item.ID)) == nil
 }
 
 // ClaimNotice keeps a session's streams on two replicas from both sending a

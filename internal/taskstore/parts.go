@@ -17,8 +17,9 @@ func (s *Store) argumentsKey(id string) string { return s.key(id + "-arguments")
 func (s *Store) resultKey(id string) string    { return s.key(id + "-result") }
 
 // makeRoom charges a task to its caller's quota, moves its large parts to their own
-// keys, and then calls write. leaving is the length of arguments that are yet to be deleted.
-func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, write func() error) error {
+// keys, and then calls write. leaving is the length of arguments that are yet to be deleted,
+// and runEnded says that t holds the outcome of a run.
+func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, runEnded bool, write func() error) error {
 	parts := map[string][]byte{}
 	if len(t.Arguments) > maxInline {
 		parts[s.argumentsKey(t.ID)], t.ArgumentBytes, t.Arguments = t.Arguments, len(t.Arguments), nil
@@ -30,7 +31,7 @@ func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, write func()
 	if err != nil {
 		return err
 	}
-	item := kv.Item{ID: t.ID, Bytes: len(record) + t.ArgumentBytes + t.ResultBytes + leaving, Expires: t.Expires, InUse: !t.Status.Done()}
+	item := kv.Item{ID: t.ID, Bytes: len(record) + t.ArgumentBytes + t.ResultBytes + leaving, Expires: t.Expires, InUse: !t.spent(), IsResult: runEnded}
 	err = s.quota.Charge(ctx, t.Caller, item, func() error {
 		for key, value := range parts {
 			if err := s.db.PutBytes(ctx, key, value, time.Until(t.Expires)); err != nil {
@@ -39,16 +40,17 @@ func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, write func()
 		}
 		return write()
 	})
-	if err != nil && !item.InUse && item.Bytes-leaving <= maxInline {
+	if err != nil && t.Status.Done() && item.Bytes-leaving <= maxInline {
 		return write() // A task can always end, even if another replica has counted it.
 	}
 	return err
 }
 
-// evict deletes a task that has ended, and reports whether the task is gone.
-func (s *Store) evict(ctx context.Context, id string) bool {
-	t, err := s.Get(ctx, id)
-	if !errors.Is(err, ErrNotFound) && (err != nil || !t.Status.Done()) {
+// evict deletes a task whose outcome has been read on any replica, and reports whether
+// the task is gone.
+func (s *Store) evict(ctx context.Context, item kv.Item) bool {
+	id := item.ID
+	if t, err := s.Get(ctx, id); !errors.Is(err, ErrNotFound) && (err != nil || !t.spent()) {
 		return false
 	}
 	// A write that failed can leave parts that no record names.

@@ -49,7 +49,7 @@ func (s *Store) leaseKey(run string) string { return s.db.Key("lease", run) }
 
 // Create stores a new task, until it expires. Its run must have a lease already.
 func (s *Store) Create(ctx context.Context, t *Task) error {
-	return s.makeRoom(ctx, t, 0, func() error { return kv.Put(ctx, s.db, s.key(t.ID), t, time.Until(t.Expires)) })
+	return s.makeRoom(ctx, t, 0, false, func() error { return kv.Put(ctx, s.db, s.key(t.ID), t, time.Until(t.Expires)) })
 }
 
 // Get returns a task as it was last stored. The id may be a client's text.
@@ -73,11 +73,11 @@ func (s *Store) Change(ctx context.Context, id string, change func(*Task) error)
 		if t == nil {
 			return nil, 0, ErrNotFound
 		}
-		stored := t.ArgumentBytes
+		stored, running := t.ArgumentBytes, t.Run != ""
 		err := change(t)
 		if err == nil {
 			leaving = stored - t.ArgumentBytes
-			err = s.makeRoom(ctx, t, leaving, func() error { return nil })
+			err = s.makeRoom(ctx, t, leaving, running, func() error { return nil })
 		}
 		changed = err == nil
 		return t, time.Until(t.Expires), err
@@ -89,6 +89,27 @@ func (s *Store) Change(ctx context.Context, id string, change func(*Task) error)
 		}
 	}
 	return t, err
+}
+
+// TakeAllResults lifts the overdraft of a replica that is stopping. A result that waited
+// for room would otherwise be lost with it.
+func (s *Store) TakeAllResults() { s.quota.LiftOverdraft() }
+
+// SetRead says whether a task that has ended may give way to its caller's newer ones. If
+// the Store is down, the task stays as it was.
+func (s *Store) SetRead(ctx context.Context, id string, read bool) {
+	s.db.IfUp(ctx, func(ctx context.Context) {
+		_, err := kv.Update(ctx, s.db, s.key(id), func(t *Task) (*Task, time.Duration, error) {
+			if t == nil || !t.Status.Done() {
+				return nil, 0, kv.ErrUnchanged
+			}
+			t.Read = read
+			return t, time.Until(t.Expires), nil
+		})
+		if err == nil && read {
+			s.quota.Release(id)
+		}
+	})
 }
 
 // Current brings a working task up to date: it adds the status text from the

@@ -70,11 +70,12 @@ func TestAFullMemoryStoreHasRoomForAResultBesideItsArguments(t *testing.T) {
 		task := newTask(30 << 20)
 		finish, err := complete(task.Arguments), s.Create(t.Context(), task)
 		if err == nil {
-			_, err = s.Change(t.Context(), task.ID, finish)
+			task, err = s.Change(t.Context(), task.ID, finish)
 		}
 		if err != nil {
 			t.Fatalf("task %d: %v", i, err)
 		}
+		s.SetRead(t.Context(), task.ID, true)
 	}
 }
 

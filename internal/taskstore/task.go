@@ -38,6 +38,8 @@ type Task struct {
 	Keys      []string            `json:"keys,omitzero"`
 	Result    json.RawMessage     `json:"result,omitzero"`
 	Error     *jsonrpc.Error      `json:"error,omitzero"`
+	// Read says that the task has ended and its caller has been sent the outcome.
+	Read bool `json:"read,omitzero"`
 
 	// These are the lengths of arguments and of a result that are stored apart. The
 	// field above is then empty: see [Store.Arguments] and [Store.LoadResult].
@@ -55,6 +57,12 @@ type question struct {
 
 // Split reports whether the record has parts under other keys.
 func (t *Task) Split() bool { return t.ArgumentBytes > 0 || t.ResultBytes > 0 }
+
+// spent reports whether the task holds nothing that its caller is still waiting for.
+func (t *Task) spent() bool { return t.Read || t.Status == protocol.TaskCancelled }
+
+// Unread reports whether the task has an outcome that its caller has yet to be sent.
+func (t *Task) Unread() bool { return t.Status.Done() && !t.spent() }
 
 // Become sets the status, and drops what the new status does not need.
 func (t *Task) Become(status protocol.TaskStatus, message string) {

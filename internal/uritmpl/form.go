@@ -101,3 +101,14 @@ func escapeInvalid(text []byte) string {
 	}
 	return string(valid)
 }
+
+// Escapes reports whether a decoded value has a NUL, or a segment that some system takes
+// for the parent folder. Windows also separates with a backslash, and drops trailing spaces.
+func Escapes(value string) bool {
+	for segment := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if strings.TrimRight(segment, " ") == ".." {
+			return true
+		}
+	}
+	return strings.Contains(value, "\x00")
+}

@@ -16,11 +16,18 @@ var expression = regexp.MustCompile(`\{([+#./;?&]?)([^}]*)\}`)
 // hyphenInName finds what RFC 6570 forbids but servers write, as in {user-id}.
 var hyphenInName = regexp.MustCompile(`(\w)-`)
 
+// nameOf returns the name of a variable, without its modifier.
+func nameOf(spec string) string {
+	name, _, _ := strings.Cut(strings.TrimSuffix(spec, "*"), ":")
+	return name
+}
+
 // A Template is safe for concurrent use.
 type Template struct {
 	// Literals counts the decoded bytes outside expressions; more is more specific.
 	Literals int
 
+	text     string
 	prefix   string // The literal before the first expression, as written.
 	groups   []group
 	matchers [Flat + 1]matcher
@@ -46,7 +53,7 @@ func Parse(template string) (*Template, error) {
 	if slices.ContainsFunc(literals, func(literal string) bool { return strings.ContainsAny(literal, "{}") }) {
 		return nil, fmt.Errorf("%q has an unmatched brace", template)
 	}
-	t := &Template{prefix: literals[0]}
+	t := &Template{text: template, prefix: literals[0]}
 	var patterns []string // One for each expression.
 	for i, match := range expression.FindAllStringSubmatch(template, -1) {
 		if _, err := uritemplate.New(hyphenInName.ReplaceAllString(match[0], "${1}_")); err != nil {
@@ -93,7 +100,7 @@ func (t *Template) compile(form Form, patterns, literals []string) (err error) {
 func (t *Template) add(operator string, specs []string, adjoins bool) string {
 	names := make([]string, len(specs))
 	for i, spec := range specs {
-		names[i], _, _ = strings.Cut(strings.TrimSuffix(spec, "*"), ":")
+		names[i] = nameOf(spec)
 	}
 	if operator == "?" || operator == "&" {
 		if last := len(t.groups) - 1; adjoins && t.groups[last].query != nil {

@@ -98,8 +98,8 @@ func addTools(srv *mcp.Server, icons []protocol.Icon) {
 		tool("panic", func(context.Context) (string, error) { panic("secret") }),
 		tool("report", func(ctx context.Context) (string, error) {
 			mcp.Progress(ctx, 0.5, 2, "half")
-			mcp.Logger(ctx).Info("quiet")
-			mcp.Logger(ctx).Warn("loud", "n", 1)
+			mcp.ClientLogger(ctx).Info("quiet")
+			mcp.ClientLogger(ctx).Warn("loud", "n", 1)
 			return "done", nil
 		}),
 		tool("wait", func(ctx context.Context) (string, error) {

@@ -10,15 +10,16 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/loose"
+	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
 // CallTool calls a tool. args is nil, raw JSON, or anything that encoding/json
 // writes as an object. A tool's own failure is a result with IsError, not an
-// error. Arguments are mirrored in headers as the last [Client.Tools] said, so
-// over HTTP list before calling a tool that needs them. A listed tool that needs
-// the tasks of 2025-11-25 is run as one, and waited for. opts may be nil.
+// error. The client lists the tools if it must, to learn which arguments go in
+// headers, or that a tool needs the tasks of 2025-11-25. It runs such a tool as a
+// task, and waits for it. opts may be nil.
 func (c *Client) CallTool(ctx context.Context, name string, args any, opts *CallOptions) (*protocol.CallToolResult, error) {
 	encoded, err := encode(args)
 	if err != nil {
@@ -28,7 +29,11 @@ func (c *Client) CallTool(ctx context.Context, name string, args any, opts *Call
 	params.String("name", name)
 	params.Encoded("arguments", encoded)
 	send := call[protocol.CallToolResult]
-	if tool := c.tools.get(name); tool != nil && tool.needsLegacyTask {
+	tool := c.tools.get(name)
+	if tool == nil && c.Server().hasLegacyTasks() { // Such servers have no one way to refuse a plain call.
+		tool = c.lookUp(ctx, name)
+	}
+	if tool != nil && tool.needsLegacyTask {
 		params.Encoded("task", []byte("{}"))
 		send = callAsLegacyTask
 	}
@@ -109,7 +114,7 @@ func (c *Client) rounds(ctx context.Context, method string, params []byte, given
 		if err != nil {
 			return nil, err
 		}
-		raw, err := s.request(ctx, s.server.Version, c.newID(), method, params, &opts)
+		raw, err := c.request(ctx, s, method, params, &opts)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +152,9 @@ func unfinished(method string, raw []byte) error {
 // encode returns a caller's value as a JSON object on one line.
 func encode(v any) (object []byte, err error) {
 	if raw, ok := v.(json.RawMessage); !ok {
-		object, err = json.Marshal(v)
+		if object, err = json.Marshal(v); err == nil {
+			object, err = schema.WithDates(object, v)
+		}
 	} else if len(raw) > 0 {
 		object, err = jsonx.AppendRaw(nil, raw)
 	}

@@ -36,6 +36,9 @@ type Server struct {
 	Info         protocol.Implementation
 	Capabilities protocol.ServerCapabilities
 	Instructions string
+	// Stateful says that the server can keep state for this client: it holds a connection,
+	// as a subprocess does, or has issued a session id.
+	Stateful bool
 }
 
 // Connect connects to a server and settles the revision. ctx bounds only that;
@@ -98,6 +101,9 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 	s, err := c.negotiate(limited)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = cmp.Or(context.Cause(c.ctx), lost(fmt.Errorf("no answer in %v (ConnectTimeout)", c.opts.ConnectTimeout)))
+	}
+	if err == nil {
+		err = s.vet()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting: %w", err)

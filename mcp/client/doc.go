@@ -5,16 +5,16 @@
 // [Connect] finds out which revision the server speaks, or insists on
 // [Options.Version]. The same methods then work in every revision.
 //
-// # One call is one request
+// # A call runs once
 //
-// A Client never sends a call twice, follows no redirect of a call and caches no result.
-// When a session has expired or a process has exited, the call fails, and the
-// next one connects again.
+// A Client sends a call again only if the server asks for that, or has refused the
+// call for headers that the list of tools corrects. It follows no redirect of a call
+// and caches no result. When a session has expired or a process has exited, the call
+// fails, and the next one connects again.
 //
-// A server that needs answers first, or that starts a task, says so with an
-// [*InputRequiredError] or a [*TaskError]. Going on is the caller's choice: set
-// [Options.Answer] and [Options.MaxRounds] to answer questions, and call
-// [Client.WaitTask] to wait for a task.
+// Set [Options.Answer] to answer a server's questions. Without it, a modern server's
+// question is an [*InputRequiredError]. A call that starts a task gives a [*TaskError];
+// call [Client.WaitTask] to wait for the task.
 //
 // To cancel a call, cancel its context. Calls have no time limit but that one.
 package client

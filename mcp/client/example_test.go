@@ -51,7 +51,6 @@ func ExampleOptions_answer() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.InMemory(ctx, srv), &client.Options{
 		Capabilities: protocol.ClientCapabilities{Elicitation: protocol.Fields{}},
-		MaxRounds:    3,
 		Answer: func(context.Context, protocol.InputRequest) (any, error) {
 			return protocol.ElicitResult{Action: protocol.ActionAccept, Content: json.RawMessage(`{"City":"Oslo"}`)}, nil
 		},

@@ -131,13 +131,13 @@ func TestNoFallback(t *testing.T) {
 func TestUnfinishedResultsCostOneRequest(t *testing.T) {
 	const asks = `{"resultType":"input_required","requestState":"s","inputRequests":{"q":{"method":"roots/list"}}}`
 	answer := func(context.Context, protocol.InputRequest) (any, error) { return json.RawMessage(`{"roots":[]}`), nil }
-	for _, rounds := range []int{0, 3} {
+	for rounds, calls := range map[int]int{-1: 1, 0: 17, 3: 4} {
 		c, s := scripted(t, modern, client.Options{Answer: answer, MaxRounds: rounds, Capabilities: protocol.ClientCapabilities{Roots: protocol.Fields{}}}, fake.Script{"tools/call": fake.Replies(asks)})
 		_, err := c.CallTool(t.Context(), "t", nil, nil)
 		if e, ok := errors.AsType[*client.InputRequiredError](err); !ok || e.Result.RequestState != "s" {
 			t.Errorf("got %v", err)
 		}
-		wantCount(t, s, "tools/call", 1+rounds)
+		wantCount(t, s, "tools/call", calls)
 	}
 	c, s := scripted(t, modern, client.Options{MaxRounds: 3}, fake.Script{"tools/call": fake.Replies(`{"resultType":"task","taskId":"7","status":"working"}`)})
 	_, err := c.CallTool(t.Context(), "t", nil, nil)

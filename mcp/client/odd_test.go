@@ -285,9 +285,12 @@ func TestAToolThatNeedsLegacyTasks(t *testing.T) {
 		"tools/call":   fake.Replies(`{"task":{"taskId":"7","status":"working"}}`),
 		"tasks/result": fake.Replies(done),
 	})
-	if _, err := collect(c.Tools(t.Context())); err != nil || text(t, c, "t", nil) != "done" || s.Got("tools/call")[0].Param("task") == nil {
-		t.Errorf("got %v after %s", err, s.Got("tools/call")[0].Params)
+	for i := range 2 {
+		if got := text(t, c, "t", nil); got != "done" || s.Got("tools/call")[i].Param("task") == nil {
+			t.Errorf("got %q after %s", got, s.Got("tools/call")[i].Params)
+		}
 	}
+	wantCount(t, s, "tools/list", 1)
 }
 
 func TestUndeclaredQuestionsAreRefused(t *testing.T) {

@@ -20,6 +20,10 @@ type Options struct {
 	// Capabilities are declared as given. Declare the questions that Answer takes,
 	// since any other is refused, and [protocol.ExtensionTasks] to get tasks.
 	Capabilities protocol.ClientCapabilities
+	// Check, if set, can refuse the server each time the client connects or reconnects.
+	// Its error fails Connect, or the request that was about to be sent. It must not use
+	// the Client.
+	Check func(Server) error
 
 	// Answer answers a server's question, in either era, with a
 	// [protocol.ElicitResult], [protocol.CreateMessageResult] or
@@ -31,8 +35,11 @@ type Options struct {
 	// AnswerUndeclared passes Answer the questions that Capabilities rule out too.
 	AnswerUndeclared bool
 	// MaxRounds is how many times a call may be sent again with answers, or a
-	// task given answers. The default is none. A legacy server asks within the one
-	// request, so its questions are not counted.
+	// task given answers. The default is 16 with Answer, and none without. A legacy
+	// server asks within the one request, so its questions are not counted.
+	//
+	// A negative value is for a proxy: no call is ever sent again, not even one that
+	// was refused for its headers.
 	MaxRounds int
 
 	// LogLevel asks the server for log messages of that level and above.
@@ -78,6 +85,9 @@ type CallOptions struct {
 func (o Options) withDefaults() Options {
 	o.Info.Name = cmp.Or(o.Info.Name, "tenon")
 	o.Info.Version = cmp.Or(o.Info.Version, "0")
+	if o.Answer != nil {
+		o.MaxRounds = cmp.Or(o.MaxRounds, 16) // As many as a Tenon server asks.
+	}
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, 64<<20)
 	o.MaxPages = cmp.Or(o.MaxPages, 1000)
 	o.ProbeTimeout = cmp.Or(o.ProbeTimeout, 5*time.Second)

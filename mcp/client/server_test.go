@@ -121,13 +121,13 @@ func TestProgressLogsAndQuestions(t *testing.T) {
 				return "", err
 			}
 			mcp.Progress(ctx, 1, 2, "half")
-			mcp.Logger(ctx).Info("quiet")
-			mcp.Logger(ctx).Warn("loud")
+			mcp.ClientLogger(ctx).Info("quiet")
+			mcp.ClientLogger(ctx).Warn("loud")
 			return roots[0].URI, nil
 		})
 		var heard []string
 		c := dial(client.Options{
-			Capabilities: protocol.ClientCapabilities{Roots: protocol.Fields{}}, MaxRounds: 1, LogLevel: "warning",
+			Capabilities: protocol.ClientCapabilities{Roots: protocol.Fields{}}, LogLevel: "warning",
 			OnLog: func(_ context.Context, m *protocol.LogParams) { heard = append(heard, string(m.Data)) },
 			Answer: func(context.Context, protocol.InputRequest) (any, error) {
 				return protocol.ListRootsResult{Roots: []protocol.Root{{URI: "file:///a"}}}, nil
@@ -213,7 +213,7 @@ func TestTasks(t *testing.T) {
 		answer, err := mcp.Elicit[form](ctx, "name", "Who?")
 		return "hello " + answer.Name, err
 	})
-	for _, rounds := range []int{0, 1} {
+	for _, rounds := range []int{-1, 0, 1} {
 		t.Run(fmt.Sprint(rounds, " rounds"), func(t *testing.T) {
 			t.Parallel()
 			c := connect(t, client.InMemory(t.Context(), srv), client.Options{
@@ -230,7 +230,7 @@ func TestTasks(t *testing.T) {
 			}
 			id := started.Task.TaskID
 			r, err := c.WaitTask(t.Context(), id, nil)
-			if rounds == 1 {
+			if rounds >= 0 {
 				if err != nil || r.Content[0].Text != "hello Ada" {
 					t.Errorf("got %v, %v", r, err)
 				}

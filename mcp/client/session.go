@@ -60,6 +60,18 @@ func (c *Client) dial(ctx context.Context, to Endpoint) (*session, error) {
 	return s, nil
 }
 
+// vet completes what is known of the server, and ends the session if Options.Check refuses it.
+func (s *session) vet() (err error) {
+	web, streamable := s.link.(*httpLink)
+	s.server.Stateful = !streamable || web.legacy.Load().Get(protocol.HeaderSession) != ""
+	if check := s.client.opts.Check; check != nil {
+		if err = check(s.server); err != nil {
+			s.end(err)
+		}
+	}
+	return err
+}
+
 // liftedLimits leaves size as the one limit on what a server sends.
 func liftedLimits() jsonrpc.Limits { return jsonrpc.Limits{MaxDepth: -1, MaxBatch: -1} }
 

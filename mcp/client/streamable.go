@@ -136,8 +136,6 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 	case e.Status == http.StatusNotFound && l.legacy.Load().Get(protocol.HeaderSession) != "":
 		l.session.end(ErrSessionExpired)
 		return ErrSessionExpired
-	case e.Code == protocol.CodeHeaderMismatch && m.Method == protocol.MethodCallTool:
-		return fmt.Errorf("%w; list the tools to learn their headers", err)
 	case e.Status == http.StatusBadRequest && e.Code == codeServerError && aboutSession.MatchString(e.Message) && m.Method != protocol.MethodInitialize:
 		l.session.end(lost(err))
 		return fmt.Errorf("%w: %w", ErrSessionExpired, err)

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -15,6 +16,20 @@ type knownTool struct {
 	bindings        protocol.HeaderBindings
 	needsLegacyTask bool
 	output          func() (*schema.Schema, error) // Nil if the tool has no output schema.
+}
+
+// headers returns those that mirror a call's arguments. t may be nil.
+func (t *knownTool) headers(args []byte) http.Header {
+	h := http.Header{}
+	if t != nil {
+		t.bindings.Set(h, args)
+	}
+	return h
+}
+
+// hasLegacyTasks reports whether the server runs tools as the tasks of 2025-11-25.
+func (s Server) hasLegacyTasks() bool {
+	return !s.Version.Has(protocol.Stateless) && jsonx.Member(jsonx.Member(s.Capabilities.Extra["tasks"], "requests"), "tools") != nil
 }
 
 // maxKnownTools bounds what lists that are never read to their end leave behind.
@@ -60,7 +75,7 @@ func (c *Client) learn(page []*protocol.Tool, listed map[string]*knownTool) []*p
 	s := c.current.Load()
 	_, hasHeaders := s.link.(*httpLink)
 	modern := s.server.Version.Has(protocol.Stateless)
-	hasLegacyTasks := !modern && jsonx.Member(jsonx.Member(s.server.Capabilities.Extra["tasks"], "requests"), "tools") != nil
+	hasLegacyTasks := s.server.hasLegacyTasks()
 	valid := page[:0]
 	for _, tool := range page {
 		known := &knownTool{needsLegacyTask: hasLegacyTasks && string(jsonx.Member(tool.Extra["execution"], "taskSupport")) == `"required"`}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
@@ -193,12 +194,21 @@ func (r *Result) Decode(v any) {
 	data := r.OK().structured
 	if data == nil {
 		data = []byte(r.Text)
-	} else if inner := r.unwrapped(); inner != nil && json.Unmarshal(inner, v) == nil {
+	} else if inner := r.unwrapped(); inner != nil && decode(inner, v) == nil {
 		return
 	}
-	if err := json.Unmarshal(data, v); err != nil {
+	if err := decode(data, v); err != nil {
 		r.t.Fatalf("%s: decoding %.200q: %v", r.call, data, err)
 	}
+}
+
+// decode falls back on the server's decoder for dates, which encoding/json cannot read.
+func decode(data []byte, v any) error {
+	err := json.Unmarshal(data, v)
+	if _, isTime := errors.AsType[*time.ParseError](err); isTime {
+		return schema.Unmarshal(data, v)
+	}
+	return err
 }
 
 // unwrapped returns what may be inside a wrapper. A tool's own output can have the

@@ -47,7 +47,7 @@ func newServer() *mcp.Server {
 		tool("model", askModel),
 		tool("work", func(ctx context.Context) (string, error) {
 			mcp.Progress(ctx, 1, 2, "half")
-			mcp.Logger(ctx).Debug("working")
+			mcp.ClientLogger(ctx).Debug("working")
 			return "done", nil
 		}),
 		tool("pair", func(ctx context.Context) (string, error) {

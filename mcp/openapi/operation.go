@@ -134,11 +134,10 @@ func describe(e *endpoint) mcp.ToolInfo {
 		paragraphs = append(paragraphs, "Deprecated.")
 	}
 	info := mcp.ToolInfo{
-		Name:         e.name,
-		Description:  strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n"),
-		Annotations:  annotate(e.method),
-		Tags:         e.tags,
-		RawArguments: true,
+		Name:        e.name,
+		Description: strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n"),
+		Annotations: annotate(e.method),
+		Tags:        e.tags,
 	}
 	if len(summary) <= 100 && !strings.Contains(summary, "\n") {
 		info.Title = summary

@@ -59,18 +59,17 @@ func TestResultNeedsAccessToItsTool(t *testing.T) {
 	})
 }
 
-func TestQuotaDropsOnlyTheCallersOwnOldestResults(t *testing.T) {
+func TestAFullQuotaLosesNoResultThatWasKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := visit(t, newServer(t, mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 10 * len(longLog())}}, logTool()), modern)
 		other := reader{c.As(bob), budget}
 		others, first := other.call("log", `{}`).uri(), c.call("log", `{}`).uri()
-		var last string
 		for range 20 {
-			time.Sleep(time.Second)
-			last = c.call("log", `{}`).uri()
+			c.call("log", `{}`)
 		}
-		c.wantGone(first)
-		c.wantKept(last, longLog())
+		wire.WantText(t, c.call("log", `{}`).text(), "The rest is unavailable", "!result://")
+		c.wantKept(first, longLog())
+		other.wantKept(other.call("log", `{}`).uri(), longLog())
 		other.wantKept(others, longLog())
 	})
 }

@@ -40,8 +40,8 @@ type Options struct {
 	// and must not change tool.
 	ToolBudget func(tool *mcp.ToolInfo) int
 	// TTL is how long a result is kept. The default is 1 hour, which for a task's result
-	// starts when the task expires. A caller who passes mcp.Limits.MaxStoredBytes loses
-	// its oldest results sooner.
+	// starts when the task expires. While a caller's results fill mcp.Limits.MaxStoredBytes,
+	// its new ones get a preview which says that the rest is unavailable.
 	TTL time.Duration
 }
 

@@ -227,8 +227,12 @@ func TestTokenGoesOnlyToTheProvider(t *testing.T) {
 		})
 		token := w.signIn().text("access_token")
 		call := func(target string) response { return w.callWith(token, "api", apiCall{URL: target}) }
-		w.want(call("https://files.example.net/"), 200, "Provider.APIs")
-		w.want(call("http://login.example.com/api"), 200, "Provider.APIs")
+		for i, target := range []string{"https://files.example.net/", "http://login.example.com/api"} {
+			w.want(call(target), 200, "a network request failed")
+			if logged := strings.Count(w.log.String(), "Provider.APIs"); logged != i+1 {
+				t.Errorf("after a call to %s, the log names the remedy %d times", target, logged)
+			}
+		}
 		w.want(call(issuer+"/redirect?to=/api"), 200, "200 hello")
 		w.want(call(issuer+"/redirect?to=https://files.example.net/"), 200, `"200 `)
 		w.want(call(issuer+"/redirect?to=https://files.example.net/back"), 200, `"401 `)

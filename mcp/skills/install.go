@@ -51,8 +51,7 @@ type Folder struct {
 //
 // Files outside a skill are not served, nor are files and folders whose names start
 // with a dot. A symbolic link is followed only if it is relative, and leads to something
-// in fsys that is not hidden. If others can write to the folder while it is read, pass
-// the FS of an os.Root.
+// in fsys that is not hidden.
 //
 // mcp.Options.Visible is asked about the URI of each file. Hiding a SKILL.md hides its
 // whole folder. A skill is left out, with a warning, while another resource or template

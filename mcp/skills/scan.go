@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 type scanner struct {
 	walker
 	opts *Options
+	disk *os.Root // Nil unless fsys is a folder on disk.
 
 	nodes   []*node
 	bytes   int64
@@ -29,7 +31,10 @@ type scanner struct {
 var errFolderTooLarge = errors.New("the skills have more bytes than Options.MaxBytes")
 
 func scan(fsys fs.FS, opts *Options, log *slog.Logger) (*snapshot, error) {
-	s := &scanner{walker: walker{fsys: fsys, log: log}, opts: opts}
+	s := &scanner{walker: walker{fsys: fsys, log: log}, opts: opts, disk: openDisk(fsys)}
+	if s.disk != nil {
+		defer s.disk.Close()
+	}
 	root := &place{path: ".", real: ".", isDir: true}
 	children, err := s.children(root)
 	if errors.Is(err, fs.ErrNotExist) { // The error of an fs.FS names only ".".
@@ -170,7 +175,7 @@ func (s *scanner) collect(into *contents, children []*place) error {
 
 // read stops one byte past room, which is enough to show that the file does not fit.
 func (s *scanner) read(p *place, room int64) ([]byte, error) {
-	f, err := s.fsys.Open(p.real)
+	f, err := openWithin(s.disk, s.fsys, p.real)
 	if err != nil {
 		return nil, err
 	}

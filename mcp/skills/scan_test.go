@@ -3,6 +3,7 @@ package skills_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -249,5 +250,43 @@ func TestLinks(t *testing.T) {
 				wire.WantText(t, &log, "path="+name+" ")
 			}
 		})
+	}
+}
+
+// A racedFS calls before just ahead of opening a file, as another writer could.
+type racedFS struct {
+	fs.FS
+	before func(name string)
+}
+
+func (r racedFS) Open(name string) (fs.File, error) {
+	r.before(name)
+	return r.FS.Open(name)
+}
+
+func TestLinkMadeDuringTheScan(t *testing.T) {
+	for link, target := range map[string]string{"a/refs/note.md": "outside/note.md", "a/refs": "outside"} {
+		for _, sub := range []bool{false, true} {
+			base := t.TempDir()
+			err := os.CopyFS(base, tree("outside/note.md", "secret", "skills/a/SKILL.md", skillText("a"), "skills/a/refs/note.md", "note"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			fsys := os.DirFS(filepath.Join(base, "skills"))
+			if sub {
+				fsys, _ = fs.Sub(os.DirFS(base), "skills")
+			}
+			install(t, nil, fsys, nil)
+			_, err = skills.Install(mcp.NewServer("test", "1", nil), racedFS{fsys, func(name string) {
+				if at := filepath.Join(base, "skills", link); name == "a/refs/note.md" {
+					if err := errors.Join(os.RemoveAll(at), os.Symlink(filepath.Join(base, target), at)); err != nil {
+						t.Skip("needs symbolic links:", err)
+					}
+				}
+			}}, nil)
+			if err == nil || !strings.Contains(err.Error(), "escapes") {
+				t.Errorf("with %s replaced: got %v", link, err)
+			}
+		}
 	}
 }

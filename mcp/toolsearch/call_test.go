@@ -67,7 +67,7 @@ func TestQuestionsProgressAndLogsReachTheClient(t *testing.T) {
 				return "", err
 			}
 			mcp.Progress(ctx, 1, 2, "")
-			mcp.Logger(ctx).Warn("slow disk")
+			mcp.ClientLogger(ctx).Warn("slow disk")
 			return roots[0].URI, nil
 		})), nil)
 	}, func(t *testing.T, c *mcptest.Client) {

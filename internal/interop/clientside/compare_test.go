@@ -229,7 +229,7 @@ func TestPublishedServersAreTheSameThroughTheGateway(t *testing.T) {
 	listed, results, instructions := map[string]map[string][]object{}, map[string][]object{}, map[string]string{}
 	merged := map[string][]object{}
 	for _, s := range servers {
-		upstreams = append(upstreams, gateway.Upstream{Name: s.name, Endpoint: s.command, Relay: true, PerCaller: true})
+		upstreams = append(upstreams, gateway.Upstream{Name: s.name, Endpoint: s.command, Relay: true})
 		u := connect(t, s.command, capable("", dir))
 		if s.name == "files" { // It asks for roots in its own time.
 			eventually(t, func() bool {
@@ -269,7 +269,7 @@ func TestPublishedServersAreTheSameThroughTheGateway(t *testing.T) {
 
 func TestCallersOfAStatefulServerAreKeptApart(t *testing.T) {
 	thinking := publishedServers(t, t.TempDir())[3]
-	g := openGateway(t, gateway.Upstream{Name: thinking.name, Endpoint: thinking.command, PerCaller: true})
+	g := openGateway(t, gateway.Upstream{Name: thinking.name, Endpoint: thinking.command})
 	for _, v := range []protocol.Version{legacy, modern} {
 		for _, name := range []string{"ada", "bo"} {
 			t.Run(string(v)+"/"+name, func(t *testing.T) {

@@ -87,8 +87,8 @@ func exceptions(caller, upstream string) (names []string) {
 func TestServerScenariosThroughTheGateway(t *testing.T) {
 	fixtures := harness.Serve(t, "examples/conformance", nil).URL()
 	gateway := startGateway(t, map[string]any{
-		legacy: map[string]any{"url": fixtures, "protocolVersion": legacy, "relay": true, "perCaller": true},
-		modern: map[string]any{"url": fixtures, "protocolVersion": modern, "relay": true, "perCaller": true},
+		legacy: map[string]any{"url": fixtures, "protocolVersion": legacy, "relay": true},
+		modern: map[string]any{"url": fixtures, "protocolVersion": modern, "relay": true},
 	})
 	for caller, count := range map[string]int{legacy: 33, modern: 50} {
 		for _, upstream := range []string{legacy, modern} {

@@ -47,6 +47,20 @@ func TestAnyReplicaServesAnyRequest(t *testing.T) {
 	}
 }
 
+func TestARestartedReplicaDisturbsNobody(t *testing.T) {
+	f := newFleet(t)
+	f.route(0)
+	sub := f.connect(modern).subscribe(protocol.SubscriptionFilter{ToolsListChanged: true})
+	f.replicas[2].Restart()
+	f.route(2)
+	f.must(f.connect(modern).list())
+	quiet, cancel := context.WithTimeout(f.ctx, time.Second)
+	defer cancel()
+	if change, err := sub.Next(quiet); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("change %+v, error %v", change, err)
+	}
+}
+
 func TestKillAReplica(t *testing.T) {
 	f := newFleet(t)
 	f.route(1)
@@ -224,11 +238,11 @@ func TestRedisOutage(t *testing.T) {
 				held.report()
 			}
 
-			// A replica that starts announces its tools to the others' subscribers.
+			// Events flow again: a replica with other tools announces itself.
 			for _, sub := range subscribers {
 				drain(sub)
 			}
-			f.replicas[2].Restart()
+			f.redis.Do("publish", "tenon:jobs:events", `1{"kind":"lists","from":"X","id":"A","data":{"digests":[1,0,0],"counts":[1,0,0],"serving":true}}`)
 			wantChange()
 		})
 	}

@@ -6,37 +6,48 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// omitNilPointers removes from the encoding of v the members that nil pointer
-// fields wrote. The encoder has no option for it.
-func (ts *Types) omitNilPointers(data []byte, v reflect.Value) ([]byte, error) {
-	o := omitter{types: ts, r: jsonx.NewReader(data, true), data: data}
+// A trimmer removes from an encoding what the encoder has no option to leave out: the
+// members that nil pointer fields wrote, and the clocks of dates.
+type trimmer struct {
+	types    *Types
+	keepsNil bool
+	r        *jsonx.Reader
+	data     []byte
+	edits    edits
+	inDate   bool // The nearest field is tagged as a date.
+}
+
+func (o trimmer) trim(data []byte, v any) ([]byte, error) {
+	o.r, o.data = jsonx.NewReader(data, true), data
 	defer o.r.Close()
-	if err := o.value(v.Type(), v); err != nil {
+	if err := o.value(reflect.TypeOf(v), reflect.ValueOf(v)); err != nil {
 		return nil, err
 	}
 	return o.edits.apply(data, 0, false), nil
 }
 
-type omitter struct {
-	types *Types
-	r     *jsonx.Reader
-	data  []byte
-	edits edits
-}
-
 // value walks the encoding of v, of type t. Below a map key that cannot be traced
 // back to its entry, v is the zero Value and the type alone decides.
-func (o *omitter) value(t reflect.Type, v reflect.Value) error {
-	if next := o.r.PeekKind(); next != '{' && next != '[' {
+func (o *trimmer) value(t reflect.Type, v reflect.Value) error {
+	next := o.r.PeekKind()
+	if next != '{' && next != '[' && (next != '"' || !o.inDate) {
 		return o.r.SkipValue()
 	}
 	c := o.types.codecFor(t)
 	switch kind := t.Kind(); {
-	case !c.pointers || c.custom:
+	case o.inDate && t == timeType && o.types.custom[t].marshalers == nil:
+		return o.cutToDate()
+	case o.inDate && isOptional(t):
+		if v.IsValid() {
+			v = v.Field(optionalValue)
+		}
+		return o.value(t.Field(optionalValue).Type, v)
+	case !c.pointers && !c.dates && !o.inDate || c.custom:
 	case kind == reflect.Pointer:
 		return o.value(t.Elem(), reflect.Indirect(v))
 	case kind == reflect.Interface && v.IsValid() && !v.IsNil():
 		return o.value(v.Elem().Type(), v.Elem())
+	case next == '"':
 	case kind == reflect.Slice || kind == reflect.Array:
 		return o.elements(t, v)
 	case kind == reflect.Map:
@@ -47,7 +58,7 @@ func (o *omitter) value(t reflect.Type, v reflect.Value) error {
 	return o.r.SkipValue()
 }
 
-func (o *omitter) elements(t reflect.Type, v reflect.Value) error {
+func (o *trimmer) elements(t reflect.Type, v reflect.Value) error {
 	_, err := o.r.Open()
 	for i := 0; err == nil && o.r.PeekKind() != ']'; i++ {
 		var element reflect.Value
@@ -62,7 +73,7 @@ func (o *omitter) elements(t reflect.Type, v reflect.Value) error {
 	return err
 }
 
-func (o *omitter) entries(t reflect.Type, v reflect.Value) error {
+func (o *trimmer) entries(t reflect.Type, v reflect.Value) error {
 	if _, err := o.r.Open(); err != nil {
 		return err
 	}
@@ -75,7 +86,7 @@ func (o *omitter) entries(t reflect.Type, v reflect.Value) error {
 	})
 }
 
-func (o *omitter) fields(c *codec, v reflect.Value) error {
+func (o *trimmer) fields(c *codec, v reflect.Value) error {
 	start, err := o.r.Open()
 	if err != nil {
 		return err
@@ -87,14 +98,17 @@ func (o *omitter) fields(c *codec, v reflect.Value) error {
 		if known && v.IsValid() {
 			value, _ = v.FieldByIndexErr(f.Index)
 		}
-		if known && f.Type.Kind() == reflect.Pointer && o.r.PeekKind() == 'n' && leadsToNil(value) {
+		if known && !o.keepsNil && f.Type.Kind() == reflect.Pointer && o.r.PeekKind() == 'n' && leadsToNil(value) {
 			err = o.r.SkipValue()
 			members.drop(&o.edits, int(o.r.InputOffset()))
 			return err
 		}
 		members.keep(&o.edits, o.data)
 		if known {
+			outer := o.inDate
+			o.inDate = f.isDate()
 			err = o.value(f.Type, value)
+			o.inDate = outer
 		} else {
 			err = o.r.SkipValue()
 		}

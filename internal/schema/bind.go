@@ -1,0 +1,140 @@
+package schema
+
+import (
+	"reflect"
+	"slices"
+)
+
+// Bind returns s for arguments that are decoded into t, which is nil if they stay JSON.
+// Only the keys of t's structs get defaults, and read as absent a null or a "" that s
+// does not allow. Anything else may be forwarded, where a key that is added or dropped
+// changes the meaning.
+func (ts *Types) Bind(s *Schema, t reflect.Type) *Schema {
+	if s.root == nil || s.boundTo == t {
+		return s
+	}
+	bound := *s
+	bound.root, bound.boundTo = ts.bind(s.root, t), t
+	return &bound
+}
+
+// bind copies the nodes under n, since one subschema may serve several Go types.
+func (ts *Types) bind(n *node, t reflect.Type) *node {
+	b := binder{types: ts, copies: map[binding]*node{}}
+	n = b.node(n, t, "")
+	for _, p := range b.fields {
+		p.adoptDefault()
+	}
+	return n
+}
+
+type binder struct {
+	types  *Types
+	copies map[binding]*node
+	fields []*property // Innermost first, since a default gets the defaults within it.
+}
+
+type binding struct {
+	node *node
+	t    reflect.Type
+	tag  reflect.StructTag // Of the field that the value is, or is an element of.
+}
+
+func (b *binder) node(n *node, t reflect.Type, tag reflect.StructTag) *node {
+	if n == nil {
+		return nil
+	}
+	t = valueType(t)
+	key := binding{n, t, tag}
+	if known := b.copies[key]; known != nil {
+		return known
+	}
+	c := new(*n)
+	b.copies[key] = c
+	element := b.types.elementType(t)
+	c.ref, c.items, c.others = b.node(n.ref, t, tag), b.node(n.items, element, tag), b.node(n.others, element, tag)
+	c.prefix = b.nodes(n.prefix, element, tag)
+	b.properties(c, t, tag)
+	if n.rules != nil { // These are the branches that mend a value, and those for a map's entries.
+		r := new(*n.rules)
+		r.allOf, r.anyOf, r.oneOf = b.nodes(r.allOf, t, tag), b.nodes(r.anyOf, t, tag), b.nodes(r.oneOf, t, tag)
+		r.then, r.otherwise = b.node(r.then, t, tag), b.node(r.otherwise, t, tag)
+		r.dependents = slices.Clone(r.dependents)
+		for i := range r.dependents {
+			r.dependents[i].node = b.node(r.dependents[i].node, t, tag)
+		}
+		r.patterns, r.additional = slices.Clone(r.patterns), b.node(r.additional, element, tag)
+		for i := range r.patterns {
+			r.patterns[i].node = b.node(r.patterns[i].node, element, tag)
+		}
+		c.rules = r
+	}
+	b.types.keepTags(c, t, tag)
+	return c
+}
+
+func (b *binder) nodes(list []*node, t reflect.Type, tag reflect.StructTag) []*node {
+	list = slices.Clone(list)
+	for i, n := range list {
+		list[i] = b.node(n, t, tag)
+	}
+	return list
+}
+
+func (b *binder) properties(n *node, t reflect.Type, tag reflect.StructTag) {
+	var fields map[string]field
+	if t != nil && t.Kind() == reflect.Struct && !b.types.decodesItself(t) {
+		fields = b.types.codecFor(t).fields
+	}
+	discardsOthers := fields != nil
+	for _, f := range fields {
+		discardsOthers = discardsOthers && !f.has("embed") && !f.has("inline")
+	}
+	n.properties = slices.Clone(n.properties)
+	for i := range n.properties {
+		p := &n.properties[i]
+		f, isField := fields[p.name]
+		p.fallback, p.lenient = nil, isField || discardsOthers
+		if !isField {
+			p.node = b.node(p.node, b.types.elementType(t), tag)
+			continue
+		}
+		p.node = b.node(p.node, f.Type, f.Tag)
+		b.fields = append(b.fields, p)
+	}
+}
+
+// adoptDefault prepares the default that a property's schema gives. One that does not
+// fit is only an annotation, and so is null beside "nullable".
+func (p *property) adoptDefault() {
+	for n := p.node; n != nil && p.fallback == nil; n = n.ref {
+		if value := n.keyword("default"); value != nil && (value[0] != 'n' || n.keyword("nullable") == nil) {
+			_ = p.setDefault(value)
+		}
+	}
+}
+
+// valueType looks through pointers and Optionals. It returns nil for a type that
+// points to itself.
+func valueType(t reflect.Type) reflect.Type {
+	for seen := []reflect.Type{}; t != nil && !slices.Contains(seen, t); t = t.Elem() {
+		if seen = append(seen, t); isOptional(t) {
+			t = t.Field(optionalValue).Type
+		} else if t.Kind() != reflect.Pointer {
+			return t
+		}
+	}
+	return nil
+}
+
+// elementType returns what a list or a map is decoded into, and nil for any other type.
+func (ts *Types) elementType(t reflect.Type) reflect.Type {
+	if t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Array || t.Kind() == reflect.Map) && !ts.decodesItself(t) {
+		return t.Elem()
+	}
+	return nil
+}
+
+func (ts *Types) decodesItself(t reflect.Type) bool {
+	return readsJSON(t) || readsText(t) || ts.custom[t].unmarshalers != nil
+}

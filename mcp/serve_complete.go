@@ -1,0 +1,88 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/uritmpl"
+	"github.com/tenon/tenon/protocol"
+)
+
+const maxCompletions = 100
+
+func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, error) {
+	if offer := c.offered(); !offer.prompts && !offer.resources {
+		return nil, rpcerr.MethodNotFound(r.Method)
+	}
+	var p protocol.CompleteParams
+	if err := r.decodeParams(&p); err != nil {
+		return nil, err
+	}
+	item := Item{KindPrompt, p.Ref.Name}
+	switch {
+	case p.Argument.Name == "":
+		return nil, rpcerr.InvalidParams(`"argument" needs a "name"`)
+	case p.Ref.Type == protocol.RefResource && len(p.Ref.URI) <= c.limits.MaxURIBytes:
+		item = Item{KindResource, p.Ref.URI}
+	case p.Ref.Type != protocol.RefPrompt:
+		return nil, rpcerr.InvalidParams(`"ref" must be a %q, or a %q with a URI of at most %d bytes`, protocol.RefPrompt, protocol.RefResource, c.limits.MaxURIBytes)
+	}
+	e, _, err := c.find(ctx, item)
+	if e != nil && errors.Is(err, errHidden) { // The template is what completes.
+		err = nil
+	}
+	var result protocol.CompleteResult
+	// A completer may look in the folder that is typed so far. No such value could be read.
+	if err == nil && e.completer != nil && cmp.Or(e.checkVars(p.Context.Arguments), e.checkVars(map[string]string{"": p.Argument.Value})) == nil {
+		r.out.releaseReadLoop()
+		result.Completion, err = e.completer.Complete(ctx, p.Argument, p.Context.Arguments)
+		if err == nil && e.template != nil && (c.hasRules(KindResource) || c.view(KindResource).scoped) {
+			result.Completion, err = c.withoutHidden(ctx, e.template, &p, result.Completion)
+		}
+	}
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil, unknown(item.Kind, item.Name)
+	case err != nil:
+		return nil, err
+	}
+	if found := &result.Completion; len(found.Values) > maxCompletions {
+		found.Total, found.HasMore, found.Values = cmp.Or(found.Total, new(len(found.Values))), true, found.Values[:maxCompletions]
+	}
+	return &result, nil
+}
+
+// withoutHidden leaves out each value that makes the URI of a resource which the caller
+// may not read. A value is not checked while the URI lacks another variable.
+func (c *catalog) withoutHidden(ctx context.Context, template *uritmpl.Template, p *protocol.CompleteParams, all protocol.Completion) (protocol.Completion, error) {
+	if !template.Has(p.Argument.Name) { // A completer need not look at the name.
+		return protocol.Completion{}, nil
+	}
+	vars := map[string]string{}
+	maps.Copy(vars, p.Context.Arguments)
+	shown := all
+	shown.Values, shown.Total = nil, nil // A total may count hidden ones.
+	shown.HasMore = all.HasMore || all.Total != nil && *all.Total > len(all.Values)
+	for _, value := range all.Values {
+		vars[p.Argument.Name] = value
+		if uri, complete := template.Expand(vars); complete {
+			if _, _, err := c.find(ctx, Item{KindResource, uri}); isRefusal(err) {
+				continue
+			} else if err != nil && !errors.Is(err, ErrNotFound) {
+				return shown, err
+			}
+		}
+		if len(shown.Values) == maxCompletions {
+			shown.HasMore = true
+			break
+		}
+		shown.Values = append(shown.Values, value)
+	}
+	if all.Total != nil && !shown.HasMore {
+		shown.Total = new(len(shown.Values))
+	}
+	return shown, nil
+}

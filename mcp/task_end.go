@@ -1,0 +1,118 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tenon/tenon/internal/budget"
+	"github.com/tenon/tenon/internal/kv"
+	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/taskstore"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+)
+
+// A run that needs the Store to start or to end tries again, for this long.
+const (
+	runRetry      = time.Second
+	runRetryLimit = 5 * time.Minute
+)
+
+// An ending is the change that a run's end makes to its task.
+type ending struct {
+	apply func(*taskstore.Task)
+	bytes int // Of the result that apply holds.
+}
+
+func (j *job) ending(end runEnd) ending {
+	r := j.run.req
+	if round := end.round; round != nil {
+		m := j.run.dialogue.Snapshot()
+		return ending{apply: func(t *taskstore.Task) { t.Await(round, m) }}
+	}
+	result, err := r.toolOutcome(end.result, end.err)
+	var encoded []byte
+	if err == nil {
+		encoded, err = r.srv.shaper.AppendResult(nil, result, protocol.Shape{Version: r.Version, Tool: j.run.entry.wire.(*protocol.Tool)})
+	}
+	if err != nil {
+		return ending{apply: func(t *taskstore.Task) { t.Fail(r.Version.ShapeError(r.ID, rpcerr.From(err)).Error) }}
+	}
+	return ending{bytes: cap(encoded), apply: func(t *taskstore.Task) {
+		t.Become(protocol.TaskCompleted, "")
+		t.Result = encoded
+	}}
+}
+
+// conclude stores the end of a run, unless the task has ended in another way. If that
+// cannot be done, the task fails with the cause.
+func (j *job) conclude(ctx context.Context, end ending) {
+	fault := j.store(ctx, end)
+	if fault != nil && !rpcerr.IsOutage(fault) {
+		fault = j.store(ctx, ending{apply: func(t *taskstore.Task) {
+			t.Fail(rpcerr.Internal("the task ran, but its outcome cannot be stored: %s", fault.Message))
+		}})
+	}
+	if fault == nil {
+		j.srv.tasks.Release(ctx, j.lease)
+	}
+}
+
+// store tries again through an outage. An ending that has no room waits for it in memory,
+// until the task ends or the server stops.
+func (j *job) store(ctx context.Context, end ending) *jsonrpc.Error {
+	s, ended := j.srv, time.Now()
+	var held *budget.Hold
+	defer func() { held.Release() }()
+	for began := ended; ; {
+		closing := s.gate.IsClosing()
+		_, err := s.tasks.Change(ctx, j.id, func(t *taskstore.Task) error {
+			if t.Run != j.lease {
+				return kv.ErrUnchanged
+			}
+			end.apply(t)
+			return nil
+		})
+		if err == nil || errors.Is(err, taskstore.ErrNotFound) {
+			return nil
+		}
+		fault := rpcerr.From(err)
+		if !rpcerr.IsFull(fault) {
+			if !rpcerr.IsOutage(fault) || !j.pause(ctx, "") || time.Since(began) > runRetryLimit {
+				return fault
+			}
+			continue
+		}
+		if held == nil {
+			held = s.memory.Requests.TryTake(budget.Want{Holder: j.work.Holder, Bytes: end.bytes})
+		}
+		if held == nil || closing || !j.awaitRoom(ctx, time.Since(ended)) {
+			return fault
+		}
+		began = time.Now()
+	}
+}
+
+// awaitRoom reports whether to try again. The tries slow down to one a minute, since each
+// looks at other tasks.
+func (j *job) awaitRoom(ctx context.Context, waited time.Duration) bool {
+	next := time.Now().Add(min(waited/10, time.Minute))
+	for j.pause(ctx, "finished; the result is waiting for room, so fetch the results of other tasks") {
+		if time.Now().After(next) || j.srv.gate.IsClosing() {
+			return true
+		}
+	}
+	return false
+}
+
+// pause waits between tries, keeps the lease, and reports whether the task still lives.
+func (j *job) pause(ctx context.Context, status string) bool {
+	select {
+	case <-time.After(runRetry):
+	case <-j.live.Done():
+		return false
+	}
+	_ = j.srv.tasks.Renew(ctx, j.lease, taskstore.Lease{Message: status, Updated: time.Now()}) // The Store may be down still.
+	return true
+}
