@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,6 +57,11 @@ const (
 
 // isOpen reports whether anyone may call.
 func (a *access) isOpen() bool { return a.keys == nil && a.jwt == nil }
+
+// hasSameCallers reports whether the same callers get in, and may use the same things.
+func (a *access) hasSameCallers(b *access) bool {
+	return reflect.DeepEqual(a.keys, b.keys) && reflect.DeepEqual(a.jwt, b.jwt)
+}
 
 // allows reports whether a caller may use an item of a server.
 func (a *access) allows(caller *mcp.Caller, server string, item mcp.Item) bool {
@@ -142,7 +148,7 @@ func (s *settings) readKeys(keys config.Value) error {
 		return err
 	}
 	if len(a.keys) == 0 && keys.Exists() {
-		return keys.Errorf("there is no key; remove the setting to serve everyone")
+		return keys.Errorf("there is no key; add one, or remove the setting")
 	}
 	holders := map[string]string{}
 	a.byHolder = map[string]*grant{}
@@ -152,7 +158,7 @@ func (s *settings) readKeys(keys config.Value) error {
 			return at.Errorf("a key needs its holder's name")
 		case unsetVariable.MatchString(k.Key):
 			return at.Get("key").Errorf("this names a variable that is not set")
-		case len(k.Key) < minKeyBytes || strings.ContainsFunc(k.Key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		case !isStrongKey(k.Key):
 			return at.Errorf(`"key" must be %d or more visible ASCII characters`, minKeyBytes)
 		case holders[k.Key] != "":
 			return at.Errorf("%q has the same key", holders[k.Key])
@@ -163,6 +169,10 @@ func (s *settings) readKeys(keys config.Value) error {
 		}
 	}
 	return nil
+}
+
+func isStrongKey(key string) bool {
+	return len(key) >= minKeyBytes && !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // authNames puts the file's keys in the errors of package auth.

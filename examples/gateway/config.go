@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,9 +31,18 @@ type server struct {
 	required bool
 }
 
+// hasSameBans compares what is left of two entries without their other settings.
+func (sv *server) hasSameBans(other *server) bool {
+	bans := func(entry config.Server) config.Server {
+		entry.Endpoint, entry.Timeout, entry.OAuth, entry.Entry, entry.Warnings = nil, 0, nil, config.Value{}, nil
+		return entry
+	}
+	return reflect.DeepEqual(bans(*sv.Server), bans(*other.Server))
+}
+
 var fileOptions = config.Options{
 	Keys:       []string{"apiKeys", "jwt", "allowedHosts", "allowedOrigins", "limits", "toolSearch", "resultBudget"},
-	ServerKeys: []string{"relay", "protocolVersion", "perCaller", "maxConnections", "idleTimeout", "maxMessageBytes", "required"},
+	ServerKeys: []string{"relay", "protocolVersion", "shared", "perCaller", "maxConnections", "idleTimeout", "maxMessageBytes", "required"},
 }
 
 func loadSettings(path string) (*settings, error) {
@@ -82,11 +92,11 @@ func (s *settings) addServer(f *config.File, name string) error {
 	if err != nil {
 		return err
 	}
-	sv := &server{Server: entry, upstream: gateway.Upstream{Name: servedName(name, f.Names()), Endpoint: entry.Endpoint, Timeout: entry.Timeout}}
+	sv := &server{Server: entry, upstream: gateway.Upstream{Name: servedName(name, f.Names()), Endpoint: withoutOwnerKey(entry), Timeout: entry.Timeout}}
 	u, at := &sv.upstream, entry.Entry
 	err = errors.Join(
 		at.Get("relay").Decode(&u.Relay), at.Get("protocolVersion").Decode(&u.Version), at.Get("required").Decode(&sv.required),
-		at.Get("perCaller").Decode(&u.PerCaller), at.Get("maxConnections").Decode(&u.MaxConnections), at.Get("idleTimeout").Decode(&u.IdleTimeout),
+		at.Get("shared").Decode(&u.Shared), at.Get("maxConnections").Decode(&u.MaxConnections), at.Get("idleTimeout").Decode(&u.IdleTimeout),
 		at.Get("maxMessageBytes").Decode(&u.MaxMessageBytes))
 	switch {
 	case err != nil:
@@ -99,8 +109,10 @@ func (s *settings) addServer(f *config.File, name string) error {
 		return at.Get("protocolVersion").Errorf("want one of %q", protocol.Versions())
 	case u.MaxConnections < 0:
 		return at.Get("maxConnections").Errorf("this cannot be negative")
-	case !u.PerCaller && (u.MaxConnections != 0 || u.IdleTimeout != 0):
-		return at.Errorf(`"maxConnections" and "idleTimeout" need "perCaller": true`)
+	case at.Get("perCaller").Exists():
+		return at.Get("perCaller").Errorf(`remove this: each caller has its own connection, unless you write "shared": true`)
+	case u.Shared && (u.MaxConnections != 0 || u.IdleTimeout != 0):
+		return at.Errorf(`a "shared" server has one connection, so "maxConnections" and "idleTimeout" do not apply`)
 	case u.Name != name:
 		s.warnings = append(s.warnings, at.Errorf("served as %q", u.Name))
 	}

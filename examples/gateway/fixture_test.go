@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -23,11 +24,12 @@ import (
 func TestMain(m *testing.M) {
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == "upstream":
-		fmt.Fprintln(os.Stderr, "hello from the child")
+		fmt.Fprintln(os.Stderr, "hello from the child"+os.Getenv(keyVariable))
 		_ = newUpstream().Run(context.Background(), nil)
 	case len(os.Args) > 1 && os.Args[1] == "-config":
 		main()
 	default:
+		_ = os.Unsetenv(keyVariable)
 		os.Exit(m.Run())
 	}
 }
@@ -94,15 +96,16 @@ type running struct {
 }
 
 // startGateway serves a file, in which GATEWAY stands for the gateway's own address.
-func startGateway(t *testing.T, content string) *running {
+func startGateway(t *testing.T, content string, flags ...string) *running {
 	t.Helper()
-	listener, err := net.Listen("tcp", loopbackByDefault(":0"))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
 	g := &running{t: t, url: "http://" + listener.Addr().String(), lines: &logBuffer{}, reloads: make(chan os.Signal)}
 	g.program = &program{path: filepath.Join(dir, "mcp.json"), tokens: filepath.Join(dir, "tokens.json"), log: slog.New(slog.NewTextHandler(g.lines, nil))}
+	g.address, g.open = listener.Addr().(*net.TCPAddr), slices.Contains(flags, "-open")
 	save(t, g.path, strings.ReplaceAll(content, "GATEWAY", g.url))
 	s, err := g.load()
 	if err != nil {

@@ -1,10 +1,13 @@
 // Gateway serves the MCP servers of a configuration file at one endpoint.
 //
-//	gateway -config FILE [-http ADDR]
+//	gateway -config FILE [-http ADDR [-open]]
 //
 // FILE is the one that an editor or a desktop client uses. With -http, /mcp has every
 // server and /mcp/{server} has one under its original names. Without it, the gateway
 // serves one client on standard input and output. SIGHUP reloads the file.
+//
+// If TENON_API_KEY is set, it is a bearer token that may use everything. An address beyond
+// loopback needs that key, keys or an issuer in the file, or -open.
 package main
 
 import (
@@ -18,7 +21,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -32,6 +34,7 @@ func main() {
 	p := &program{log: slog.Default()}
 	flag.StringVar(&p.path, "config", "", "the `file` that lists the servers")
 	addr := flag.String("http", "", "serve HTTP at this `address`, such as :8080 (loopback) or 0.0.0.0:8080, rather than stdio")
+	flag.BoolVar(&p.open, "open", false, "serve anyone who reaches the address, even beyond loopback, if neither TENON_API_KEY nor the file checks callers")
 	check := flag.Bool("check", false, "read the file, list its servers and exit")
 	login := flag.String("login", "", "sign in to this `server` with a browser, save its tokens and exit")
 	flag.StringVar(&p.tokens, "tokens", "", "keep upstreams' tokens in this `file` (default: tenon/gateway-tokens.json in the user's configuration folder)")
@@ -57,6 +60,12 @@ func (p *program) run(ctx context.Context, addr, login string, check bool) error
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
+	if addr != "" && login == "" {
+		var err error
+		if p.address, err = resolve(addr); err != nil {
+			return err
+		}
+	}
 	s, err := p.load()
 	switch {
 	case err != nil:
@@ -71,23 +80,14 @@ func (p *program) run(ctx context.Context, addr, login string, check bool) error
 	case addr == "":
 		return p.serveStdio(ctx, s, reloads)
 	}
-	listener, err := net.Listen("tcp", loopbackByDefault(addr))
+	listener, err := net.ListenTCP("tcp", p.address)
 	if err != nil {
 		return err
 	}
 	return p.serveHTTP(ctx, s, reloads, listener)
 }
 
-// loopbackByDefault keeps an address that names no host off the network.
-func loopbackByDefault(addr string) string {
-	if port := strings.TrimPrefix(addr, ":"); !strings.Contains(port, ":") {
-		return "127.0.0.1:" + port
-	}
-	return addr
-}
-
 func (p *program) serveStdio(ctx context.Context, s *settings, reloads <-chan os.Signal) error {
-	p.stdio = true
 	if err := p.start(s); err != nil {
 		return err
 	}
@@ -103,8 +103,6 @@ func (p *program) serveStdio(ctx context.Context, s *settings, reloads <-chan os
 
 func (p *program) serveHTTP(ctx context.Context, s *settings, reloads <-chan os.Signal, listener net.Listener) error {
 	defer listener.Close()
-	tcp, ok := listener.Addr().(*net.TCPAddr)
-	p.exposed = ok && !tcp.IP.IsLoopback()
 	if err := p.start(s); err != nil {
 		return err
 	}

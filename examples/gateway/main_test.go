@@ -55,11 +55,3 @@ func TestKeysSeeOnlyWhatTheyAreAllowed(t *testing.T) {
 		}
 	}
 }
-
-func TestLoopbackByDefault(t *testing.T) {
-	for addr, want := range map[string]string{":80": "127.0.0.1:80", "80": "127.0.0.1:80", "0.0.0.0:80": "0.0.0.0:80", "[::1]:80": "[::1]:80"} {
-		if got := loopbackByDefault(addr); got != want {
-			t.Errorf("%s: got %s", addr, got)
-		}
-	}
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"reflect"
@@ -22,8 +23,8 @@ type program struct {
 	// openPage stands in for the browser if it is set.
 	openPage func(ctx context.Context, url string) error
 
-	stdio    bool // It needs no key then: its client could read the file.
-	exposed  bool // It listens beyond loopback.
+	address  *net.TCPAddr // Nil on stdio, which needs no key: its client could read the file.
+	open     bool         // It may serve the network unchecked.
 	gateway  *gateway.Gateway
 	settings atomic.Pointer[settings]
 	routes   atomic.Pointer[map[string]http.Handler] // By path.
@@ -32,9 +33,15 @@ type program struct {
 	wasReady atomic.Bool // From then on, an upstream that is starting does not hold up readiness.
 }
 
-// load reads the file, and logs its warnings.
+// load reads the file and the environment's key, and logs the warnings.
 func (p *program) load() (*settings, error) {
 	s, err := loadSettings(p.path)
+	if key := os.Getenv(keyVariable); err == nil && key != "" && p.address != nil {
+		err = s.addOwnerKey(key)
+	}
+	if err == nil {
+		err = p.checkExposure(s)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +74,11 @@ func (p *program) allows(ctx context.Context, upstream string, item mcp.Item) bo
 	if sv == nil || item.Kind == mcp.KindTool && !sv.Allows(item.Name) {
 		return false
 	}
-	return p.stdio || s.access.allows(mcp.CallerFrom(ctx), upstream, item)
+	return p.address == nil || s.access.allows(mcp.CallerFrom(ctx), upstream, item)
 }
 
 func (p *program) allowsServer(ctx context.Context, upstream string) bool {
-	return p.stdio || p.settings.Load().access.allowsSome(mcp.CallerFrom(ctx), upstream)
+	return p.address == nil || p.settings.Load().access.allowsSome(mcp.CallerFrom(ctx), upstream)
 }
 
 // follow reloads the file at each signal, until ctx ends or serving does.
@@ -118,22 +125,19 @@ func (p *program) apply(next *settings) error {
 		p.settings.Store(previous)
 		return err
 	}
-	servers := []*mcp.Server{p.gateway.Server()}
 	for _, sv := range next.servers {
-		scoped := p.gateway.Scoped(sv.upstream.Name)
 		if previous.named(sv.upstream.Name) == nil {
-			_ = next.tuning.installBudget(scoped) // It has worked for the first server, and this one has no tools of its own.
+			_ = next.tuning.installBudget(p.gateway.Scoped(sv.upstream.Name)) // It has worked for the first server, and this one has no tools of its own.
 		}
-		servers = append(servers, scoped)
 	}
 	p.route(next, guards)
-	for _, srv := range servers { // The rules may have changed what callers see.
-		srv.ListChanged(mcp.KindTool)
-		srv.ListChanged(mcp.KindPrompt)
-		srv.ListChanged(mcp.KindResource)
-	}
-	if p.exposed && next.access.isOpen() {
-		p.log.Warn(`anyone who reaches this address can use every server; set "apiKeys" or "jwt"`)
+	for _, sv := range next.servers {
+		if old := previous.named(sv.upstream.Name); old != nil && (!old.hasSameBans(sv) || !previous.access.hasSameCallers(&next.access)) {
+			for _, kind := range []mcp.Kind{mcp.KindTool, mcp.KindPrompt, mcp.KindResource} {
+				p.gateway.Server().ListChanged(kind)
+				p.gateway.Scoped(sv.upstream.Name).ListChanged(kind)
+			}
+		}
 	}
 	return nil
 }
@@ -148,9 +152,6 @@ func (p *program) changes(previous, next *settings) (c gateway.Changes, err erro
 		u := sv.upstream
 		if old := previous.named(u.Name); old != nil && reflect.DeepEqual(old.upstream, u) && reflect.DeepEqual(old.OAuth, sv.OAuth) {
 			continue
-		}
-		if p.stdio && u.Relay { // The one caller has each connection to itself, so any question can reach it.
-			u.PerCaller, u.IdleTimeout = true, -1
 		}
 		if web, ok := u.Endpoint.(client.HTTP); ok && sv.OAuth != nil {
 			login, err := p.login(sv)

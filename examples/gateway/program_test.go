@@ -49,7 +49,7 @@ func TestABanHoldsOnEveryPath(t *testing.T) {
 
 func TestReloadKeepsWhatDidNotChange(t *testing.T) {
 	const key = `"apiKeys": {"k": {"key": "0123456789abcdef", "allow": ["*"]}}`
-	g := startGateway(t, fmt.Sprintf(`{"mcpServers": {"same": %s, "changed": %[1]s, "gone": %[1]s}}`, child("")))
+	g := startGateway(t, fmt.Sprintf(`{"mcpServers": {"same": %s, "changed": %[1]s, "gone": %[1]s}}`, child(`"shared": true`)))
 	c := g.connect("/mcp", "")
 	same, changed := call(t, c, "same__pid", nil), call(t, c, "changed__pid", nil)
 
@@ -58,7 +58,7 @@ func TestReloadKeepsWhatDidNotChange(t *testing.T) {
 		t.Errorf("after a bad file: %s", got)
 	}
 
-	servers := fmt.Sprintf(`"mcpServers": {"same": %s, "changed": %s, "new": %s}`, child(`"excludeTools": ["delete_*"]`), child(`"env": {"A": 1}`), child(""))
+	servers := fmt.Sprintf(`"mcpServers": {"same": %s, "changed": %s, "new": %s}`, child(`"shared": true, "excludeTools": ["delete_*"]`), child(`"shared": true, "env": {"A": 1}`), child(""))
 	g.reload("{"+servers+"}", "msg=reloaded")
 	if got := call(t, c, "same__pid", nil); got != same || refused(got) {
 		t.Errorf("an unchanged server went from %s to %s", same, got)
@@ -123,7 +123,7 @@ func TestHealthAndReadiness(t *testing.T) {
 		t.Error(got)
 	}
 	for _, step := range [][2]string{{"", "200 1 of 2"}, {`, "required": true`, "503 1 of 2"}} {
-		g.reload(`{"mcpServers": {`+broken+step[0]+`}, "a": `+child(`"perCaller": true`)+`}}`, "msg=reloaded")
+		g.reload(`{"mcpServers": {`+broken+step[0]+`}, "a": `+child("")+`}}`, "msg=reloaded")
 		if !eventually(func() bool { return strings.HasPrefix(g.get("/readyz"), step[1]) }) {
 			t.Errorf("%q: got %s", step[0], g.get("/readyz"))
 		}
@@ -170,7 +170,9 @@ func TestARouteMayEndInASlash(t *testing.T) {
 }
 
 func TestAKeyLearnsAndStartsNothingOfAnotherServer(t *testing.T) {
-	g := startGateway(t, `{"mcpServers": {"a": `+child("")+`, "b": `+child(`"perCaller": true`)+`}, "apiKeys": {"k": {"key": "0123456789abcdef", "allow": ["a__pid"]}}}`)
+	g := startGateway(t, `{"mcpServers": {"a": `+child("")+`, "b": `+child("")+`}, "apiKeys": {
+		"k": {"key": "0123456789abcdef", "allow": ["a__pid"]}, "first": {"key": "first-0123456789", "allow": ["*"]}}}`)
+	call(t, g.connect("/mcp", "first-0123456789"), "b__pid", nil) // It takes the process that is already there.
 	all := g.connect("/mcp", "0123456789abcdef")
 	if got := toolNames(t, all); got != "a__pid" || !refused(call(t, all, "b__pid", nil)) || !refused(call(t, all, "pid", nil)) {
 		t.Errorf("listed %s", got)
@@ -180,7 +182,7 @@ func TestAKeyLearnsAndStartsNothingOfAnotherServer(t *testing.T) {
 			t.Errorf("%s: the instructions are %q", path, got)
 		}
 	}
-	if n := g.gateway.Status()[1].Connections; n != 0 {
+	if n := g.gateway.Status()[1].Connections; n != 1 {
 		t.Errorf("%d connections to b", n)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -20,10 +19,10 @@ func (p *program) guards(previous, next *settings) (map[string]*auth.Guard, erro
 	for _, sv := range next.servers {
 		guards["/"+sv.upstream.Name] = nil
 	}
-	if p.stdio || next.access.isOpen() {
+	if p.address == nil || next.access.isOpen() {
 		return guards, nil
 	}
-	same := reflect.DeepEqual(previous.access.keys, next.access.keys) && reflect.DeepEqual(previous.access.jwt, next.access.jwt)
+	same := previous.access.hasSameCallers(&next.access)
 	for _, suffix := range slices.Collect(maps.Keys(guards)) {
 		if guards[suffix] = p.guarding[suffix]; !same || guards[suffix] == nil {
 			var err error

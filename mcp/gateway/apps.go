@@ -82,7 +82,7 @@ func (v *view) appTools(ctx context.Context, own string) []string {
 	var all sync.WaitGroup
 	for i, u := range upstreams {
 		all.Go(func() {
-			c, err := u.conn(ctx)
+			c, err := u.listConn(ctx, true)
 			if err != nil {
 				return
 			}

@@ -6,54 +6,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
-
-// maxFollowed bounds the resources that are followed at one upstream. A legacy
-// caller may leave without a word, so the one least recently used makes room.
-const maxFollowed = 1000
-
-// following is the one subscription that all callers of a connection share.
-type following struct {
-	mu      sync.Mutex
-	uris    []string // Most recently used last.
-	wanted  int      // How many URIs were ever added,
-	covered int      // and how many of those the upstream has been asked for.
-
-	renewing sync.Mutex
-	end      context.CancelFunc
-}
-
-// use marks a URI as the most recently used, adding it if add is set.
-func (f *following) use(uri string, add bool) (added bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	i := slices.Index(f.uris, uri)
-	switch {
-	case i >= 0:
-		f.uris = slices.Delete(f.uris, i, i+1)
-	case !add:
-		return false
-	case len(f.uris) == maxFollowed:
-		f.uris = slices.Delete(f.uris, 0, 1)
-	}
-	if f.uris = append(f.uris, uri); i < 0 {
-		f.wanted++
-	}
-	return i < 0
-}
-
-func (f *following) isBehind() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.covered < f.wanted
-}
 
 // catchUp returns once the upstream has been asked for every URI added so far.
 // Those added while it is being asked share the next request.
@@ -73,9 +31,7 @@ func (c *conn) catchUp() {
 // The caller holds renewing.
 func (c *conn) subscribe(cl *client.Client) {
 	f := &c.following
-	f.mu.Lock()
-	uris, wanted := slices.Clone(f.uris), f.wanted
-	f.mu.Unlock()
+	uris, wanted := f.snapshot()
 	defer func() { // After a failure, it is the supervisor that tries again.
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -140,24 +96,38 @@ func (c *conn) relayChanges(ctx context.Context, sub *client.Subscription) {
 
 // updated tells those who follow a URI, or one that it is a part of.
 func (c *conn) updated(uri string) {
-	f := &c.following
-	f.mu.Lock()
-	followed := slices.DeleteFunc(slices.Clone(f.uris), func(parent string) bool { return !uritmpl.Within(uri, parent) })
-	f.mu.Unlock()
-	for _, parent := range followed {
-		f.use(parent, false)
+	followed := c.following.update(affectedBy(uri))
+	if c.is(roleShared) && !slices.Contains(followed, uri) {
+		followed = append(followed, uri) // It may be followed on another replica.
 	}
-	if !slices.Contains(followed, uri) {
-		followed = append(followed, uri) // It may be followed in another spelling, or on another replica.
-	}
-	for _, uri := range followed {
-		c.u.g.all.srv.ResourceUpdated(uri)
-		c.u.scoped.srv.ResourceUpdated(uri)
+	c.u.remind(followed...)
+}
+
+// remind tells those who follow some URIs to read them again. It does not block.
+func (u *upstream) remind(uris ...string) {
+	for _, uri := range uris {
+		u.g.all.srv.ResourceUpdated(uri)
+		u.scoped.srv.ResourceUpdated(uri)
+		if alias := u.viewAlias(uri); alias != "" {
+			u.g.all.srv.ResourceUpdated(alias)
+		}
 	}
 }
 
-// changed forgets lists, and tells the callers.
-func (c *conn) changed(kinds ...mcp.Kind) {
+// changed passes on the upstream's word that a list has changed. Many servers say so as they
+// start, which is news to nobody.
+func (c *conn) changed(kind mcp.Kind) {
+	c.forget(kind)
+	inUse := !c.u.g.isNew()
+	c.withLease(func(l *lease) { inUse = l.calls > 0 })
+	if inUse {
+		c.u.announce(kind)
+	} else {
+		c.announce(kind)
+	}
+}
+
+func (c *conn) forget(kinds ...mcp.Kind) {
 	for _, kind := range kinds {
 		switch kind {
 		case mcp.KindTool:
@@ -170,11 +140,10 @@ func (c *conn) changed(kinds ...mcp.Kind) {
 			c.skills.forget()
 		}
 	}
-	c.announce(kinds...)
 }
 
-// announce tells the callers that lists have changed. A caller's own connection tells only
-// of a list that was asked for: each caller that lists again might open a connection.
+// announce tells of changes only to the lists that were asked for through this connection.
+// Every caller of every replica hears of one, and may open a connection to list again.
 func (c *conn) announce(kinds ...mcp.Kind) {
 	listed := map[mcp.Kind]bool{
 		mcp.KindTool:     c.tools.listed.Load(),
@@ -182,24 +151,31 @@ func (c *conn) announce(kinds ...mcp.Kind) {
 		mcp.KindResource: c.resources.listed.Load() || c.templates.listed.Load(),
 	}
 	for _, kind := range kinds {
-		if listed[kind] || c.role == roleShared {
+		if listed[kind] {
 			c.u.announce(kind)
 		}
 	}
 }
 
-// followed returns the URIs that each connection follows, by its owner.
+// announce tells the callers that lists have changed.
+func (u *upstream) announce(kinds ...mcp.Kind) {
+	for _, kind := range kinds {
+		u.g.all.srv.ListChanged(kind)
+		u.scoped.srv.ListChanged(kind)
+	}
+}
+
+// followed returns the URIs that are followed at the upstream, as inherited holds them.
 func (u *upstream) followed() map[owner][]string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	conns, all := maps.Clone(u.conns), map[owner][]string{}
-	if u.shared != nil {
-		conns[owner{}] = u.shared
-	}
-	for o, c := range conns {
-		c.following.mu.Lock()
-		all[o] = slices.Clone(c.following.uris)
-		c.following.mu.Unlock()
+	all := maps.Clone(u.inherited)
+	for _, c := range u.allConns() {
+		if uris := c.following.all(); len(uris) > 0 && c.is(roleOwn) {
+			all[c.lease.owner] = uris
+		} else if len(uris) > 0 {
+			all[nobody] = uris
+		}
 	}
 	return all
 }

@@ -8,24 +8,28 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
 
 // A role says whom a connection serves.
-type role int
+type role int32
 
 const (
-	roleShared role = iota // All callers.
-	roleOwn                // One caller.
-	roleScout              // Nobody: it ends once the upstream has been reached.
+	// roleSpare serves no caller. It shows whether the upstream is up and whether it keeps
+	// state, and then becomes the shared connection or the first caller's own.
+	roleSpare  role = iota
+	roleShared      // All callers.
+	roleOwn         // One caller.
 )
 
 // A conn is one supervised connection to an upstream, and what is known through it.
 type conn struct {
 	u        *upstream
-	role     role
-	lease    lease
+	role     atomic.Int32 // It changes under the upstream's lock, and only from roleSpare.
+	outgrown atomic.Bool  // It was shared until the upstream began to keep state.
+	lease    lease        // With roleOwn.
 	declared protocol.ClientCapabilities
 
 	ctx     context.Context
@@ -49,50 +53,55 @@ type conn struct {
 	roots     roots
 }
 
-// dial starts a connection once after, which may be nil, is closed. first is nil unless
-// the role is roleOwn. The caller holds the upstream's lock.
-func (u *upstream) dial(r role, first *caller, after <-chan struct{}) *conn {
+func (c *conn) is(r role) bool { return role(c.role.Load()) == r }
+
+// newConn returns a connection to dial. first is nil, or the request that it is made for.
+func (u *upstream) newConn(r role, first *mcp.Request) *conn {
 	c := &conn{
-		u: u, role: r, declared: u.declare(first), began: time.Now(),
+		u: u, declared: u.declare(first), began: time.Now(),
 		stopped: make(chan struct{}), tried: make(chan struct{}), trouble: make(chan error, 1), doubt: make(chan struct{}, 1),
 	}
+	c.role.Store(int32(r))
 	c.ctx, c.stop = context.WithCancel(u.ctx)
-	if first != nil {
-		c.lease = lease{owner: first.owner, holders: map[<-chan struct{}]bool{}}
-	}
-	if r != roleScout {
-		c.following.uris = u.inherited[c.lease.owner]
-		delete(u.inherited, c.lease.owner)
-	}
 	c.roots.init()
 	c.tools.init(c, toolList())
 	c.prompts.init(c, promptList())
 	c.resources.init(c, resourceList())
 	c.templates.init(c, templateList())
 	c.skills.init(c, skillList())
+	return c
+}
+
+// dial starts the connection once after, which may be nil, is closed. The caller holds the
+// upstream's lock.
+func (c *conn) dial(after <-chan struct{}) {
+	u, to, release := c.u, c.u.Endpoint, func() {}
+	if web, ok := u.web(); ok && c.is(roleSpare) {
+		to, release = c.keepingCookiesApart(web)
+	}
 	u.running.Go(func() {
+		defer release()
 		defer close(c.stopped)
 		for _, earlier := range []<-chan struct{}{u.predecessor, after} {
 			if earlier != nil {
 				<-earlier
 			}
 		}
-		c.supervise()
+		c.supervise(to)
 	})
-	return c
 }
 
 // declare returns what a connection tells the upstream that it can do. A legacy
 // upstream hears nothing else, whereas each request to a modern one declares its own.
-func (u *upstream) declare(first *caller) protocol.ClientCapabilities {
+func (u *upstream) declare(first *mcp.Request) protocol.ClientCapabilities {
 	declared := protocol.ClientCapabilities{Extensions: map[string]protocol.Fields{extensionApps: {"mimeTypes": []byte(`["` + appMIMEType + `"]`)}}}
-	if first != nil {
-		declared = *u.capabilities(first.req)
-	}
 	if !u.Relay {
 		return declared
 	}
-	if first != nil && first.req.Version.Has(protocol.Stateless) {
+	if first != nil && u.takesQuestions(first) {
+		declared = *u.capabilities(first)
+	}
+	if first != nil && first.Version.Has(protocol.Stateless) {
 		// This caller's next request may take a kind of question that this one does not.
 		for _, kind := range []*protocol.Fields{&declared.Roots, &declared.Sampling, &declared.Elicitation} {
 			if *kind == nil {
@@ -105,6 +114,12 @@ func (u *upstream) declare(first *caller) protocol.ClientCapabilities {
 	}
 	addExtension(&declared, protocol.ExtensionTasks, protocol.Fields{}) // For polling.
 	return declared
+}
+
+// takesQuestions reports whether a request's caller may answer one of the upstream's, now or later.
+func (u *upstream) takesQuestions(req *mcp.Request) bool {
+	theirs := u.capabilities(req)
+	return u.Relay && req.Version.Has(protocol.Stateless) || theirs.Roots != nil || theirs.Sampling != nil || theirs.Elicitation != nil
 }
 
 func addExtension(to *protocol.ClientCapabilities, name string, settings protocol.Fields) {

@@ -78,7 +78,14 @@ func publicName(prefix, own string) string {
 // unalias returns the upstream's own name for a tool.
 func (u *upstream) unalias(ctx context.Context, name string) string {
 	if aliasEnd.MatchString(name) {
-		if d, err := find(ctx, u, toolsOf, name); err == nil {
+		var d *definition
+		if c := u.existingConn(ctx); c != nil { // The list may have been read through nobody's connection.
+			d = c.tools.index.Load().get(name)
+		}
+		if d == nil {
+			d, _ = find(ctx, u, toolsOf, name) // A call meets the same failure.
+		}
+		if d != nil {
 			return d.Name
 		}
 	}

@@ -43,7 +43,7 @@ type directory[T any] struct {
 	conn    *conn
 	index   atomic.Pointer[index[T]]
 	overdue atomic.Int32 // Requests that have run past ListTimeout.
-	listed  atomic.Bool  // A caller has asked for it.
+	listed  atomic.Bool  // A caller has had it, or has done without.
 	held    heldPages[T]
 }
 
@@ -56,17 +56,22 @@ func (d *directory[T]) forget() { d.index.Store(newIndex(&d.list)) }
 
 // fetch reads a page for a caller, and waits for it as await does.
 func (d *directory[T]) fetch(ctx context.Context, cursor string) (*page[T], error) {
+	defer d.listed.Store(true)
 	err := d.ready(ctx)
-	d.listed.Store(true)
 	if err != nil {
 		return nil, err
 	}
 	var p *page[T]
-	done, before := make(chan struct{}), d.index.Load()
+	done, first, before := make(chan struct{}), !d.listed.Load(), d.index.Load()
 	opts := &client.CallOptions{Capabilities: d.conn.u.capabilities(requestOf(ctx))}
 	go func() {
 		defer close(done)
-		switch p, err = d.read(cursor, opts); {
+		p, err = d.read(cursor, opts)
+		if d.listed.Store(true); first && d.index.Load() != before { // That change was not announced.
+			before = d.index.Load()
+			p, err = d.read(cursor, opts)
+		}
+		switch {
 		case err != nil:
 		case cursor == "" && p.next == "":
 			d.index.CompareAndSwap(before, wholeIndex(&d.list, p)) // Unless the list has changed meanwhile.

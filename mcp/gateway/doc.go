@@ -8,12 +8,12 @@
 //
 // # One call in, one call out
 //
-// Each call becomes exactly one upstream call. Nothing is retried, and callers
-// share a connection, never a result. An upstream that wants answers or starts a
+// Each call becomes exactly one upstream call. Nothing is retried, and no
+// result is shared or cached. An upstream that wants answers or starts a
 // task gives a tool error, unless [Upstream.Relay] is set.
 //
-// With [Upstream.PerCaller], each caller has a connection of its own. That keeps a
-// stateful server's data apart, and lets questions cross between the eras.
+// Each caller has its own connection to an upstream that can keep state, such as a
+// subprocess, unless [Upstream.Shared] is set.
 //
 // The caller's token, session, headers and reserved _meta stay on this side. Each
 // upstream has its own credentials and revision. One that is down or slow is left

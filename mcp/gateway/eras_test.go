@@ -70,7 +70,7 @@ func interview(ctx context.Context) (string, error) {
 }
 
 func ownUpstream(to client.Endpoint) gateway.Upstream {
-	return gateway.Upstream{Name: "up", Endpoint: to, Relay: true, PerCaller: true}
+	return gateway.Upstream{Name: "up", Endpoint: to, Relay: true}
 }
 
 func TestQuestionsCrossAllPairsAndReachTheirOwnCaller(t *testing.T) {
@@ -145,7 +145,7 @@ func TestAParkedCallTakesOnlyItsCallersAnswersOnceAndInTime(t *testing.T) {
 		addTool(srv, "greet", greet)
 		g := start(t, gateway.Options{Server: mcp.Options{Limits: mcp.Limits{AnswerTimeout: time.Minute}}}, ownUpstream(client.InMemory(ctx, srv)))
 		opts := person(modern, "")
-		opts.MaxRounds = 0
+		opts.MaxRounds = -1
 		ada, bo := connect(t, client.InMemory(as(ctx, "ada"), g.Server()), opts), connect(t, client.InMemory(as(ctx, "bo"), g.Server()), opts)
 
 		next := asked(t, ada, "up__greet")
@@ -320,7 +320,7 @@ func TestOwnConnectionsKeepStateApartAndAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
 		to, open := counters(ctx)
-		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: to, PerCaller: true, MaxConnections: 2, IdleTimeout: time.Minute})
+		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: to, MaxConnections: 2, IdleTimeout: time.Minute})
 		user := func(name string) *client.Client {
 			return connect(t, client.InMemory(as(ctx, name), g.Server()), client.Options{})
 		}
@@ -330,7 +330,7 @@ func TestOwnConnectionsKeepStateApartAndAreBounded(t *testing.T) {
 			synctest.Wait()
 			wantEqual(t, fmt.Sprint(open.Load(), g.Status()[0].Connections), want)
 		}
-		wantOpen("0 0")
+		wantOpen("1 1") // The first caller takes over the one that showed it to be up.
 		wantEqual(t, string(g.Status()[0].State), "up")
 
 		ada, bo, cy := user("ada"), user("bo"), user("cy")
@@ -359,7 +359,7 @@ func TestAnOwnConnectionClosesWithItsSession(t *testing.T) {
 	ctx, ended := t.Context(), make(chan string, 4)
 	to, _ := counters(ctx)
 	opts := gateway.Options{Server: mcp.Options{OnSessionEnd: func(session string) { ended <- session }}}
-	g := start(t, opts, gateway.Upstream{Name: "up", Endpoint: to, PerCaller: true})
+	g := start(t, opts, gateway.Upstream{Name: "up", Endpoint: to})
 	stays := connect(t, overHTTP(t, g.Server()), client.Options{Version: legacy})
 	wantEqual(t, said(ctx, stays, "up__count", nil), "1")
 	for tool, srv := range map[string]*mcp.Server{"up__count": g.Server(), "count": g.Scoped("up")} {
@@ -379,7 +379,9 @@ func TestAHiddenUpstreamGivesItsCallerNothing(t *testing.T) {
 		addTool(srv, "t", func(context.Context) (string, error) { return "done", nil })
 		srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://r"}, func(context.Context, string, map[string]string) (string, error) { return "text", nil }))
 		g := start(t, gateway.Options{AllowUpstream: func(ctx context.Context, _ string) bool { return mcp.CallerFrom(ctx).Subject == "ada" }},
-			gateway.Upstream{Name: "up", Endpoint: client.InMemory(ctx, srv), PerCaller: true, MaxConnections: 1})
+			gateway.Upstream{Name: "up", Endpoint: client.InMemory(ctx, srv)})
+		ada := connect(t, client.InMemory(as(ctx, "ada"), g.Scoped("up")), client.Options{})
+		wantEqual(t, ada.Server().Instructions+said(ctx, ada, "t", nil), "Private.done")
 		for prefix, front := range map[string]*mcp.Server{"up__": g.Server(), "": g.Scoped("up")} {
 			bo := connect(t, client.InMemory(as(ctx, "bo"), front), client.Options{})
 			wantEqual(t, bo.Server().Instructions, "")
@@ -395,7 +397,6 @@ func TestAHiddenUpstreamGivesItsCallerNothing(t *testing.T) {
 				t.Error("the resource was read")
 			}
 		}
-		ada := connect(t, client.InMemory(as(ctx, "ada"), g.Scoped("up")), client.Options{})
-		wantEqual(t, ada.Server().Instructions+said(ctx, ada, "t", nil), "Private.done")
+		wantEqual(t, fmt.Sprint(g.Status()[0].Connections), "1")
 	})
 }

@@ -120,3 +120,40 @@ func TestSkillsWorkAtBothEndpoints(t *testing.T) {
 		}
 	})
 }
+
+func TestTwoAppsWithOneURIEachShowTheirOwnView(t *testing.T) {
+	const uri = "ui://app/view"
+	for _, listing := range []string{"", "a", "b", "ab"} {
+		var upstreams []gateway.Upstream
+		for _, name := range []string{"a", "b"} {
+			script := fake.Script{"tools/list": fake.Replies(`{"tools":[{"name":"show","_meta":{"ui":{"resourceUri":"` + uri + `"}}}]}`)}
+			if strings.Contains(listing, name) {
+				script["resources/list"] = fake.Replies(`{"resources":[{"name":"` + name + `","uri":"` + uri + `"}]}`)
+			}
+			u, _ := extended(t, name, modern, `"`+extensionApps+`":{}`, script)
+			upstreams = append(upstreams, u)
+		}
+		replica := func(opts gateway.Options) *client.Client {
+			return connect(t, overHTTP(t, start(t, opts, upstreams...).Server()), host(modern))
+		}
+		c, ctx := replica(gateway.Options{}), t.Context()
+		hiding := replica(gateway.Options{Server: mcp.Options{Visible: func(_ context.Context, item mcp.Item) bool { return item.Name != uri }}})
+		for _, tool := range toolsOf(t, c) {
+			var ui struct{ ResourceURI string }
+			if err := json.Unmarshal(tool.Meta["ui"], &ui); err != nil {
+				t.Fatal(err)
+			}
+			r, err := replica(gateway.Options{}).ReadResource(ctx, ui.ResourceURI, nil)
+			if err != nil || r.Contents[0].URI != ui.ResourceURI || r.Contents[0].Text != tool.Name[:1] {
+				t.Errorf("listed by %q, the view of %s is %+v, %v", listing, tool.Name, r, err)
+			}
+			wantPrefix(t, read(ctx, hiding, ui.ResourceURI), "error: resource not found")
+		}
+		for r, err := range c.Resources(ctx) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, read(ctx, c, r.URI), r.Name)
+		}
+	}
+}

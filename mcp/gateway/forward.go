@@ -37,6 +37,10 @@ func forward[R protocol.Result](ctx context.Context, u *upstream, send sender) (
 	u.calls.Add(1)
 	defer u.calls.Add(-1)
 	result, err := u.send(ctx, mcp.RequestFrom(ctx), send)
+	if errors.Is(err, errOutgrown) { // Nothing was sent.
+		traceFrom(ctx).failed.Store(false)
+		result, err = u.send(ctx, mcp.RequestFrom(ctx), send)
+	}
 	if err != nil {
 		return none, err
 	}
@@ -131,7 +135,7 @@ func (u *upstream) urlRequired(req *mcp.Request, refusal *client.Error) error {
 
 // relays reports whether a request's caller gets this upstream's questions.
 func (u *upstream) relays(req *mcp.Request) bool {
-	return u.Relay && (u.PerCaller || req.Version.Has(protocol.Stateless))
+	return u.Relay && (!u.Shared || req.Version.Has(protocol.Stateless))
 }
 
 // relaysTasks reports whether a request may become, or continue, a task of this upstream's.
@@ -229,16 +233,24 @@ func enqueueProgress(queue chan *protocol.ProgressParams) func(*protocol.Progres
 	}
 }
 
-// relayLog passes on a log message that came on a call's own stream. Any other has
-// no request in its context, and is dropped: it could be about another caller.
-func relayLog(ctx context.Context, m *protocol.LogParams) {
-	if h, ok := ctx.Value(hopKey{}).(*hop); ok && h.exchange != nil {
+// relayLog passes on a log message that came on a call's own stream, or during a call on one
+// person's connection. Any other has no request in its context, and is dropped: it could be
+// about another caller.
+func (c *conn) relayLog(ctx context.Context, m *protocol.LogParams) {
+	h, _ := ctx.Value(hopKey{}).(*hop)
+	if h == nil && c.is(roleOwn) && !c.lease.owner.isVague() {
+		if hops := c.inFlight(); len(hops) > 0 {
+			h = hops[len(hops)-1]
+			ctx = h.ctx
+		}
+	}
+	if h != nil && h.exchange != nil {
 		ctx = *h.exchange.waiter.Load()
 	}
 	level, _ := m.Level.Slog()
 	if text, ok := jsonx.String(m.Data); ok {
-		mcp.Logger(ctx).Log(ctx, level, text)
+		mcp.ClientLogger(ctx).Log(ctx, level, text)
 	} else {
-		mcp.Logger(ctx).Log(ctx, level, m.Logger, "data", m.Data)
+		mcp.ClientLogger(ctx).Log(ctx, level, m.Logger, "data", m.Data)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/internal/seal"
@@ -29,6 +30,11 @@ type Gateway struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
+	began     time.Time
+	served    atomic.Bool // A request has come.
+	listeners listeners   // The listens for changes of lists, which need their owner's connections open.
+	streams   listeners   // The GET streams of legacy sessions, by session alone.
+
 	updating sync.Mutex
 	lastRank int  // Under updating.
 	closed   bool // Under updating.
@@ -41,7 +47,7 @@ func New(name, version string, upstreams []Upstream, opts *Options) (*Gateway, e
 	if err = cmp.Or(err, check(upstreams)); err != nil {
 		return nil, fmt.Errorf("gateway: %w", err)
 	}
-	g := &Gateway{opts: o, self: protocol.Implementation{Name: name, Version: version}}
+	g := &Gateway{opts: o, self: protocol.Implementation{Name: name, Version: version}, began: time.Now()}
 	if g.sealer, err = seal.New(name, o.Server.Keys); err != nil {
 		return nil, fmt.Errorf("gateway: Server.Keys: %w", err)
 	}
@@ -73,7 +79,8 @@ type Changes struct {
 }
 
 // Update makes all of the changes, or none if there is a mistake in one. It leaves the
-// other upstreams alone, and tells callers that the lists have changed. Calls in flight
+// other upstreams alone, and tells callers that the lists have changed, unless the gateway
+// has only just started and has served no request. Calls in flight
 // at an upstream that is replaced or removed have 30 s to finish; Update waits neither
 // for them nor for a new connection.
 func (g *Gateway) Update(c Changes) error {
@@ -126,16 +133,24 @@ func (g *Gateway) apply(c Changes) {
 	g.all.members.Store(&after)
 	for _, u := range before {
 		if !slices.Contains(after, u) {
+			for _, uris := range u.followed() { // Each stream resumes its own at the new upstream.
+				u.remind(uris...)
+			}
 			removed := slices.Contains(c.Remove, u.Name)
 			g.running.Go(func() { u.retire(removed) })
 		}
 	}
+	quiet := g.isNew()
 	for _, u := range slices.Concat(before, after) {
-		if len(before) > 0 && slices.Contains(before, u) != slices.Contains(after, u) {
+		if !quiet && slices.Contains(before, u) != slices.Contains(after, u) {
 			u.announce(allKinds...)
 		}
 	}
 }
+
+// isNew reports whether the gateway is still being set up, so that no client knows its lists.
+// The time counts too, since a legacy client can open its stream without a request.
+func (g *Gateway) isNew() bool { return !g.served.Load() && time.Since(g.began) < g.opts.StartTimeout }
 
 // Shutdown shuts down the servers as [mcp.Server.Shutdown] does, and then closes
 // the connections and stops the subprocesses.

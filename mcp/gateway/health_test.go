@@ -220,10 +220,10 @@ func startingFor(ctx context.Context, d time.Duration, srv *mcp.Server) client.E
 
 func TestTheFirstListWaitsForASlowStart(t *testing.T) {
 	for limit, want := range map[time.Duration]string{0: "a__say a__wipe", 3 * time.Second: ""} {
-		for _, perCaller := range []bool{false, true} {
+		for _, shared := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
 				ctx := t.Context()
-				g := start(t, gateway.Options{StartTimeout: limit}, gateway.Upstream{Name: "a", Endpoint: startingFor(ctx, 7*time.Second, stocked("a")), PerCaller: perCaller})
+				g := start(t, gateway.Options{StartTimeout: limit}, gateway.Upstream{Name: "a", Endpoint: startingFor(ctx, 7*time.Second, stocked("a")), Shared: shared})
 				c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
 				wantEqual(t, names(t, c.Tools(ctx)), want)
 				wantEqual(t, said(ctx, c, "a__wipe", nil), "wiped")

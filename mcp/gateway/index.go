@@ -193,6 +193,7 @@ func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, 
 	for !enough(x) {
 		loading := x.step(d, since)
 		if loading == nil {
+			enough(x) // Another search's scan may have ended since the last look.
 			break
 		}
 		if err := wait(ctx, loading); err != nil {
@@ -247,6 +248,8 @@ func find[T any](ctx context.Context, u *upstream, pick func(*conn) *directory[T
 		}
 	})
 	switch {
+	case err != nil && c.outgrown.Load():
+		return find(ctx, u, pick, key)
 	case err != nil:
 		return nil, u.explain(ctx, err)
 	case found == nil:

@@ -104,11 +104,15 @@ type opened[T any] struct {
 
 func (l listing[T]) open(ctx context.Context, u *upstream, at place) opened[T] {
 	o := opened[T]{u: u}
-	if o.conn, o.err = u.conn(ctx); o.err == nil {
-		d := l.pick(o.conn)
-		if o.page = d.held.get(at.Held); o.page == nil {
-			o.page, o.err = d.fetch(ctx, at.Cursor)
-		}
+	if o.conn, o.err = u.listConn(ctx, l.prefixed); o.err != nil {
+		return o
+	}
+	d := l.pick(o.conn)
+	if o.page = d.held.get(at.Held); o.page == nil {
+		o.page, o.err = d.fetch(ctx, at.Cursor)
+	}
+	if o.err != nil && o.conn.outgrown.Load() {
+		return l.open(ctx, u, at)
 	}
 	return o
 }

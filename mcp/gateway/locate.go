@@ -3,6 +3,8 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +27,13 @@ type holding struct {
 // locate finds who serves a URI. It reads no more of the lists than it takes to be sure:
 // a URI is never tried at several servers, which would tell each of the others' URIs.
 func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource, error) {
+	if u, own := s.unaliasView(uri); u != nil {
+		c, found, err := resources{u.scoped}.locate(ctx, own)
+		if err != nil {
+			return nil, nil, err
+		}
+		return c, aliasedView{found, uri, own}, nil
+	}
 	var all []*holding
 	for _, u := range s.upstreams() {
 		if s.allows(ctx, u, mcp.KindResource, uri) && s.allows(ctx, u, mcp.KindResource, uritmpl.Decode(uri)) {
@@ -33,11 +42,16 @@ func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource,
 	}
 	var loading sync.WaitGroup
 	for _, h := range all {
-		if !h.takeKnown(ctx) {
+		if !h.takeKnown(ctx, s.prefixed) {
 			loading.Go(func() { h.load(ctx) })
 		}
 	}
 	loading.Wait()
+	for i := 0; schemeOf(uri) == appScheme && i < len(all)-1; i++ {
+		if h := all[i]; h.err == nil && h.conn.hasView(ctx, uri) {
+			all = all[:i+1] // Later Apps have an alias for theirs.
+		}
+	}
 	if h, found := s.choose(ctx, all, uri, false); h != nil {
 		return h.conn, found, nil
 	}
@@ -60,12 +74,22 @@ func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource,
 	if len(all) == 1 && len(s.upstreams()) == 1 && all[0].err != nil {
 		return nil, nil, all[0].u.explain(ctx, all[0].err)
 	}
+	if slices.ContainsFunc(all, func(h *holding) bool { return isOutage(h.err) }) {
+		return nil, nil, errNotFoundYet
+	}
 	return nil, nil, mcp.ErrNotFound
 }
 
+// errNotFoundYet is ErrNotFound while an upstream that could have the URI does not answer.
+var errNotFoundYet = fmt.Errorf("%w", mcp.ErrNotFound)
+
+func isOutage(err error) bool {
+	return errors.Is(err, errDown) || errors.Is(err, errSlow) || errors.Is(err, errNotFoundYet)
+}
+
 // takeKnown reports whether there is nothing to load.
-func (h *holding) takeKnown(ctx context.Context) bool {
-	if h.conn, h.err = h.u.conn(ctx); h.err != nil {
+func (h *holding) takeKnown(ctx context.Context, lend bool) bool {
+	if h.conn, h.err = h.u.listConn(ctx, lend); h.err != nil {
 		return true
 	}
 	h.fixed, h.templates = h.conn.resources.index.Load(), h.conn.templates.index.Load()

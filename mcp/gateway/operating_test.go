@@ -76,10 +76,10 @@ func TestABadUpdateChangesNothing(t *testing.T) {
 	to := client.InMemory(t.Context(), stocked("a"))
 	g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: to})
 	for want, c := range map[string]gateway.Changes{
-		`there is no upstream "x"`:             {Set: []gateway.Upstream{{Name: "b", Endpoint: to}}, Remove: []string{"x"}},
-		`upstream "b" needs an Endpoint`:       {Set: []gateway.Upstream{{Name: "b"}}, Remove: []string{"a"}},
-		`upstream "a" is both set and removed`: {Set: []gateway.Upstream{{Name: "a", Endpoint: to}}, Remove: []string{"a"}},
-		`upstream "a": MaxConnections and`:     {Set: []gateway.Upstream{{Name: "a", Endpoint: to, MaxConnections: 1}}},
+		`there is no upstream "x"`:                {Set: []gateway.Upstream{{Name: "b", Endpoint: to}}, Remove: []string{"x"}},
+		`upstream "b" needs an Endpoint`:          {Set: []gateway.Upstream{{Name: "b"}}, Remove: []string{"a"}},
+		`upstream "a" is both set and removed`:    {Set: []gateway.Upstream{{Name: "a", Endpoint: to}}, Remove: []string{"a"}},
+		`upstream "a": a Shared upstream has one`: {Set: []gateway.Upstream{{Name: "a", Endpoint: to, Shared: true, MaxConnections: 1}}},
 	} {
 		wantPrefix(t, fmt.Sprint(g.Update(c)), "gateway: "+want)
 		wantEqual(t, names(t, connect(t, client.InMemory(t.Context(), g.Server()), client.Options{}).Tools(t.Context())), "a__say a__wipe")
@@ -123,7 +123,7 @@ func TestUpdatesWhileCallsRun(t *testing.T) {
 		})
 	}
 	for i := range 30 {
-		mustUpdate(t, g, gateway.Changes{Set: []gateway.Upstream{{Name: "a", Endpoint: to, PerCaller: i%3 == 0}}})
+		mustUpdate(t, g, gateway.Changes{Set: []gateway.Upstream{{Name: "a", Endpoint: to, Shared: i%3 == 0}}})
 		wantEqual(t, said(ctx, c, "a__wipe", nil), "wiped")
 	}
 	stop()
@@ -135,7 +135,7 @@ func TestStatus(t *testing.T) {
 		ctx, noRoute := t.Context(), errors.New("no route")
 		g := start(t, gateway.Options{},
 			gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))},
-			gateway.Upstream{Name: "b", Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) { return nil, noRoute }), PerCaller: true},
+			gateway.Upstream{Name: "b", Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) { return nil, noRoute })},
 			gateway.Upstream{Name: "c", Endpoint: startingFor(ctx, 7*time.Second, stocked("c"))})
 		synctest.Wait()
 		wantEqual(t, states(g), "a:up b:down c:starting")

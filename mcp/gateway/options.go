@@ -26,20 +26,24 @@ type Upstream struct {
 	MaxMessageBytes int
 	// Timeout is the [mcp.ToolInfo] Timeout of each of its tools.
 	Timeout time.Duration
-	// Relay passes a modern upstream's questions and tasks on to modern callers.
-	// With PerCaller, questions also cross from and to the legacy era. The upstream
-	// then sees the callers' capabilities.
+	// Relay passes the upstream's questions and tasks on to callers, and shows it
+	// their capabilities.
 	Relay bool
 
-	// PerCaller gives each caller a connection, and so a subprocess, of its own. A
-	// caller is one identity in one session. Requests with neither are told apart only
-	// by their network address.
-	PerCaller bool
-	// MaxConnections bounds those connections. The default is 32. When all are taken,
-	// an idle one makes room, unless it is the only one of another identity.
+	// Shared makes all callers use one connection, and so see the same state. Questions
+	// are then relayed only from a modern upstream to a modern caller.
+	//
+	// By default each caller has its own connection to an upstream that can keep state for
+	// one: a subprocess or other stream, HTTP+SSE, or a legacy HTTP session. A caller is one
+	// identity in one session. A request with neither is known by its network address, and
+	// is refused if it came through a proxy.
+	Shared bool
+	// MaxConnections bounds the callers' connections. The default is 32. When all are taken,
+	// an idle one makes room, unless it is another identity's only one and has served a call, or
+	// an anonymous client is still working in it. One more connection may serve lists.
 	MaxConnections int
-	// IdleTimeout is how long such a connection stays open unused. The default is
-	// 30 minutes, and a negative value keeps it open.
+	// IdleTimeout is how long a caller's connection stays open unused. The default is
+	// 30 minutes, or no limit for a caller on stdio. A negative value keeps it open.
 	IdleTimeout time.Duration
 
 	_ [0]func() // Not comparable, so that any field can be added.
@@ -106,8 +110,8 @@ func check(upstreams []Upstream) error {
 			return fmt.Errorf("upstream %q: Version %q is not one of %q", u.Name, u.Version, protocol.Versions())
 		case u.MaxConnections < 0:
 			return fmt.Errorf("upstream %q: MaxConnections cannot be negative", u.Name)
-		case !u.PerCaller && (u.MaxConnections != 0 || u.IdleTimeout != 0):
-			return fmt.Errorf("upstream %q: MaxConnections and IdleTimeout need PerCaller", u.Name)
+		case u.Shared && (u.MaxConnections != 0 || u.IdleTimeout != 0):
+			return fmt.Errorf("upstream %q: a Shared upstream has one connection, so MaxConnections and IdleTimeout do not apply", u.Name)
 		}
 		taken[u.Name] = true
 	}

@@ -2,186 +2,252 @@ package gateway
 
 import (
 	"context"
-	"net"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
 )
 
-// An identity is who a caller has proved to be. The zero identity is anonymous.
-type identity struct{ issuer, subject string }
+// errStarting is pick's answer until the upstream has shown whether it keeps state.
+var errStarting = errors.New("it is starting")
 
-func identityOf(ctx context.Context) identity {
-	if c := mcp.CallerFrom(ctx); c != nil {
-		return identity{c.Issuer, c.Subject}
-	}
-	return identity{}
-}
+// errCostsState is pick's answer to a list that could get room only by closing a connection
+// which has served a call.
+var errCostsState = errors.New("another caller would lose its state")
 
-// An owner is the caller that a connection belongs to.
-type owner struct {
-	identity
-	session string
-	host    string // Only if there is neither an identity nor a session.
-}
+// A need is what a connection is wanted for.
+type need int
 
-func ownerOf(ctx context.Context) owner {
-	o, req := owner{identity: identityOf(ctx)}, requestOf(ctx)
-	if o.session = req.Session; o.isVague() {
-		o.host, _, _ = net.SplitHostPort(req.Peer) // Without an address, all are one.
-	}
-	return o
-}
-
-// isVague reports whether several people could be behind this owner.
-func (o owner) isVague() bool { return o.identity == identity{} && o.session == "" }
-
-// requestOf returns an empty request if the program itself uses a server.
-func requestOf(ctx context.Context) *mcp.Request {
-	if req := mcp.RequestFrom(ctx); req != nil {
-		return req
-	}
-	return &mcp.Request{}
-}
-
-// A lease is the use of one caller's connection. The upstream's lock guards it.
-type lease struct {
-	owner   owner
-	holders map[<-chan struct{}]bool // The Done channel of each request that uses it.
-	used    time.Time
-	idle    *time.Timer
-}
+const (
+	needUse      need = iota // A call, or a subscription.
+	needList                 // The caller's own list.
+	needLentList             // A list through nobody's connection.
+)
 
 // conn returns the connection for the caller of ctx, and keeps it open until ctx ends.
 func (u *upstream) conn(ctx context.Context) (*conn, error) {
-	if u.shared != nil {
-		return u.shared, nil
+	for {
+		c, err := u.pick(ctx, needUse)
+		if !errors.Is(err, errStarting) {
+			return c, err
+		}
+		select {
+		case <-c.tried:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	o := ownerOf(ctx)
+}
+
+// listConn is conn for reading a list, and waits only StartTimeout. With lend, a caller that
+// is refused a connection gets nobody's, so that a list of several upstreams is whole.
+func (u *upstream) listConn(ctx context.Context, lend bool) (*conn, error) {
+	for why := needList; ; {
+		switch c, err := u.pick(ctx, why); {
+		case errors.Is(err, errCostsState), lend && (errors.Is(err, errProxied) || errors.Is(err, errFull)):
+			why = needLentList
+		case !errors.Is(err, errStarting):
+			return c, err
+		default:
+			if err := u.g.awaitFirst(ctx, c.tried, c.began); err != nil && (ctx.Err() != nil || u.giveUpOn(c)) {
+				return nil, err
+			}
+		}
+	}
+}
+
+// giveUpOn notes that a caller does without an upstream, unless it has just connected.
+func (u *upstream) giveUpOn(spare *conn) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.ctx.Err() != nil {
+	if spare.up.Load() != nil {
+		return false
+	}
+	u.missed = true
+	return true
+}
+
+// pick finds or opens a connection for the caller of ctx. With errStarting, it returns the
+// connection to wait for.
+func (u *upstream) pick(ctx context.Context, why need) (*conn, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	common := u.common
+	shares := common != nil && common.is(roleShared)
+	if shares && len(u.conns) == 0 {
+		return common, nil
+	}
+	o := nobody
+	if why != needLentList {
+		o = ownerOf(ctx)
+	}
+	refused := o == nobody && why != needLentList
+	switch c := u.conns[o]; {
+	case ctx.Err() != nil: // Its session may have ended, and then nothing would close the connection.
+		return nil, ctx.Err()
+	case u.ctx.Err() != nil:
 		return nil, errDown
+	case c != nil && !refused:
+		c.holdLocked(ctx)
+		return c, nil
+	case shares:
+		return common, nil
+	case common != nil && !isClosed(common.tried):
+		return common, errStarting
+	case common != nil && common.up.Load() == nil:
+		u.missed = true
+		return nil, errDown
+	case refused:
+		u.reconsider()
+		return nil, errProxied
 	}
-	c := u.conns[o]
-	if c == nil {
-		leaving := u.scout
-		if len(u.conns) >= u.MaxConnections {
-			if leaving = u.leastNeeded(o.identity); leaving == nil {
+	return u.open(ctx, o, why)
+}
+
+// open gives an owner a connection. The caller holds the lock.
+func (u *upstream) open(ctx context.Context, o owner, why need) (*conn, error) {
+	if o != nobody && u.callers() >= u.MaxConnections {
+		victim := u.leastNeeded(o.identity)
+		if victim == nil {
+			if time.Since(u.warnedFull) > time.Minute { // A subscription that waits for room asks every few seconds.
+				u.warnedFull = time.Now()
 				u.log.WarnContext(ctx, "gateway: a caller was refused, as all connections are taken", "max", u.MaxConnections)
-				return nil, errFull
 			}
-			delete(u.conns, leaving.lease.owner)
+			u.reconsider()
+			return nil, errFull
 		}
-		leaving.stop()
-		c = u.dial(roleOwn, &caller{o, requestOf(ctx)}, leaving.stopped)
-		u.conns[o] = c
+		if why == needList && victim.lease.calls > 0 {
+			return nil, errCostsState
+		}
+		victim.evictLocked()
 	}
+	leaving := u.takePlace(o)
+	c, req := u.common, requestOf(ctx)
+	if u.common = nil; c != nil && !c.suits(req) {
+		c.stop()
+		c, leaving = nil, c.stopped
+	}
+	if c == nil {
+		c = u.newConn(roleOwn, req)
+		defer c.dial(leaving)
+	}
+	c.lease = newLease(o, req, u.IdleTimeout)
+	if uris := u.inherited[o]; uris != nil && o != nobody {
+		delete(u.inherited, o)
+		c.following.resume(uris)
+		go c.catchUp() // A spare has subscribed already.
+	}
+	c.role.Store(int32(roleOwn))
+	u.conns[o] = c
 	c.holdLocked(ctx)
 	return c, nil
 }
 
-// A caller is the owner of a new connection, and its first request.
-type caller struct {
-	owner owner
-	req   *mcp.Request
+// takePlace returns what a new connection waits for, or nil. A process counts toward
+// MaxConnections until it has exited. The caller holds the lock.
+func (u *upstream) takePlace(o owner) (leaving <-chan struct{}) {
+	u.exiting = slices.DeleteFunc(u.exiting, isClosed)
+	if o != nobody && len(u.exiting) > 0 && u.callers()+len(u.exiting) >= u.MaxConnections {
+		leaving, u.exiting = u.exiting[0], u.exiting[1:]
+	}
+	return leaving
 }
 
-// leastNeeded returns the idle connection to close for a new one, or nil. It comes from
-// the identity that has the most, so that nobody's many sessions push out another's one.
-func (u *upstream) leastNeeded(newcomer identity) (victim *conn) {
-	count := map[identity]int{newcomer: 1}
-	for o := range u.conns {
-		count[o.identity]++
+// callers counts the connections that MaxConnections bounds. The caller holds the lock.
+func (u *upstream) callers() int {
+	if u.conns[nobody] != nil {
+		return len(u.conns) - 1
 	}
-	most := 0
-	for o, c := range u.conns {
-		n := count[o.identity]
-		if len(c.lease.holders) == 0 && n > 1 && (n > most || n == most && c.lease.used.Before(victim.lease.used)) {
-			victim, most = c, n
-		}
-	}
-	return victim
+	return len(u.conns)
 }
 
-// hold keeps a caller's own connection open until ctx ends.
-func (c *conn) hold(ctx context.Context) {
-	if c.role == roleOwn {
-		c.u.mu.Lock()
-		defer c.u.mu.Unlock()
-		c.holdLocked(ctx)
-	}
+// suits reports whether a spare can become a caller's. A legacy upstream learns only in
+// the handshake which questions it may ask.
+func (c *conn) suits(req *mcp.Request) bool {
+	cl := c.up.Load()
+	return !c.u.takesQuestions(req) || cl != nil && cl.Server().Version.Has(protocol.Stateless)
 }
 
-func (c *conn) holdLocked(ctx context.Context) {
-	l, done := &c.lease, ctx.Done()
-	if done != nil && !l.holders[done] {
-		l.holders[done] = true
-		context.AfterFunc(ctx, func() {
-			c.u.mu.Lock()
-			defer c.u.mu.Unlock()
-			delete(l.holders, done)
-			c.touch()
-		})
+// dialCommon opens the connection that has no owner. The caller holds the lock.
+func (u *upstream) dialCommon(after <-chan struct{}) {
+	if u.Shared {
+		u.common = u.newConn(roleShared, nil)
+		u.common.following.resume(u.inherited[nobody])
+	} else {
+		u.common = u.newConn(roleSpare, nil)
 	}
-	c.touch()
+	u.common.dial(after)
 }
 
-// touch starts the idle time anew. The caller holds the upstream's lock.
-func (c *conn) touch() {
-	l, limit := &c.lease, c.u.IdleTimeout
-	switch l.used = time.Now(); {
-	case limit < 0 || c.ctx.Err() != nil:
-	case l.idle != nil:
-		l.idle.Reset(limit)
-	default:
-		idle := time.AfterFunc(limit, c.closeIfIdle)
-		context.AfterFunc(c.ctx, func() { idle.Stop() })
-		l.idle = idle
+// spareLife is the least time between the new sessions that refusals cause.
+const spareLife = 3 * time.Second
+
+// reconsider finds out whether an upstream over HTTP still keeps state, since a caller
+// that is refused opens no connection which would show it. The caller holds the lock.
+func (u *upstream) reconsider() {
+	switch {
+	case u.isLocal():
+	case u.common == nil:
+		u.dialCommon(nil)
+	case time.Since(u.common.began) > spareLife: // Its old session may outlive a restart.
+		u.common.stop()
+		u.dialCommon(u.common.stopped)
 	}
 }
 
-func (c *conn) closeIfIdle() {
-	u, l := c.u, &c.lease
+// check decides, for each new session of a connection, whether callers may share it. It
+// runs before any request is sent, since a restart can turn a server into one that keeps state.
+func (c *conn) check(server client.Server) error {
+	u := c.u
+	if u.Shared {
+		return nil
+	}
+	// A legacy upstream's question does not say whom it is for.
+	canShare := !server.Stateful && (!u.Relay || server.Version.Has(protocol.Stateless))
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if c.ctx.Err() != nil || len(l.holders) > 0 || time.Since(l.used) < u.IdleTimeout {
-		return
+	switch {
+	case c.ctx.Err() != nil && !c.is(roleOwn):
+		return errOutgrown
+	case c.is(roleSpare) && canShare:
+		c.following.resume(u.inherited[nobody])
+		delete(u.inherited, nobody)
+		c.role.Store(int32(roleShared))
+	case c.is(roleOwn) && canShare && u.common == nil && u.ctx.Err() == nil:
+		u.dialCommon(nil)
+	case c.is(roleShared) && !canShare:
+		c.outgrown.Store(true)
+		c.stop()
+		u.missed = true
+		u.dialCommon(nil)
+		u.remind(c.following.all()...)
+		return errOutgrown
 	}
-	c.closeLocked()
+	return nil
 }
 
-// sessionEnded closes the connections of a session, which no request can use again.
-func (v *view) sessionEnded(session string) {
-	for _, u := range v.upstreams() {
-		u.mu.Lock()
-		for o, c := range u.conns {
-			if o.session == session && c.ctx.Err() == nil {
-				c.closeLocked()
-			}
-		}
-		u.mu.Unlock()
-	}
-	if also := v.g.opts.Server.OnSessionEnd; also != nil {
-		also(session)
-	}
-}
-
-// closeLocked ends a caller's own connection. The caller holds the upstream's lock.
-func (c *conn) closeLocked() {
-	u := c.u
-	delete(u.conns, c.lease.owner)
-	c.stop()
-	if len(u.conns) == 0 && u.status.State != StateUp { // Nothing else would see it come back.
-		u.scout.stop()
-		u.scout = u.dial(roleScout, nil, c.stopped)
-	}
-}
-
-// existingConn returns the caller's own connection, or nil if it has none.
+// existingConn returns the connection that serves the caller, or nil if it has none.
 func (u *upstream) existingConn(ctx context.Context) *conn {
 	o := ownerOf(ctx)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.conns[o]
+	if c := u.conns[o]; c != nil {
+		return c
+	}
+	if u.common != nil && u.common.is(roleShared) {
+		return u.common
+	}
+	return u.conns[nobody]
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

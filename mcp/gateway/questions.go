@@ -14,6 +14,7 @@ import (
 
 // A hop is a call in flight, during which a legacy upstream may ask a question.
 type hop struct {
+	ctx      context.Context // The call's.
 	began    time.Time
 	ended    chan struct{}
 	exchange *exchange // Nil unless its questions are relayed.
@@ -25,8 +26,9 @@ type hop struct {
 type hopKey struct{}
 
 func (c *conn) enter(ctx context.Context, x *exchange) (context.Context, *hop) {
-	h := &hop{began: time.Now(), ended: make(chan struct{}), exchange: x}
+	h := &hop{ctx: ctx, began: time.Now(), ended: make(chan struct{}), exchange: x}
 	c.hops.Store(h, nil)
+	c.withLease(func(l *lease) { l.calls++ })
 	return context.WithValue(ctx, hopKey{}, h), h
 }
 
@@ -47,7 +49,7 @@ func (c *conn) inFlight() (hops []*hop) {
 // bridges reports whether the upstream asks in the legacy way, and its questions are
 // relayed. On a shared connection, one could reach the wrong caller.
 func (c *conn) bridges(cl *client.Client) bool {
-	return c.role == roleOwn && c.u.Relay && cl.Server().Version.Has(protocol.Handshake)
+	return c.is(roleOwn) && c.u.Relay && cl.Server().Version.Has(protocol.Handshake)
 }
 
 // answer takes a legacy upstream's question. ctx tells which call it belongs to only if
@@ -58,7 +60,7 @@ func (c *conn) answer(ctx context.Context, q protocol.InputRequest) (any, error)
 	if exact {
 		suspects = []*hop{own}
 	}
-	if c.role != roleOwn || !c.u.Relay {
+	if !c.is(roleOwn) || !c.u.Relay {
 		return nil, refuse(suspects, q, "the gateway does not relay "+q.Method)
 	}
 	looseRoots := q.Method == protocol.MethodListRoots && !exact && c.declared.Roots != nil

@@ -126,7 +126,7 @@ func TestProgressLogsAndCancellation(t *testing.T) {
 		srv, stopped := newServer(upstream), make(chan struct{})
 		addTool(srv, "wait", func(ctx context.Context) (string, error) {
 			defer close(stopped)
-			mcp.Logger(ctx).Info("starting")
+			mcp.ClientLogger(ctx).Info("starting")
 			mcp.Progress(ctx, 1, 2, "half")
 			<-ctx.Done()
 			return "", ctx.Err()
@@ -191,12 +191,12 @@ func answering(v protocol.Version) client.Options {
 	}
 }
 
-func TestQuestionsAreRelayedOnlyBetweenModernPeers(t *testing.T) {
+func TestASharedUpstreamRelaysQuestionsOnlyBetweenModernPeers(t *testing.T) {
 	eachPair(t, func(t *testing.T, caller, upstream protocol.Version) {
 		for _, relay := range []bool{true, false} {
 			srv := newServer(upstream)
 			addTool(srv, "greet", greet)
-			g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: overHTTP(t, srv), Relay: relay})
+			g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: overHTTP(t, srv), Relay: relay, Shared: true})
 			want := "isError: "
 			if relay && caller == modern && upstream == modern {
 				want = "hello Ada"

@@ -3,8 +3,9 @@ package gateway
 import (
 	"context"
 	"iter"
+	"maps"
+	"slices"
 
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -61,6 +62,9 @@ func (s resources) ListAfter(ctx context.Context, cursor string, yield func(mcp.
 		})
 	}
 	return listAfter(ctx, s.view, fixedOf, cursor, func(c *conn, r *protocol.Resource, cursor string) bool {
+		if s.viewIsTaken(ctx, c.u, r.URI) {
+			return yield(aliasedView{wrapFixed(c.u, r), c.u.viewAlias(r.URI), r.URI}, cursor)
+		}
 		return isShadowed(ctx, s.view, fixedOf, c.u, r.URI) || yield(wrapFixed(c.u, r), cursor)
 	})
 }
@@ -71,47 +75,13 @@ func isShadowed[T any](ctx context.Context, v *view, pick func(*conn) *directory
 		if earlier.rank >= u.rank {
 			break
 		}
-		c := earlier.shared
-		if c == nil {
-			c = earlier.existingConn(ctx)
-		}
+		c := earlier.existingConn(ctx)
 		if c != nil && pick(c).index.Load().get(uri) != nil && v.allows(ctx, earlier, mcp.KindResource, uri) {
 			u.warnOnce("gateway: an earlier upstream has the same URI, so only the scoped form reaches this one", uri, "earlier", earlier.Name)
 			return true
 		}
 	}
 	return false
-}
-
-func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
-	c, found, err := s.locate(ctx, uri)
-	if err != nil {
-		return nil, err
-	}
-	if req := requestOf(ctx); req.Method == protocol.MethodSubscribe || req.Method == protocol.MethodListen {
-		if c.following.use(uri, true) && req.Method == protocol.MethodListen {
-			s.followAll(ctx, req)
-		}
-		c.catchUp()
-	}
-	return found, nil
-}
-
-// followAll adds every URI of a request at once. The server asks for them one by
-// one, and each would otherwise renew its upstream's subscription.
-func (s resources) followAll(ctx context.Context, req *mcp.Request) {
-	var p protocol.ListenParams
-	if jsonx.Unmarshal(req.Params, &p) != nil || len(p.Notifications.ResourceSubscriptions) > maxFollowed {
-		return
-	}
-	for _, uri := range p.Notifications.ResourceSubscriptions {
-		if len(uri) > maxEagerURIBytes {
-			continue
-		}
-		if c, _, err := s.locate(ctx, uri); err == nil {
-			c.following.use(uri, true)
-		}
-	}
 }
 
 // maxEagerURIBytes bounds a URI that the server has not held to its own limit.
@@ -136,6 +106,8 @@ func wrapTemplate(u *upstream, t *template) mcp.Resource {
 	return newResource(u, mcp.ResourceInfo{
 		URI: t.URITemplate, Name: t.Name, Title: t.Title, Description: t.Description, MIMEType: t.MIMEType,
 		Annotations: t.Annotations, Icons: t.Icons, Meta: t.Meta, Extra: t.Extra,
+		// The upstream judges its own variables, unless ".." could lead around a rule here.
+		UncheckedVars: u.g.opts.Allow == nil && u.g.opts.Server.Visible == nil,
 	})
 }
 
@@ -149,6 +121,39 @@ type resource struct {
 }
 
 func (r *resource) Info() mcp.ResourceInfo { return r.info }
+
+// Complete leaves out each value that makes a URI which Allow hides. A value is not checked
+// while the URI lacks another variable.
+func (r *resource) Complete(ctx context.Context, arg protocol.CompleteArgument, filled map[string]string) (protocol.Completion, error) {
+	u := r.upstream
+	found, err := r.completer.Complete(ctx, arg, filled)
+	if err != nil || u.g.opts.Allow == nil {
+		return found, err
+	}
+	parsed, err := uritmpl.Parse(r.info.URI)
+	if err != nil {
+		return protocol.Completion{}, err
+	}
+	if !parsed.Has(arg.Name) { // The upstream need not look at the name.
+		return protocol.Completion{}, nil
+	}
+	vars := map[string]string{}
+	maps.Copy(vars, filled)
+	found.HasMore = found.HasMore || found.Total != nil && *found.Total > len(found.Values)
+	found.Values = slices.DeleteFunc(found.Values, func(value string) bool {
+		vars[arg.Name] = value
+		uri, complete := parsed.Expand(vars)
+		return complete && slices.ContainsFunc([]string{uri, uritmpl.Decode(uri), parsed.Respell(uri)}, func(spelling string) bool {
+			return !u.scoped.allows(ctx, u, mcp.KindResource, spelling)
+		})
+	})
+	if found.Total != nil && !found.HasMore {
+		found.Total = new(len(found.Values))
+	} else {
+		found.Total = nil // It may count hidden ones.
+	}
+	return found, nil
+}
 
 func (r *resource) Read(ctx context.Context, uri string, _ map[string]string) (*protocol.ReadResourceResult, error) {
 	result, err := forward[*protocol.ReadResourceResult](ctx, r.upstream, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {

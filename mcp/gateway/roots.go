@@ -116,7 +116,7 @@ func (c *conn) shareRoots(ctx context.Context, req *mcp.Request, cl *client.Clie
 // rootsChanged has the caller asked again before its next call.
 func (v *view) rootsChanged(ctx context.Context) {
 	for _, u := range v.upstreams() {
-		if c := u.existingConn(ctx); c != nil {
+		if c := u.existingConn(ctx); c != nil && c.is(roleOwn) {
 			c.roots.set(nil)
 		}
 	}

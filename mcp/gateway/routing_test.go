@@ -2,7 +2,9 @@ package gateway_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -90,14 +92,14 @@ func TestAnUpdateBelowASubscribedURIIsDelivered(t *testing.T) {
 }
 
 func TestSubscriptionsOutliveAChangeOfTheUpstream(t *testing.T) {
-	for _, perCaller := range []bool{false, true} {
+	for _, shared := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, next := t.Context(), stocked("a")
-			g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a")), PerCaller: perCaller})
+			g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a")), Shared: shared})
 			c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
 			sub, err := c.Subscribe(ctx, protocol.SubscriptionFilter{ResourceSubscriptions: []string{"a://home"}})
 			if err == nil {
-				err = g.Update(gateway.Changes{Set: []gateway.Upstream{{Name: "a", Endpoint: client.InMemory(ctx, next), PerCaller: perCaller}}})
+				err = g.Update(gateway.Changes{Set: []gateway.Upstream{{Name: "a", Endpoint: client.InMemory(ctx, next), Shared: shared}}})
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -120,4 +122,60 @@ func TestAGatewaysOwnResourceIsNotAskedOfAnUpstream(t *testing.T) {
 	}))
 	wantEqual(t, read(t.Context(), connect(t, client.InMemory(t.Context(), g.Server()), client.Options{}), "own://1"), "own")
 	wantCount(t, s, "resources/read", 0)
+}
+
+func TestCompletionLeavesOutWhatAllowHides(t *testing.T) {
+	up, _ := reading(t, "up", fake.Script{
+		"initialize":               fake.Replies(`{"protocolVersion":"2025-11-25","capabilities":{"resources":{},"completions":{}}}`),
+		"resources/templates/list": fake.Replies(`{"resourceTemplates":[{"name":"ticket","uriTemplate":"tickets://{team}/{id}"}]}`),
+		"completion/complete":      fake.Replies(`{"completion":{"values":["6","7","top secret"],"total":3}}`),
+	})
+	g := start(t, gateway.Options{Allow: func(_ context.Context, _ string, item mcp.Item) bool {
+		return item.Name != "tickets://ops/7" && item.Name != "tickets://ops/top secret"
+	}}, up)
+	for _, srv := range []*mcp.Server{g.Server(), g.Scoped("up")} {
+		for team, want := range map[string]string{"ops": "[6] 1", "web": "[6 7 top secret] 3"} {
+			found, err := connect(t, overHTTP(t, srv), client.Options{}).Complete(t.Context(), &protocol.CompleteParams{
+				Ref: protocol.Reference{Type: protocol.RefResource, URI: "tickets://{team}/{id}"}, Argument: protocol.CompleteArgument{Name: "id"},
+				Context: protocol.CompleteContext{Arguments: map[string]string{"team": team}},
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, fmt.Sprint(found.Values, " ", *found.Total), want)
+		}
+	}
+}
+
+func TestAVariableCannotLeadAroundARule(t *testing.T) {
+	a, _ := reading(t, "a", fake.Script{"resources/templates/list": fake.Replies(`{"resourceTemplates":[{"name":"any","uriTemplate":"u:///{+path}"}]}`)})
+	ctx := t.Context()
+	open := connect(t, client.InMemory(ctx, start(t, gateway.Options{}, a).Server()), client.Options{})
+	wantEqual(t, read(ctx, open, "u:///public/../secret"), "a")
+
+	allow := func(_ context.Context, _ string, item mcp.Item) bool { return item.Name != "u:///secret" }
+	ruled := connect(t, client.InMemory(ctx, start(t, gateway.Options{Allow: allow}, a).Server()), client.Options{})
+	wantEqual(t, read(ctx, ruled, "u:///public/x"), "a")
+	wantPrefix(t, read(ctx, ruled, "u:///public/../secret"), `error: the variable "path"`)
+}
+
+func TestARuleThatCannotDecideFailsTheRequest(t *testing.T) {
+	undecided := func(ctx context.Context) bool {
+		mcp.FailRequest(ctx, errors.New("cannot check access"))
+		return false
+	}
+	for _, opts := range []gateway.Options{
+		{Allow: func(ctx context.Context, _ string, _ mcp.Item) bool { return undecided(ctx) }},
+		{AllowUpstream: func(ctx context.Context, _ string) bool { return undecided(ctx) }},
+		{Server: mcp.Options{Visible: func(ctx context.Context, _ mcp.Item) bool { return undecided(ctx) }}},
+	} {
+		ctx := t.Context()
+		g := start(t, opts, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))})
+		c := connect(t, client.InMemory(ctx, g.Server()), client.Options{})
+		for _, got := range []any{c.Call(ctx, protocol.MethodListTools, nil, nil, nil), said(ctx, c, "a__wipe", nil), read(ctx, c, "a://home")} {
+			if !strings.Contains(fmt.Sprint(got), "cannot check access") {
+				t.Errorf("got %v", got)
+			}
+		}
+	}
 }

@@ -64,7 +64,7 @@ func TestCancellingATaskThatWaitsForAnAnswer(t *testing.T) {
 		})
 		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: client.InMemory(ctx, srv), Relay: true})
 		opts := answering(modern)
-		opts.MaxRounds = 0
+		opts.MaxRounds = -1
 		c := connect(t, client.InMemory(ctx, g.Server()), opts)
 		_, err := c.CallTool(ctx, "up__greet", nil, nil)
 		started, ok := errors.AsType[*client.TaskError](err)

@@ -102,8 +102,13 @@ func (v *view) listSkills(ctx context.Context, req *mcp.Request) (protocol.Resul
 	return result, nil
 }
 
+// mayRead fails the request if a rule could not decide.
 func (v *view) mayRead(ctx context.Context, uri string) bool {
-	return v.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindResource, Name: uri}) == nil
+	err := v.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindResource, Name: uri})
+	if rpcerr.Coded(err) == nil && !errors.Is(err, mcp.ErrNotFound) {
+		mcp.FailRequest(ctx, err)
+	}
+	return err == nil
 }
 
 // forwardByURI serves a method that is about one resource, under the rules for reading it.

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon/mcp/client"
@@ -17,8 +19,8 @@ const (
 	StateDown     State = "down" // The gateway keeps trying.
 )
 
-// A Status is what the gateway knows of an upstream. With [Upstream.PerCaller], it tells
-// of the connection that last came up or went down.
+// A Status is what the gateway knows of an upstream. One that has several connections is
+// down once none of them is up.
 type Status struct {
 	Name  string
 	State State
@@ -46,20 +48,45 @@ func (u *upstream) snapshot() Status {
 	defer u.mu.Unlock()
 	s := u.status
 	s.Connections, s.Calls = len(u.conns), int(u.calls.Load())
-	if u.shared != nil {
+	if u.common != nil {
 		s.Connections++
 	}
 	return s
 }
 
-// note records that a connection is up, or down for a cause, and reports whether that is news.
-func (u *upstream) note(server client.Server, cause error) (changed bool) {
+// noteUp records that a connection is up. It reports whether that is news, and whether a
+// caller has had to do without the upstream.
+func (u *upstream) noteUp(server client.Server) (news, missed bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	state := StateDown
-	if u.status.Err = cause; cause == nil {
-		state, u.status.Server = StateUp, server
+	u.status.Server, u.status.Err = server, nil
+	missed, u.missed = u.missed, false
+	return u.setState(StateUp), missed
+}
+
+// noteDown records why a connection is down.
+func (u *upstream) noteDown(cause error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, c := range u.allConns() {
+		if c.up.Load() != nil {
+			return
+		}
 	}
+	u.status.Err = cause
+	u.setState(StateDown)
+}
+
+// allConns returns the connections, in no order. The caller holds the lock.
+func (u *upstream) allConns() []*conn {
+	all := slices.Collect(maps.Values(u.conns))
+	if u.common != nil {
+		all = append(all, u.common)
+	}
+	return all
+}
+
+func (u *upstream) setState(state State) (changed bool) {
 	if u.status.State == StateStarting {
 		close(u.tried)
 	}

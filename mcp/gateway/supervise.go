@@ -29,17 +29,17 @@ const (
 var errHung = errors.New("it hangs: a ping went unanswered, so it is restarted")
 
 // supervise keeps the connection up until it is stopped.
-func (c *conn) supervise() {
+func (c *conn) supervise(to client.Endpoint) {
 	var cl *client.Client
 	tried := sync.OnceFunc(func() { close(c.tried) })
 	toConnect := max(patience, c.u.g.opts.StartTimeout)
 	for wait := firstBackoff; c.ctx.Err() == nil; {
 		var err error
 		began := time.Now()
-		if cl, err = c.reach(cl, toConnect); err != nil {
+		if cl, err = c.reach(cl, to, toConnect); err != nil {
 			c.setDown(err)
 			// A server that downloads itself, or starts among many, would be ended each time.
-			if cl == nil && c.isLocal() && time.Since(began) >= toConnect && toConnect < longestStart {
+			if cl == nil && c.u.isLocal() && time.Since(began) >= toConnect && toConnect < longestStart {
 				toConnect = min(2*toConnect, longestStart)
 			}
 		} else {
@@ -52,7 +52,7 @@ func (c *conn) supervise() {
 			}
 			if errors.Is(err, errHung) || c.keepsExiting(err, wait) {
 				c.setDown(err)
-			} else if c.ctx.Err() == nil && c.isLocal() && errors.Is(err, jsonrpc.ErrClosed) {
+			} else if c.ctx.Err() == nil && c.u.isLocal() && errors.Is(err, jsonrpc.ErrClosed) {
 				c.u.log.Warn("gateway: the upstream has ended, and is started again", "error", err)
 			}
 		}
@@ -112,27 +112,19 @@ func (c *conn) backOff(wait time.Duration) {
 // keepsExiting reports whether calls must be kept from reconnecting, which would
 // restart a process each time. Over HTTP one lost request says nothing of the next.
 func (c *conn) keepsExiting(err error, wait time.Duration) bool {
-	return c.isLocal() && wait > firstBackoff && errors.Is(err, jsonrpc.ErrClosed)
-}
-
-// isLocal reports whether connecting may start a process.
-func (c *conn) isLocal() bool {
-	switch c.u.Endpoint.(type) {
-	case client.HTTP, *client.HTTP:
-		return false
-	}
-	return true
+	return c.u.isLocal() && wait > firstBackoff && errors.Is(err, jsonrpc.ErrClosed)
 }
 
 // reach makes the client, or sees that the one there is gets through.
-func (c *conn) reach(cl *client.Client, toConnect time.Duration) (*client.Client, error) {
+func (c *conn) reach(cl *client.Client, to client.Endpoint, toConnect time.Duration) (*client.Client, error) {
 	if cl != nil {
 		return cl, c.probe(cl)
 	}
 	u := c.u
-	return client.Connect(c.ctx, loggingStderr(u.Endpoint, u.log), &client.Options{
+	return client.Connect(c.ctx, loggingStderr(to, u.log), &client.Options{
 		Info: u.g.self, Version: u.Version, Capabilities: c.declared, MaxMessageBytes: u.MaxMessageBytes, Logger: u.log,
-		Answer: c.answer, AnswerUndeclared: true, OnLog: relayLog, ConnectTimeout: toConnect,
+		Answer: c.answer, AnswerUndeclared: true, OnLog: c.relayLog, Check: c.check, ConnectTimeout: toConnect,
+		MaxRounds: -1, // One call in is one call out.
 	})
 }
 
@@ -182,24 +174,24 @@ func (c *conn) setUp(cl *client.Client) {
 	case <-c.trouble: // It was the last connection's.
 	default:
 	}
-	if c.role == roleScout {
-		c.stop()
-	} else {
-		if c.bridges(cl) {
-			c.settle(c.ctx, cl) // A server that wants roots at once has asked by then.
-		}
-		c.following.renewing.Lock()
-		c.subscribe(cl)
-		c.up.Store(cl)
-		c.following.renewing.Unlock()
-		select {
-		case <-c.tried:
-			c.changed(allKinds...)
-		default: // Nothing has been read yet, and requests already wait to fill these indexes.
-			c.announce(allKinds...)
-		}
+	if c.bridges(cl) {
+		c.settle(c.ctx, cl) // A server that wants roots at once has asked by then.
 	}
-	if c.u.note(cl.Server(), nil) {
+	c.following.renewing.Lock()
+	c.subscribe(cl)
+	c.up.Store(cl)
+	c.following.renewing.Unlock()
+	if isClosed(c.tried) {
+		c.forget(allKinds...)
+		c.u.remind(c.following.update(func(string) bool { return true })...) // Updates may have been missed.
+	}
+	news, missed := c.u.noteUp(cl.Server())
+	if missed {
+		c.u.announce(allKinds...)
+	} else {
+		c.announce(allKinds...)
+	}
+	if news {
 		c.u.log.Info("gateway: connected", "revision", cl.Server().Version)
 	}
 }
@@ -216,8 +208,10 @@ func (c *conn) setDown(cause error) {
 		return
 	}
 	c.u.log.Warn("gateway: the upstream is down", "error", cause)
-	c.u.note(client.Server{}, cause)
-	if c.up.Swap(nil) != nil {
-		c.changed(allKinds...)
+	wasUp := c.up.Swap(nil) != nil
+	c.u.noteDown(cause)
+	if wasUp {
+		c.forget(allKinds...)
+		c.announce(allKinds...)
 	}
 }

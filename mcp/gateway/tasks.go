@@ -28,11 +28,12 @@ func (u *upstream) relayTask(ctx context.Context, id string, answers protocol.Fi
 	u.calls.Add(1)
 	defer u.calls.Add(-1)
 	traceFrom(ctx).relayed.Store(&relayed{conn: c, theirs: id})
+	defer c.holdForTask()() // Before Detach, whose reply lets the caller leave.
+	asked := ctx
 	if ctx, err = mcp.Detach(ctx); err != nil {
-		c.abandon(id)
+		c.abandon(asked, id)
 		return nil, err
 	}
-	c.hold(ctx)
 	began := time.Now()
 	result, err := c.followTask(ctx, cl, id, answers)
 	if !errors.Is(err, mcp.ErrPending) {
@@ -54,29 +55,30 @@ func (c *conn) followTask(ctx context.Context, cl *client.Client, id string, ans
 	if isStopped && !stopped.Task.Status.Done() {
 		return nil, &mcp.InputRequired{Requests: stopped.Task.InputRequests, State: taskState + id}
 	}
-	u.tasks.take(func(t relayed) bool { return t.theirs == id })
+	u.tasks.take(func(t relayed) bool { return t.conn == c && t.theirs == id })
 	switch {
 	case err == nil:
 		return result, nil
 	case isStopped:
 		return nil, fmt.Errorf("server %q ended the task as %s", u.Name, stopped.Task.Status)
 	case ctx.Err() != nil:
-		c.abandon(id)
+		c.abandon(ctx, id)
 		return nil, ctx.Err()
 	}
 	c.reportLoss(err)
 	if len(answers) > 0 { // If they were refused, the task still waits for them.
 		if task, err := cl.GetTask(ctx, id); err == nil && !task.Status.Done() {
-			c.abandon(id)
+			c.abandon(ctx, id)
 		}
 	}
 	return nil, jsonrpc.Errorf(jsonrpc.CodeInternalError, "%v", u.explain(ctx, err))
 }
 
-// abandon cancels an upstream's task.
-func (c *conn) abandon(id string) {
-	ctx, cancel := context.WithTimeout(c.ctx, cancelTimeout)
+// abandon cancels an upstream's task, as the caller of ctx even if ctx has ended.
+func (c *conn) abandon(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
 	cl, err := c.client(ctx)
 	if err == nil {
 		err = cl.CancelTask(ctx, id)
@@ -130,7 +132,7 @@ func (v *view) relayCancellation(next mcp.Handler) mcp.Handler {
 		if req.Method == protocol.MethodCancelTask && err == nil {
 			for _, u := range v.upstreams() {
 				if t, ok := u.tasks.take(func(t relayed) bool { return t.ours == req.Name }); ok {
-					t.conn.abandon(t.theirs)
+					t.conn.abandon(ctx, t.theirs)
 				}
 			}
 		}

@@ -56,13 +56,17 @@ func (s tools) ListAfter(ctx context.Context, cursor string, yield func(mcp.Tool
 	return listAfter(ctx, s.view, toolsOf, cursor, func(c *conn, d *definition, cursor string) bool {
 		// The gateway has told this upstream that it shows Apps, but this caller would
 		// give a view's own tool to its model.
-		if !showsApps && !d.app.forModel && c.role == roleShared && d.legacy {
+		if !showsApps && !d.app.forModel && c.declared.Extensions[extensionApps] != nil && d.legacy {
 			return true
 		}
 		if nested && !d.app.forModel { // A tool search would offer it to the model.
 			return true
 		}
-		return yield(s.wrap(c.u, d), cursor)
+		t := s.wrap(c.u, d)
+		if s.viewIsTaken(ctx, c.u, d.app.view) {
+			t.info.Meta = withView(d.Meta, c.u.viewAlias(d.app.view))
+		}
+		return yield(t, cursor)
 	})
 }
 

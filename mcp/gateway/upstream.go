@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,8 +20,15 @@ import (
 var (
 	errDown = errors.New("it is unavailable; try again later")
 	errSlow = errors.New("it is too slow to answer; try again later")
-	errFull = errors.New("it has as many callers as it may have; try again later")
+	errFull = errors.New("it has as many callers as it may have; try again later, or have the gateway's operator " +
+		"raise MaxConnections, shorten IdleTimeout, or set Shared if all callers may see the same state")
+	errProxied = errors.New("it keeps state for each caller, and anonymous requests through a proxy cannot be told apart; " +
+		"authenticate, use a session (a revision before 2026-07-28), or have the gateway's operator set Shared " +
+		"if all callers may see the same state")
+	errOutgrown = errors.New("it has started to keep state for each caller; the request was not run, and can be sent again")
 )
+
+var readable = []error{errDown, errSlow, errFull, errProxied, errOutgrown, errFollowsTooMany}
 
 var allKinds = []mcp.Kind{mcp.KindTool, mcp.KindPrompt, mcp.KindResource}
 
@@ -38,17 +46,19 @@ type upstream struct {
 	stopped chan struct{} // Closed once its connections are.
 	began   time.Time
 	tried   chan struct{} // Closed after the first attempt to connect.
-	shared  *conn         // Nil with PerCaller.
 	calls   atomic.Int32  // Sent, and not yet ended.
 	routed  atomic.Int32  // Requests that name this upstream, sent or not.
 	running sync.WaitGroup
 
 	mu     sync.Mutex
 	status Status
-	conns  map[owner]*conn // With PerCaller.
-	scout  *conn           // With PerCaller, it finds out the status before any caller comes.
-	// inherited holds the URIs that were followed at the upstream which this one replaced.
-	inherited map[owner][]string
+	conns  map[owner]*conn
+	common *conn // The shared connection, or a spare, or nil.
+	missed bool  // A caller did without the upstream, for want of any connection.
+	// inherited holds the URIs that closed connections followed. A shared one's are nobody's.
+	inherited  map[owner][]string
+	exiting    []<-chan struct{} // The stopped channels of closed connections whose place nobody has taken.
+	warnedFull time.Time
 
 	links  links
 	tasks  relayedTasks
@@ -56,10 +66,10 @@ type upstream struct {
 }
 
 func newUpstream(g *Gateway, spec Upstream) *upstream {
-	spec.MaxConnections, spec.IdleTimeout = cmp.Or(spec.MaxConnections, 32), cmp.Or(spec.IdleTimeout, 30*time.Minute)
+	spec.MaxConnections = cmp.Or(spec.MaxConnections, 32)
 	u := &upstream{
 		Upstream: spec, g: g, log: g.opts.Server.Logger.With("upstream", spec.Name), began: time.Now(),
-		stopped: make(chan struct{}), tried: make(chan struct{}), conns: map[owner]*conn{},
+		stopped: make(chan struct{}), tried: make(chan struct{}), conns: map[owner]*conn{}, inherited: map[owner][]string{},
 	}
 	u.status = Status{Name: u.Name, State: StateStarting, Since: u.began}
 	u.ctx, u.stop = context.WithCancel(g.ctx)
@@ -69,11 +79,7 @@ func newUpstream(g *Gateway, spec Upstream) *upstream {
 func (u *upstream) start() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.PerCaller {
-		u.scout = u.dial(roleScout, nil, nil)
-	} else {
-		u.shared = u.dial(roleShared, nil, nil)
-	}
+	u.dialCommon(nil)
 	u.g.running.Go(func() {
 		defer close(u.stopped)
 		<-u.ctx.Done()
@@ -98,12 +104,19 @@ func (u *upstream) retire(removed bool) {
 
 func (u *upstream) isBusy() bool { return u.routed.Load() > 0 || u.calls.Load() > 0 }
 
-// announce tells the callers that lists have changed.
-func (u *upstream) announce(kinds ...mcp.Kind) {
-	for _, kind := range kinds {
-		u.g.all.srv.ListChanged(kind)
-		u.scoped.srv.ListChanged(kind)
+// web returns the upstream's endpoint if it is a URL.
+func (u *upstream) web() (_ client.HTTP, ok bool) {
+	if pointer, ok := u.Endpoint.(*client.HTTP); ok {
+		return *pointer, true
 	}
+	web, ok := u.Endpoint.(client.HTTP)
+	return web, ok
+}
+
+// isLocal reports whether connecting may start a process.
+func (u *upstream) isLocal() bool {
+	_, ok := u.web()
+	return !ok
 }
 
 // explain turns the failure of a request into what its caller may read. What tells
@@ -114,7 +127,7 @@ func (u *upstream) explain(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, errDown), errors.Is(err, errSlow), errors.Is(err, errFull), refused && refusal.Code != 0:
+	case slices.ContainsFunc(readable, func(ours error) bool { return errors.Is(err, ours) }), refused && refusal.Code != 0:
 		return fmt.Errorf("server %q: %w", u.Name, err)
 	}
 	u.log.WarnContext(ctx, "gateway: a request failed", "error", err)

@@ -33,11 +33,11 @@ func newView(g *Gateway, upstreamName string) *view {
 		name += "/" + upstreamName // A name of its own keeps its sessions, sealed state and tasks apart.
 		outer = outer[1:]
 	}
-	opts.Middleware = slices.Concat(outer, opts.Middleware, []mcp.Middleware{v.extend, v.relayCancellation})
+	opts.Middleware = slices.Concat(outer, opts.Middleware, []mcp.Middleware{v.extend, v.relayCancellation, v.trackListens})
 	if opts.Visible != nil {
 		opts.Visible = v.visible
 	}
-	opts.OnSessionEnd = v.sessionEnded
+	opts.OnSessionEnd, opts.OnSessionStream = v.sessionEnded, v.streamOpened
 	if opts.Store != nil {
 		opts.Store = &impatientStore{Store: opts.Store}
 	}
@@ -128,7 +128,9 @@ func (v *view) admitted(ctx context.Context) []*upstream {
 
 // visible shows Options.Server.Visible one name for an item, whatever callers call it.
 func (v *view) visible(ctx context.Context, item mcp.Item) bool {
-	if u, own := v.split(item.Name); u != nil && item.Kind != mcp.KindResource {
+	if item.Kind == mcp.KindResource {
+		_, item.Name = v.unaliasView(item.Name)
+	} else if u, own := v.split(item.Name); u != nil {
 		if item.Kind == mcp.KindTool && v.admits(ctx, u) {
 			own = u.unalias(ctx, own)
 		}
@@ -140,6 +142,9 @@ func (v *view) visible(ctx context.Context, item mcp.Item) bool {
 // extend is middleware for what a Source cannot serve.
 func (v *view) extend(next mcp.Handler) mcp.Handler {
 	return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+		if !v.g.served.Load() {
+			v.g.served.Store(true)
+		}
 		result, err := next(ctx, req)
 		switch r := result.(type) {
 		case *protocol.InitializeResult:
