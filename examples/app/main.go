@@ -1,10 +1,12 @@
 // App shows the disk usage of a folder as a chart that one can click into, in a host
 // that has the MCP Apps extension. Any other client gets the same figures as text.
 //
-//	app [-http ADDR] [DIR]
+//	app [-http ADDR [-open]] [DIR]
 //
 // DIR is the working directory by default. It serves stdio, or with -http the
-// path /mcp, on 127.0.0.1 unless ADDR names a host.
+// path /mcp, on 127.0.0.1 unless ADDR names a host. If TENON_API_KEY is set, HTTP
+// callers must send it as a bearer token. An address beyond loopback needs that key,
+// or -open.
 package main
 
 import (
@@ -52,20 +54,26 @@ func newServer(d disk) (*mcp.Server, error) {
 func main() {
 	log.SetFlags(0)
 	addr := flag.String("http", "", "serve HTTP at `ADDR`, such as :8080, instead of stdio")
+	open := flag.Bool("open", false, "serve anyone who reaches ADDR, even beyond loopback, if TENON_API_KEY is not set")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: app [-http ADDR] [DIR]")
+		fmt.Fprintln(os.Stderr, "usage: app [-http ADDR [-open]] [DIR]")
 		flag.PrintDefaults()
+		fmt.Fprintln(os.Stderr, "TENON_API_KEY holds the bearer token, of 16 or more characters, that HTTP callers must send.")
 	}
 	flag.Parse()
 	if flag.NArg() > 1 {
 		log.Fatalf("app: it takes flags and then one folder, but got %q", flag.Args())
 	}
-	if err := run(flag.Arg(0), *addr); err != nil {
+	if err := run(flag.Arg(0), *addr, *open); err != nil {
 		log.Fatal("app: ", err)
 	}
 }
 
-func run(dir, addr string) error {
+func run(dir, addr string, open bool) error {
+	opts, err := runOptions(addr, os.Getenv("TENON_API_KEY"), open)
+	if err != nil {
+		return err
+	}
 	d, err := openDisk(dir)
 	if err != nil {
 		return err
@@ -77,5 +85,5 @@ func run(dir, addr string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return srv.Run(ctx, &mcp.RunOptions{Addr: addr})
+	return srv.Run(ctx, opts)
 }

@@ -1,9 +1,11 @@
 // Filesystem lets a model read, list and search one folder, and nothing outside it.
 //
-//	filesystem [-http ADDR] [DIR]
+//	filesystem [-http ADDR [-open]] [DIR]
 //
 // DIR is the working directory by default. It serves stdio, or with -http the
-// path /mcp, on 127.0.0.1 unless ADDR names a host.
+// path /mcp, on 127.0.0.1 unless ADDR names a host. If TENON_API_KEY is set, HTTP
+// callers must send it as a bearer token. An address beyond loopback needs that key,
+// or -open.
 package main
 
 import (
@@ -50,9 +52,11 @@ func newServer(f *folder) *mcp.Server {
 func main() {
 	log.SetFlags(0)
 	addr := flag.String("http", "", "serve HTTP at `ADDR`, such as :8080, instead of stdio")
+	open := flag.Bool("open", false, "serve anyone who reaches ADDR, even beyond loopback, if TENON_API_KEY is not set")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: filesystem [-http ADDR] [DIR]")
+		fmt.Fprintln(os.Stderr, "usage: filesystem [-http ADDR [-open]] [DIR]")
 		flag.PrintDefaults()
+		fmt.Fprintln(os.Stderr, "TENON_API_KEY holds the bearer token, of 16 or more characters, that HTTP callers must send.")
 	}
 	flag.Parse()
 	dir := "."
@@ -63,12 +67,16 @@ func main() {
 	if flag.NArg() > 0 {
 		log.Fatalf("filesystem: it serves one folder, but got %q and %q; quote a path that has spaces", dir, flag.Arg(0))
 	}
-	if err := run(dir, *addr); err != nil {
+	if err := run(dir, *addr, *open); err != nil {
 		log.Fatal("filesystem: ", err)
 	}
 }
 
-func run(dir, addr string) error {
+func run(dir, addr string, open bool) error {
+	opts, err := runOptions(addr, os.Getenv("TENON_API_KEY"), open)
+	if err != nil {
+		return err
+	}
 	f, err := openFolder(dir)
 	if err != nil {
 		return err
@@ -76,5 +84,5 @@ func run(dir, addr string) error {
 	defer f.root.Close()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return newServer(f).Run(ctx, &mcp.RunOptions{Addr: addr})
+	return newServer(f).Run(ctx, opts)
 }

@@ -25,7 +25,7 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), self, args...)
-	cmd.Env = append(os.Environ(), "FILESYSTEM_TEST_MAIN=1")
+	cmd.Env = append(os.Environ(), "FILESYSTEM_TEST_MAIN=1", "TENON_API_KEY=")
 	return cmd
 }
 

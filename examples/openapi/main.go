@@ -4,8 +4,8 @@
 //	export OPENAPI_HEADER='Authorization: Bearer ...'
 //	go run . -spec api.yaml -url https://api.example.com -only 'tag:issues' -write
 //
-// It speaks stdio unless -http is given. It does not authenticate its own callers:
-// whoever reaches it calls the API with that header.
+// It speaks stdio unless -http is given. If TENON_API_KEY is set, HTTP callers must
+// send it as a bearer token. An address beyond loopback needs that key, or -open.
 package main
 
 import (
@@ -35,15 +35,17 @@ type config struct {
 	only                 []string
 	write, search, check bool
 	budget               int
-	header               string
+	header, key          string
+	open                 bool
 }
 
 func main() {
 	log.SetFlags(0)
-	c := config{header: os.Getenv("OPENAPI_HEADER")}
+	c := config{header: os.Getenv("OPENAPI_HEADER"), key: os.Getenv("TENON_API_KEY")}
 	flag.StringVar(&c.spec, "spec", "", "the OpenAPI or Swagger document: a `file` or a URL")
 	flag.StringVar(&c.url, "url", "", "the API's base `URL`, in place of the document's servers")
 	flag.StringVar(&c.addr, "http", "", "serve HTTP on this `address`, such as :8080, instead of stdio")
+	flag.BoolVar(&c.open, "open", false, "serve anyone who reaches the -http address, even beyond loopback, if TENON_API_KEY is not set")
 	flag.Func("only", "serve the operations whose id, tag, path or method matches this `pattern`, such as '/pets/*'; may be repeated", func(pattern string) error {
 		c.only = append(c.only, pattern)
 		return nil
@@ -56,6 +58,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: openapi -spec FILE|URL [flags]")
 		flag.PrintDefaults()
 		fmt.Fprintln(os.Stderr, "OPENAPI_HEADER holds headers for the API, one a line, such as 'Authorization: Bearer TOKEN'.")
+		fmt.Fprintln(os.Stderr, "TENON_API_KEY holds the bearer token, of 16 or more characters, that HTTP callers must send.")
 	}
 	flag.Parse()
 	if flag.NArg() > 0 {
@@ -70,6 +73,10 @@ func main() {
 }
 
 func run(ctx context.Context, c config, out io.Writer) error {
+	opts, err := runOptions(c.addr, c.key, c.open)
+	if err != nil {
+		return err
+	}
 	api, err := load(ctx, c)
 	if err != nil {
 		return err
@@ -90,7 +97,7 @@ func run(ctx context.Context, c config, out io.Writer) error {
 	if c.check {
 		return srv.Shutdown(ctx)
 	}
-	return srv.Run(ctx, &mcp.RunOptions{Addr: c.addr})
+	return srv.Run(ctx, opts)
 }
 
 func load(ctx context.Context, c config) (*openapi.API, error) {
