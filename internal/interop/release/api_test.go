@@ -20,7 +20,7 @@ import (
 	"github.com/tenon/tenon/internal/interop/harness"
 )
 
-var record = flag.Bool("record", false, "write the current API to internal/api/")
+var record = flag.Bool("record", false, "write the current API to internal/api/, if CHANGELOG.md names every break")
 
 // An api maps the import path of each public package to its description.
 type api map[string]string
@@ -34,14 +34,6 @@ type code struct {
 func TestAPI(t *testing.T) {
 	now := loadCode(t)
 	dir := folder{dir: filepath.Join(harness.Root(), "internal", "api")}
-	if *record {
-		for _, file := range apiFiles(t, dir) {
-			must(t, os.Remove(file))
-		}
-		for path, text := range now.describe(t) {
-			dir.write(t, strings.ReplaceAll(strings.TrimPrefix(path, tenon+"/"), "/", ".")+".txt", []byte(text))
-		}
-	}
 	recorded := api{}
 	for _, file := range apiFiles(t, dir) {
 		text, err := os.ReadFile(file)
@@ -51,12 +43,27 @@ func TestAPI(t *testing.T) {
 	if len(recorded) == 0 {
 		t.Fatal("no API is recorded; see internal/api/README.md")
 	}
-	for _, c := range now.changesSince(t, recorded) {
-		if c.Compatible {
-			t.Logf("compatible, and not yet recorded: %s", c.Message)
-		} else {
-			t.Errorf("incompatible: %s", c.Message)
-		}
+	changelog, err := os.ReadFile(filepath.Join(harness.Root(), "CHANGELOG.md"))
+	must(t, err)
+	changes := now.changesSince(t, recorded)
+	for _, c := range changes {
+		t.Logf("since the last release: %s", c.Message)
+	}
+	for _, c := range unnamed(changes, string(changelog)) {
+		t.Errorf("incompatible: %s; give the upgrade step for `%s` in the first section of CHANGELOG.md", c.Message, c.names[0])
+	}
+	if !*record {
+		return
+	}
+	if t.Failed() {
+		t.Fatal("nothing was recorded, since that would hide these breaks")
+	}
+	fresh := now.describe(t)
+	for _, file := range apiFiles(t, dir) {
+		must(t, os.Remove(file))
+	}
+	for path, text := range fresh {
+		dir.write(t, strings.ReplaceAll(strings.TrimPrefix(path, tenon+"/"), "/", ".")+".txt", []byte(text))
 	}
 }
 
@@ -72,9 +79,9 @@ func TestAPIRecordIsFaithful(t *testing.T) {
 		name, now, before string
 		compatible        bool
 	}{
-		{"function added", "func Logger(", "func logger(", true},
-		{"function removed", "func Logger(", "func Gone()\nfunc Logger(", false},
-		{"parameter removed", "func Logger(", "func Logger(n int, ", false},
+		{"function added", "func ClientLogger(", "func clientLogger(", true},
+		{"function removed", "func ClientLogger(", "func Gone()\nfunc ClientLogger(", false},
+		{"parameter removed", "func ClientLogger(", "func ClientLogger(n int, ", false},
 		{"field removed", "type Options struct {", "type Options struct {\nGone int", false},
 		{"method added to an interface", "Info() ToolInfo", "", false},
 	} {
@@ -120,15 +127,45 @@ func (c code) describe(t *testing.T) api {
 	return a
 }
 
-func (c code) changesSince(t *testing.T, before api) []apidiff.Change {
-	r := reader{api: before, others: c.all, read: map[string]*types.Package{}}
-	old := &apidiff.Module{Path: tenon}
-	for path := range before {
+// A change is a difference from the record, with the names that a changelog may give it.
+type change struct {
+	apidiff.Change
+	names []string
+}
+
+func (c code) changesSince(t *testing.T, before api) []change {
+	old := before.read(t, c.all)
+	shared := func(pkg, typ, member string) bool {
+		return slices.ContainsFunc(slices.Concat(old, c.public), func(p *types.Package) bool {
+			named := p.Scope().Lookup(typ)
+			if named == nil || p.Name() == pkg {
+				return false
+			}
+			found, _, _ := types.LookupFieldOrMethod(named.Type(), true, p, member)
+			return found != nil
+		})
+	}
+	var changes []change
+	for _, was := range old { // One at a time, since a message about a promoted method does not say where it is used.
+		now := slices.DeleteFunc(slices.Clone(c.public), func(p *types.Package) bool { return p.Path() != was.Path() })
+		report := apidiff.ModuleChanges(&apidiff.Module{Path: tenon, Packages: []*types.Package{was}}, &apidiff.Module{Path: tenon, Packages: now})
+		for _, found := range report.Changes {
+			changes = append(changes, change{found, spellings(was.Name(), found.Message, shared)})
+		}
+	}
+	return changes
+}
+
+// read returns the recorded packages, which take their other imports from others.
+func (a api) read(t *testing.T, others map[string]*types.Package) []*types.Package {
+	r := reader{api: a, others: others, read: map[string]*types.Package{}}
+	var all []*types.Package
+	for _, path := range slices.Sorted(maps.Keys(a)) {
 		p, err := r.Import(path)
 		must(t, err)
-		old.Packages = append(old.Packages, p)
+		all = append(all, p)
 	}
-	return apidiff.ModuleChanges(old, &apidiff.Module{Path: tenon, Packages: c.public}).Changes
+	return all
 }
 
 // A reader is a types.Importer that takes Tenon's packages from a record.
@@ -157,6 +194,16 @@ func (r reader) Import(path string) (*types.Package, error) {
 			f.Body = &ast.BlockStmt{} // A generic function must have one.
 		}
 	}
-	r.read[path], err = (&types.Config{Importer: r, IgnoreFuncBodies: true}).Check(path, fset, []*ast.File{file}, nil)
+	config := &types.Config{Importer: r, IgnoreFuncBodies: true, Error: func(error) {}} // Go on after an error.
+	r.read[path], err = config.Check(path, fset, []*ast.File{file}, nil)
+	if slices.ContainsFunc(file.Imports, r.dropped) {
+		err = nil // What used that import has an invalid type, and so counts as changed.
+	}
 	return r.read[path], err
+}
+
+// dropped reports whether the code no longer has a package that the record imports.
+func (r reader) dropped(spec *ast.ImportSpec) bool {
+	path := strings.Trim(spec.Path.Value, `"`)
+	return r.api[path] == "" && r.others[path] == nil
 }
