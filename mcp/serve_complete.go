@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/tenon/tenon/internal/rpcerr"
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -40,7 +38,8 @@ func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, er
 		r.out.releaseReadLoop()
 		result.Completion, err = e.completer.Complete(ctx, p.Argument, p.Context.Arguments)
 		if err == nil && e.template != nil && (c.hasRules(KindResource) || c.view(KindResource).scoped) {
-			result.Completion, err = c.withoutHidden(ctx, e.template, &p, result.Completion)
+			result.Completion, err = e.template.WithoutHidden(result.Completion, p.Argument.Name, p.Context.Arguments, maxCompletions,
+				func(uri string) (bool, error) { return c.refuses(ctx, uri) })
 		}
 	}
 	switch {
@@ -55,34 +54,11 @@ func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, er
 	return &result, nil
 }
 
-// withoutHidden leaves out each value that makes the URI of a resource which the caller
-// may not read. A value is not checked while the URI lacks another variable.
-func (c *catalog) withoutHidden(ctx context.Context, template *uritmpl.Template, p *protocol.CompleteParams, all protocol.Completion) (protocol.Completion, error) {
-	if !template.Has(p.Argument.Name) { // A completer need not look at the name.
-		return protocol.Completion{}, nil
+// refuses reports whether the caller may not read a URI. One that names nothing is not refused.
+func (c *catalog) refuses(ctx context.Context, uri string) (bool, error) {
+	_, _, err := c.find(ctx, Item{KindResource, uri})
+	if refused := isRefusal(err); refused || errors.Is(err, ErrNotFound) {
+		return refused, nil
 	}
-	vars := map[string]string{}
-	maps.Copy(vars, p.Context.Arguments)
-	shown := all
-	shown.Values, shown.Total = nil, nil // A total may count hidden ones.
-	shown.HasMore = all.HasMore || all.Total != nil && *all.Total > len(all.Values)
-	for _, value := range all.Values {
-		vars[p.Argument.Name] = value
-		if uri, complete := template.Expand(vars); complete {
-			if _, _, err := c.find(ctx, Item{KindResource, uri}); isRefusal(err) {
-				continue
-			} else if err != nil && !errors.Is(err, ErrNotFound) {
-				return shown, err
-			}
-		}
-		if len(shown.Values) == maxCompletions {
-			shown.HasMore = true
-			break
-		}
-		shown.Values = append(shown.Values, value)
-	}
-	if all.Total != nil && !shown.HasMore {
-		shown.Total = new(len(shown.Values))
-	}
-	return shown, nil
+	return false, err
 }

@@ -5,20 +5,20 @@ import (
 	"strings"
 )
 
-// Expand returns the URI that a client makes of some variables, and reports whether it
+// expand returns the URI that a client makes of some variables, and reports whether it
 // fits the template. It does not while a variable that the template needs is empty.
-func (t *Template) Expand(vars map[string]string) (uri string, complete bool) {
+func (t *Template) expand(vars map[string]string) (uri string, complete bool) {
 	uri = expression.ReplaceAllStringFunc(t.text, func(text string) string {
 		match := expression.FindStringSubmatch(text)
-		return expand(match[1], strings.Split(match[2], ","), vars)
+		return expandOne(match[1], strings.Split(match[2], ","), vars)
 	})
 	_, complete = t.Match(uri)
 	return uri, complete
 }
 
-// expand follows RFC 6570 for strings. An exploded value keeps its slashes, as Match
+// expandOne follows RFC 6570 for strings. An exploded value keeps its slashes, as Match
 // gives it with them.
-func expand(operator string, specs []string, vars map[string]string) string {
+func expandOne(operator string, specs []string, vars map[string]string) string {
 	first, separator, kept := operator, operator, "-._~"
 	switch operator {
 	case "":
@@ -60,7 +60,7 @@ func escape(value, kept string) string {
 	return string(text)
 }
 
-// Has reports whether the template has a variable of that name.
-func (t *Template) Has(name string) bool {
+// has reports whether the template has a variable of that name.
+func (t *Template) has(name string) bool {
 	return name != "" && slices.ContainsFunc(t.groups, func(g group) bool { return g.name == name || slices.Contains(g.query, name) })
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/tenon/tenon/internal/uritmpl"
@@ -122,8 +121,8 @@ type resource struct {
 
 func (r *resource) Info() mcp.ResourceInfo { return r.info }
 
-// Complete leaves out each value that makes a URI which Allow hides. A value is not checked
-// while the URI lacks another variable.
+// Complete leaves out each value that makes a URI which Allow hides. The server cuts the
+// values to its limit, after its own rules.
 func (r *resource) Complete(ctx context.Context, arg protocol.CompleteArgument, filled map[string]string) (protocol.Completion, error) {
 	u := r.upstream
 	found, err := r.completer.Complete(ctx, arg, filled)
@@ -134,25 +133,11 @@ func (r *resource) Complete(ctx context.Context, arg protocol.CompleteArgument, 
 	if err != nil {
 		return protocol.Completion{}, err
 	}
-	if !parsed.Has(arg.Name) { // The upstream need not look at the name.
-		return protocol.Completion{}, nil
-	}
-	vars := map[string]string{}
-	maps.Copy(vars, filled)
-	found.HasMore = found.HasMore || found.Total != nil && *found.Total > len(found.Values)
-	found.Values = slices.DeleteFunc(found.Values, func(value string) bool {
-		vars[arg.Name] = value
-		uri, complete := parsed.Expand(vars)
-		return complete && slices.ContainsFunc([]string{uri, uritmpl.Decode(uri), parsed.Respell(uri)}, func(spelling string) bool {
+	return parsed.WithoutHidden(found, arg.Name, filled, len(found.Values), func(uri string) (bool, error) {
+		return slices.ContainsFunc([]string{uri, uritmpl.Decode(uri), parsed.Respell(uri)}, func(spelling string) bool {
 			return !u.scoped.allows(ctx, u, mcp.KindResource, spelling)
-		})
+		}), nil
 	})
-	if found.Total != nil && !found.HasMore {
-		found.Total = new(len(found.Values))
-	} else {
-		found.Total = nil // It may count hidden ones.
-	}
-	return found, nil
 }
 
 func (r *resource) Read(ctx context.Context, uri string, _ map[string]string) (*protocol.ReadResourceResult, error) {
