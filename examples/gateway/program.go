@@ -131,8 +131,9 @@ func (p *program) apply(next *settings) error {
 		}
 	}
 	p.route(next, guards)
+	sameCallers := previous.access.hasSameCallers(&next.access)
 	for _, sv := range next.servers {
-		if old := previous.named(sv.upstream.Name); old != nil && (!old.hasSameBans(sv) || !previous.access.hasSameCallers(&next.access)) {
+		if old := previous.named(sv.upstream.Name); old != nil && (!sameCallers || !old.hasSameBans(sv)) {
 			for _, kind := range []mcp.Kind{mcp.KindTool, mcp.KindPrompt, mcp.KindResource} {
 				p.gateway.Server().ListChanged(kind)
 				p.gateway.Scoped(sv.upstream.Name).ListChanged(kind)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tenon/tenon/internal/oauthurl"
 	"github.com/tenon/tenon/mcp"
 )
 
@@ -73,10 +74,5 @@ func isProxied(req *mcp.Request) bool {
 	// A proxy on this machine need add no header, but it passes on a public name.
 	host := (&url.URL{Host: req.Host}).Hostname()
 	peer, err := netip.ParseAddr(peerHost(req))
-	return host != "" && !isLocalName(host) && (err != nil || peer.IsLoopback())
-}
-
-func isLocalName(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+	return host != "" && !oauthurl.IsLoopback(host) && (err != nil || peer.IsLoopback())
 }

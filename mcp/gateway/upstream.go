@@ -38,6 +38,7 @@ type upstream struct {
 	g           *Gateway
 	log         *slog.Logger
 	rank        int // Its place among the upstreams. It grows along their order.
+	aliasPrefix string
 	scoped      *view
 	predecessor <-chan struct{} // If set, no connection is made before it closes.
 
@@ -68,7 +69,7 @@ type upstream struct {
 func newUpstream(g *Gateway, spec Upstream) *upstream {
 	spec.MaxConnections = cmp.Or(spec.MaxConnections, 32)
 	u := &upstream{
-		Upstream: spec, g: g, log: g.opts.Server.Logger.With("upstream", spec.Name), began: time.Now(),
+		Upstream: spec, g: g, log: g.opts.Server.Logger.With("upstream", spec.Name), began: time.Now(), aliasPrefix: aliasPrefix(g.self.Name, spec.Name),
 		stopped: make(chan struct{}), tried: make(chan struct{}), conns: map[owner]*conn{}, inherited: map[owner][]string{},
 	}
 	u.status = Status{Name: u.Name, State: StateStarting, Since: u.began}

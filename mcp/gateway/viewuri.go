@@ -19,15 +19,15 @@ const viewPrefix = appScheme + "://"
 
 // aliasPrefix takes the place of viewPrefix in an alias. Its digest is the same on every
 // replica, and differs from that of a gateway behind this one.
-func (u *upstream) aliasPrefix() string {
-	sum := sha256.Sum256([]byte(u.g.self.Name + "/" + u.Name))
-	return fmt.Sprintf("%s%s-%x/", viewPrefix, u.Name, sum[:4])
+func aliasPrefix(gatewayName, upstreamName string) string {
+	sum := sha256.Sum256([]byte(gatewayName + "/" + upstreamName))
+	return fmt.Sprintf("%s%s-%x/", viewPrefix, upstreamName, sum[:4])
 }
 
 // viewAlias returns "" for a URI that is not a view's.
 func (u *upstream) viewAlias(uri string) string {
 	if rest, ok := strings.CutPrefix(uri, viewPrefix); ok {
-		return u.aliasPrefix() + rest
+		return u.aliasPrefix + rest
 	}
 	return ""
 }
@@ -36,7 +36,7 @@ func (u *upstream) viewAlias(uri string) string {
 func (v *view) unaliasView(uri string) (*upstream, string) {
 	if v.prefixed && strings.HasPrefix(uri, viewPrefix) {
 		for _, u := range v.upstreams() {
-			if rest, ok := strings.CutPrefix(uri, u.aliasPrefix()); ok {
+			if rest, ok := strings.CutPrefix(uri, u.aliasPrefix); ok {
 				return u, viewPrefix + rest
 			}
 		}
