@@ -33,7 +33,8 @@ func openLegacySSE(ctx context.Context, s *session, w *web) (link, error) {
 		w.close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	context.AfterFunc(s.ctx, func() { discard(resp) })
+	// The body is closed after the request is cancelled. Go 1.27 drains a live one, which waits for its reader.
+	context.AfterFunc(stream, func() { discard(resp) })
 	t := &legacySSE{web: w, session: s, events: sse.NewReader(clip(resp.Body, w.limit)), ready: make(chan struct{})}
 	var e sse.Event
 	for err == nil && len(e.Data) == 0 {
