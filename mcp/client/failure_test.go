@@ -161,19 +161,25 @@ func TestCallThatMayHaveRunIsNotCalledExpired(t *testing.T) {
 }
 
 func TestResumingOutlastsAProxysError(t *testing.T) {
+	var resumes atomic.Int32
 	var s *fake.Server
-	var c *client.Client
-	c, s = scripted(t, legacy, client.Options{}, fake.Script{
+	s = fake.Start(t, legacy, fake.Script{
 		"tools/call": func(r *fake.Request) { r.Stream("id: e1\nretry: 1\ndata:\n\n") },
 		"GET": func(r *fake.Request) {
-			if len(s.Got("GET")) == 1 {
+			switch {
+			case r.HTTP.Header.Get("Last-Event-ID") == "": // The session's own stream.
+				r.W.WriteHeader(http.StatusMethodNotAllowed)
+			case resumes.Add(1) == 1:
 				r.W.WriteHeader(http.StatusBadGateway)
-			} else {
+			default:
 				r.Event(s.Got("tools/call")[0].Response(done))
 			}
 		},
 	})
-	text(t, c, "t", nil)
+	text(t, connect(t, client.HTTP{URL: s.URL}, client.Options{}), "t", nil)
+	if n := resumes.Load(); n != 2 {
+		t.Errorf("the stream was resumed %d times, want 2", n)
+	}
 }
 
 func TestEmptyCursor(t *testing.T) {

@@ -188,8 +188,7 @@ func TestEndpointAtAnotherOriginIsRefused(t *testing.T) {
 func TestBrokenStream(t *testing.T) {
 	for _, v := range []protocol.Version{legacy, modern} {
 		var s *fake.Server
-		var c *client.Client
-		c, s = scripted(t, v, client.Options{}, fake.Script{
+		s = fake.Start(t, v, fake.Script{
 			"tools/call": func(r *fake.Request) { r.Stream(": hello\r\n\r\nid: e1\r\nretry: 1\r\ndata:\r\n\r\n") },
 			"GET": func(r *fake.Request) {
 				switch r.HTTP.Header.Get("Last-Event-ID") {
@@ -202,7 +201,7 @@ func TestBrokenStream(t *testing.T) {
 				}
 			},
 		})
-		_, err := c.CallTool(t.Context(), "t", nil, nil)
+		_, err := connect(t, client.HTTP{URL: s.URL}, client.Options{}).CallTool(t.Context(), "t", nil, nil)
 		if v == legacy && err != nil {
 			t.Errorf("a legacy stream was not resumed: %v", err)
 		}
