@@ -33,8 +33,10 @@ func openLegacySSE(ctx context.Context, s *session, w *web) (link, error) {
 		w.close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	// The body is closed after the request is cancelled. Go 1.27 drains a live one, which waits for its reader.
-	context.AfterFunc(stream, func() { discard(resp) })
+	context.AfterFunc(s.ctx, func() {
+		stop() // Go 1.27 drains the body of a live request when it is closed, and waits for its reader to do so.
+		discard(resp)
+	})
 	t := &legacySSE{web: w, session: s, events: sse.NewReader(clip(resp.Body, w.limit)), ready: make(chan struct{})}
 	var e sse.Event
 	for err == nil && len(e.Data) == 0 {
