@@ -23,7 +23,7 @@ func imports(t *testing.T, withTests bool) map[string][]string {
 		switch {
 		case err != nil:
 			return err
-		case name == "internal/interop" || d.IsDir() && (d.Name() == "testdata" || d.Name() == ".git"):
+		case name == "internal/test/interop" || d.IsDir() && (d.Name() == "testdata" || d.Name() == ".git"):
 			return fs.SkipDir
 		case !strings.HasSuffix(name, ".go") || !withTests && strings.HasSuffix(name, "_test.go"):
 			return nil
@@ -62,7 +62,7 @@ func TestImportsPointOneWay(t *testing.T) {
 					continue
 				}
 				seen[to] = true
-				if !strings.HasPrefix(to, "internal/") && !slices.Contains(layers[:i], to) {
+				if !strings.HasPrefix(to, "internal/") && !strings.HasPrefix(to, layer+"/internal/") && !slices.Contains(layers[:i], to) {
 					t.Errorf("%s imports %s", chain, to)
 					continue
 				}
@@ -76,7 +76,10 @@ func TestImportsPointOneWay(t *testing.T) {
 // The server's machinery knows nothing of package mcp or of a transport.
 func TestMachineryStandsAlone(t *testing.T) {
 	graph := imports(t, false)
-	for _, name := range []string{"admit", "budget", "cluster", "dialogue", "kv", "notify", "replay", "rpcerr", "session", "share", "taskstore"} {
+	for _, name := range []string{
+		"limit/admit", "limit/budget", "limit/share", "rpcerr",
+		"state/cluster", "state/dialogue", "state/kv", "state/notify", "state/replay", "state/session", "state/taskstore",
+	} {
 		from := "internal/" + name
 		if !slices.Contains(graph["mcp"], from) {
 			t.Errorf("mcp does not import %s", from)
@@ -100,7 +103,7 @@ func TestExtensionsImportOnlyPublicPackages(t *testing.T) {
 			t.Errorf("%s does not import mcp", leaf)
 		}
 		for _, to := range graph[leaf] {
-			if strings.HasPrefix(to, "internal/") {
+			if strings.HasPrefix(to, "internal/") || strings.HasPrefix(to, "mcp/internal/") {
 				t.Errorf("%s imports %s", leaf, to)
 			}
 		}

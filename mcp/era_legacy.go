@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon/tenon/internal/dialogue"
-	"github.com/tenon/tenon/internal/session"
+	"github.com/tenon/tenon/internal/state/dialogue"
+	"github.com/tenon/tenon/internal/state/session"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )

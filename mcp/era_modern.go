@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tenon/tenon/internal/dialogue"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/state/dialogue"
 	"github.com/tenon/tenon/protocol"
 )
 

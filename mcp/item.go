@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/notify"
+	"github.com/tenon/tenon/internal/state/notify"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )

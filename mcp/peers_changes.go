@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenon/tenon/internal/cluster"
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/notify"
-	"github.com/tenon/tenon/internal/session"
+	"github.com/tenon/tenon/internal/state/cluster"
+	"github.com/tenon/tenon/internal/state/notify"
+	"github.com/tenon/tenon/internal/state/session"
 	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/protocol"
 )

@@ -3,9 +3,9 @@ package mcp
 import (
 	"cmp"
 
-	"github.com/tenon/tenon/internal/cluster"
-	"github.com/tenon/tenon/internal/notify"
-	"github.com/tenon/tenon/internal/session"
+	"github.com/tenon/tenon/internal/state/cluster"
+	"github.com/tenon/tenon/internal/state/notify"
+	"github.com/tenon/tenon/internal/state/session"
 	"github.com/tenon/tenon/jsonrpc"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/protocol"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 
-	"github.com/tenon/tenon/internal/redact"
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/mcp/internal/redact"
 )
 
 // A redactedError has the text that a client may read.

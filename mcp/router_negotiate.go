@@ -5,7 +5,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/tenon/tenon/internal/header"
+	"github.com/tenon/tenon/internal/httpx/header"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"

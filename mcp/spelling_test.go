@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/mcptest"
 	"github.com/tenon/tenon/protocol"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tenon/tenon/internal/kv"
+	"github.com/tenon/tenon/internal/state/kv"
 )
 
 // A Store holds what the replicas of a server share: expiring values and a

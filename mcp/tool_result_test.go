@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tenon/tenon/internal/header"
+	"github.com/tenon/tenon/internal/httpx/header"
 	"github.com/tenon/tenon/jsonrpc"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tenon/tenon/internal/budget"
+	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenon/tenon/internal/roster"
+	"github.com/tenon/tenon/internal/limit/roster"
 	"github.com/tenon/tenon/jsonrpc"
 )
 

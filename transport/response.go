@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenon/tenon/internal/budget"
-	"github.com/tenon/tenon/internal/roster"
-	"github.com/tenon/tenon/internal/sse"
+	"github.com/tenon/tenon/internal/httpx/sse"
+	"github.com/tenon/tenon/internal/limit/budget"
+	"github.com/tenon/tenon/internal/limit/roster"
 	"github.com/tenon/tenon/protocol"
 )
 

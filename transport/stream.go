@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenon/tenon/internal/budget"
+	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/jsonrpc"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// internal/interop/signin runs the program against a real provider.
+// internal/test/interop/signin runs the program against a real provider.
 func TestMistakesAreNamed(t *testing.T) {
 	key := strings.Repeat("k", 32)
 	for _, c := range []struct {

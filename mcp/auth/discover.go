@@ -9,9 +9,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/tenon/tenon/internal/fetch"
-	"github.com/tenon/tenon/internal/jwks"
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/fetch"
+	"github.com/tenon/tenon/internal/oauthx/jwks"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 const maxRedirects = 5

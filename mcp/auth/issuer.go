@@ -11,7 +11,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/tenon/tenon/internal/jwks"
+	"github.com/tenon/tenon/internal/oauthx/jwks"
 )
 
 const (

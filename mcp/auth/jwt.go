@@ -11,8 +11,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"github.com/tenon/tenon/internal/jwks"
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/jwks"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 	"github.com/tenon/tenon/mcp"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 const metadataPrefix = "/.well-known/oauth-protected-resource"

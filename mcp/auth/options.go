@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 	"github.com/tenon/tenon/mcp"
 )
 

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tenon/tenon/internal/jwks"
+	"github.com/tenon/tenon/internal/oauthx/jwks"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/tenon/tenon/internal/batchargs"
+	"github.com/tenon/tenon/mcp/client/internal/batchargs"
 )
 
 // percentVariable holds "%". cmd.exe has no escape for that character on its command

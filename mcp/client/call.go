@@ -9,9 +9,9 @@ import (
 	"maps"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/loose"
 	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/client/internal/loose"
 	"github.com/tenon/tenon/protocol"
 )
 

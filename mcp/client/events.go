@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tenon/tenon/internal/sse"
+	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )

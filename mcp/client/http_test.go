@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	fake "github.com/tenon/tenon/internal/fakeserver"
+	fake "github.com/tenon/tenon/internal/test/fakeserver"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/sse"
 	"github.com/tenon/tenon/jsonrpc"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/questionid"
+	"github.com/tenon/tenon/internal/names/questionid"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tenon/tenon/internal/pausable"
+	"github.com/tenon/tenon/mcp/client/internal/pausable"
 )
 
 // within limits ctx to a timeout, unless that is negative. The time that a user

@@ -8,8 +8,8 @@ import (
 	"regexp"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/toolname"
 	"github.com/tenon/tenon/internal/schema"
-	"github.com/tenon/tenon/internal/toolname"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )

@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	fake "github.com/tenon/tenon/internal/fakeserver"
+	fake "github.com/tenon/tenon/internal/test/fakeserver"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"

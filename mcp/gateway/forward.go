@@ -8,8 +8,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/tenon/tenon/internal/callertag"
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"

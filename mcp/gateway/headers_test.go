@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	fake "github.com/tenon/tenon/internal/fakeserver"
+	fake "github.com/tenon/tenon/internal/test/fakeserver"
 	"github.com/tenon/tenon/protocol"
 )
 

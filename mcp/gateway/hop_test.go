@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	fake "github.com/tenon/tenon/internal/fakeserver"
+	fake "github.com/tenon/tenon/internal/test/fakeserver"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/gateway"

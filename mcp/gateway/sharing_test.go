@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	fake "github.com/tenon/tenon/internal/fakeserver"
+	fake "github.com/tenon/tenon/internal/test/fakeserver"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/gateway"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/toolname"
+	"github.com/tenon/tenon/internal/names/toolname"
 )
 
 var portableArgument = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)

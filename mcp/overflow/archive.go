@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/internal/callertag"
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )

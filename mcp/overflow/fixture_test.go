@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"unicode/utf8"
 
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/overflow"
 	"github.com/tenon/tenon/protocol"

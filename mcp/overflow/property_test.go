@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/overflow"
 	"github.com/tenon/tenon/protocol"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/tenon/tenon/internal/testenv"
+	"github.com/tenon/tenon/internal/test/testenv"
 )
 
 const patience = 30 * time.Second

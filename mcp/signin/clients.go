@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tenon/tenon/internal/seal"
+	"github.com/tenon/tenon/internal/state/seal"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tenon/tenon/internal/fetch"
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/fetch"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 const (

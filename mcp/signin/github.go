@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/tenon/tenon/internal/fetch"
+	"github.com/tenon/tenon/internal/oauthx/fetch"
 )
 
 const gitHubAPI = "https://api.github.com"

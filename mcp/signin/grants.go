@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon/tenon/internal/kv"
-	"github.com/tenon/tenon/internal/seal"
+	"github.com/tenon/tenon/internal/state/kv"
+	"github.com/tenon/tenon/internal/state/seal"
 	"github.com/tenon/tenon/mcp"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"github.com/tenon/tenon/internal/fetch"
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/jwks"
+	"github.com/tenon/tenon/internal/oauthx/fetch"
+	"github.com/tenon/tenon/internal/oauthx/jwks"
 )
 
 // identify asks the provider whom a grant's token stands for. The nonce is empty

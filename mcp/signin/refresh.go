@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tenon/tenon/internal/kv"
+	"github.com/tenon/tenon/internal/state/kv"
 )
 
 // maxRecentGenerations bounds grant.Issued. An older refresh token gets no grace.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tenon/tenon/internal/kv"
+	"github.com/tenon/tenon/internal/state/kv"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/seal"
+	"github.com/tenon/tenon/internal/state/seal"
 )
 
 // A kind is the purpose that values of type T are sealed for. A value opens as its

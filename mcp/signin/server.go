@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon/tenon/internal/kv"
-	"github.com/tenon/tenon/internal/oauthurl"
-	"github.com/tenon/tenon/internal/seal"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
+	"github.com/tenon/tenon/internal/state/kv"
+	"github.com/tenon/tenon/internal/state/seal"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/auth"
 )

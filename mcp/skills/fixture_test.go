@@ -10,7 +10,7 @@ import (
 	"testing/fstest"
 	"testing/synctest"
 
-	"github.com/tenon/tenon/internal/wire"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/skills"
 	"github.com/tenon/tenon/protocol"

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/testenv"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp/toolsearch"
 	"github.com/tenon/tenon/protocol"
 )

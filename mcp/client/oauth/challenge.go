@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // A challenge is what the Bearer and DPoP challenges of a response say together.

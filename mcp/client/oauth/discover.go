@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // maxIssuers bounds how many of a server's authorization servers are tried.

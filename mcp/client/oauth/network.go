@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // Options configure [New]. With the zero value, the client registers itself, the

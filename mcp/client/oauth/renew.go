@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/oauthurl"
-	"github.com/tenon/tenon/internal/pausable"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
+	"github.com/tenon/tenon/mcp/client/internal/pausable"
 )
 
 // A need is a request's reason to want another token.

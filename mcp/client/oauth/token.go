@@ -14,7 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // renewMargin is how long before it expires a token is replaced. A token that

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 	"github.com/tenon/tenon/protocol"
 )
 

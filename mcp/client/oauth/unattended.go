@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tenon/tenon/internal/oauthurl"
+	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // A Target is what an assertion is wanted for.

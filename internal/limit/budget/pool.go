@@ -1,0 +1,288 @@
+package budget
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon/tenon/internal/limit/share"
+)
+
+// ErrStalled reports that no memory was given back for as long as a Want would wait.
+var ErrStalled = errors.New("no memory came free")
+
+const maxPatiences = 12
+
+// A Pool hands out a limited number of bytes. It is safe for concurrent use.
+type Pool struct {
+	limit int
+	share share.Percent
+	// crowded is set while more is held and parked than the limit.
+	crowded atomic.Bool
+
+	mu      sync.Mutex
+	total   usage
+	holders map[share.Holder]*usage
+	waiters list.List // Of *waiter, oldest first.
+}
+
+type usage struct {
+	held     int
+	parked   int // Of the waiting, what is in memory already.
+	waiting  int // How many Wants wait,
+	large    int // and how many of them are large.
+	released time.Time
+	blocked  bool // During wake: an older large Want of this holder is still waiting.
+}
+
+// A Want asks for bytes.
+type Want struct {
+	Holder share.Holder
+	Bytes  int
+	// Parked says that about as many bytes are in memory while the Want waits.
+	Parked bool
+	// Patience is how long to wait while nothing is given back.
+	Patience time.Duration
+	// MaxWait bounds the whole wait. The default is maxPatiences times Patience.
+	MaxWait time.Duration
+}
+
+type waiter struct {
+	Want
+	element *list.Element
+	granted chan *Hold
+}
+
+// A Hold is bytes that were taken. Its methods are safe for concurrent use.
+type Hold struct {
+	pool   *Pool
+	holder share.Holder
+	bytes  int
+}
+
+// NewPool returns a Pool of limit bytes.
+func NewPool(limit int, p share.Percent) *Pool {
+	return &Pool{limit: max(limit, 8), share: p, holders: map[share.Holder]*usage{}}
+}
+
+// Limit returns the size of the pool.
+func (p *Pool) Limit() int { return p.limit }
+
+// Take waits for room. A Want that is larger than the pool is served as one of three
+// quarters of it, so that no message within the other limits is refused for its size.
+func (p *Pool) Take(ctx context.Context, want Want) (*Hold, error) {
+	p.mu.Lock()
+	if h := p.tryTake(want); h != nil {
+		p.mu.Unlock()
+		return h, nil
+	}
+	w := &waiter{Want: want, granted: make(chan *Hold, 1)}
+	w.element = p.waiters.PushBack(w)
+	p.countWaiter(w, 1)
+	p.mu.Unlock()
+
+	giveUp := time.Now().Add(cmp.Or(want.MaxWait, maxPatiences*want.Patience))
+	for patience := want.Patience; patience > 0 && ctx.Err() == nil; {
+		select {
+		case h := <-w.granted:
+			return h, nil
+		case <-ctx.Done():
+		case <-time.After(patience):
+			patience = min(want.Patience-p.stalledFor(want.Holder), time.Until(giveUp))
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(w.granted) > 0 {
+		return <-w.granted, nil
+	}
+	p.waiters.Remove(w.element)
+	p.countWaiter(w, -1)
+	p.wake()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, ErrStalled
+}
+
+// TryTake returns nil if Take would wait.
+func (p *Pool) TryTake(want Want) *Hold {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tryTake(want)
+}
+
+// Force counts bytes that are in memory already, even past the limit.
+func (p *Pool) Force(holder share.Holder, bytes int) *Hold {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hold(holder, bytes)
+}
+
+// AwaitDrain waits while a holder has more held and parked than the whole pool. New
+// work would only add to that. The Want has no Bytes.
+func (p *Pool) AwaitDrain(ctx context.Context, want Want) error {
+	if !p.crowded.Load() {
+		return nil
+	}
+	_, err := p.Take(ctx, want)
+	return err
+}
+
+// Resize changes what is held, without waiting.
+func (h *Hold) Resize(bytes int) {
+	p := h.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change := bytes - h.bytes
+	h.bytes = bytes
+	p.count(h.holder, func(u *usage) {
+		u.held += change
+		if change < 0 {
+			u.released = time.Now()
+		}
+	})
+	if change < 0 {
+		p.wake()
+	}
+}
+
+// Release gives all back. It may be called again, and on a nil Hold.
+func (h *Hold) Release() {
+	if h != nil {
+		h.Resize(0)
+	}
+}
+
+// Covers reports whether a Want of so many bytes would get no more than is held. A nil
+// Hold covers nothing.
+func (h *Hold) Covers(bytes int) bool {
+	if h == nil {
+		return false
+	}
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	return h.bytes >= h.pool.grant(bytes)
+}
+
+// Move passes the bytes to a new Hold, which outlasts this one's Release. It returns nil
+// for a nil Hold.
+func (h *Hold) Move() *Hold {
+	if h == nil {
+		return nil
+	}
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	moved := new(*h)
+	h.bytes = 0
+	return moved
+}
+
+// Join returns one Hold with the bytes of two that have the same pool and holder. h may
+// be nil.
+func (h *Hold) Join(more *Hold) *Hold {
+	if h == nil {
+		return more
+	}
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	h.bytes, more.bytes = h.bytes+more.bytes, 0
+	return h
+}
+
+func (p *Pool) grant(bytes int) int { return min(bytes, p.limit/4*3) }
+
+// A large Want keeps its turn among its holder's, and leaves an eighth of the pool for
+// smaller ones. So neither kind can starve the other.
+func (p *Pool) isLarge(w Want) bool { return w.Bytes > p.limit/64 }
+
+func (p *Pool) tryTake(w Want) *Hold {
+	if u := p.holders[w.Holder]; u != nil && u.large > 0 && p.isLarge(w) || !p.fits(w) {
+		return nil
+	}
+	return p.hold(w.Holder, p.grant(w.Bytes))
+}
+
+func (p *Pool) fits(w Want) bool {
+	var own usage
+	if u := p.holders[w.Holder]; u != nil {
+		own = *u
+	}
+	if w.Bytes == 0 {
+		return own.held+own.parked <= p.limit
+	}
+	bytes := p.grant(w.Bytes)
+	free := p.limit - p.total.held - bytes
+	if free < 0 || p.isLarge(w) && free < p.limit/8 {
+		return false
+	}
+	return own.held == 0 || !p.share.UsedUp(w.Holder, own.held+bytes, free)
+}
+
+func (p *Pool) hold(holder share.Holder, bytes int) *Hold {
+	p.count(holder, func(u *usage) { u.held += bytes })
+	return &Hold{p, holder, bytes}
+}
+
+func (p *Pool) countWaiter(w *waiter, sign int) {
+	p.count(w.Holder, func(u *usage) {
+		u.waiting += sign
+		if p.isLarge(w.Want) {
+			u.large += sign
+		}
+		if w.Parked {
+			u.parked += sign * w.Bytes
+		}
+	})
+}
+
+// count makes one change to a holder's usage and to the total.
+func (p *Pool) count(holder share.Holder, change func(*usage)) {
+	u := p.holders[holder]
+	if u == nil {
+		u = new(usage)
+		p.holders[holder] = u
+	}
+	change(u)
+	change(&p.total)
+	if u.held == 0 && u.waiting == 0 {
+		delete(p.holders, holder)
+	}
+	p.crowded.Store(p.total.held+p.total.parked > p.limit)
+}
+
+// wake serves the waiters that fit, oldest first.
+func (p *Pool) wake() {
+	var blocked []*usage
+	for element := p.waiters.Front(); element != nil; {
+		w := element.Value.(*waiter)
+		element = element.Next()
+		switch u, large := p.holders[w.Holder], p.isLarge(w.Want); {
+		case large && u.blocked:
+		case p.fits(w.Want):
+			w.granted <- p.hold(w.Holder, p.grant(w.Bytes))
+			p.waiters.Remove(w.element)
+			p.countWaiter(w, -1)
+		case large:
+			u.blocked, blocked = true, append(blocked, u)
+		}
+	}
+	for _, u := range blocked {
+		u.blocked = false
+	}
+}
+
+// stalledFor returns how long ago a holder gave bytes back. For one that holds none,
+// anyone's count.
+func (p *Pool) stalledFor(holder share.Holder) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if u := p.holders[holder]; u != nil && u.held > 0 {
+		return time.Since(u.released)
+	}
+	return time.Since(p.total.released)
+}

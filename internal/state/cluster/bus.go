@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon/tenon/internal/state/kv"
+)
+
+const (
+	maxQueuedEvents = 4096
+	retryEvery      = 500 * time.Millisecond
+)
+
+// A Bus carries events between replicas. With no shared Store it has only this one
+// to tell, and runs no goroutine.
+type Bus struct {
+	db      *kv.DB
+	deliver func(Event)
+
+	id      string
+	queue   chan Event
+	dropped atomic.Bool // The others must be told to refresh.
+	stop    func()
+}
+
+// Start returns a Bus that passes every replica's events to deliver, which must
+// not block. It waits for the subscription for kv.Timeout at most.
+func Start(db *kv.DB, deliver func(Event)) *Bus {
+	b := &Bus{db: db, deliver: deliver, stop: func() {}}
+	if !db.Shared() {
+		return b
+	}
+	b.id, b.queue = rand.Text(), make(chan Event, maxQueuedEvents)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	b.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	subscribed := make(chan struct{})
+	running.Go(func() { b.receive(ctx, sync.OnceFunc(func() { close(subscribed) })) })
+	running.Go(func() { b.flush(ctx) })
+	select { // So that the first requests miss nothing, if the Store is up.
+	case <-subscribed:
+	case <-time.After(kv.Timeout):
+	}
+	return b
+}
+
+// Stop sends what is queued, within a bounded time, and ends the subscription.
+func (b *Bus) Stop() { b.stop() }
+
+// Publish tells the other replicas, and returns once the Store has taken the event.
+func (b *Bus) Publish(ctx context.Context, e Event) error {
+	if !b.db.Shared() {
+		return nil
+	}
+	e.From = b.id
+	message, err := kv.Encode(e)
+	if err != nil {
+		return err
+	}
+	return b.db.Publish(ctx, "events", message)
+}
+
+// Broadcast tells every replica, this one too, of a change that is in the Store. A
+// replica that misses the event reads the change when it refreshes.
+func (b *Bus) Broadcast(ctx context.Context, e Event) {
+	b.deliver(e)
+	if b.Publish(context.WithoutCancel(ctx), e) != nil {
+		b.dropped.Store(true)
+	}
+}
+
+// BroadcastAsync tells every replica, this one too, and never waits for the Store.
+func (b *Bus) BroadcastAsync(e Event) {
+	b.deliver(e)
+	b.PublishAsync(e)
+}
+
+// PublishAsync tells the other replicas, and never waits for the Store.
+func (b *Bus) PublishAsync(e Event) {
+	if !b.db.Shared() {
+		return
+	}
+	select {
+	case b.queue <- e:
+	default:
+		b.dropped.Store(true)
+	}
+}
+
+// flush publishes the queued events. While the Store is down it drops events, and
+// sends one refresh for them afterwards. Once stopped has ended, it goes on for
+// kv.QuickTimeout at most, and then tries one refresh for the rest.
+func (b *Bus) flush(stopped context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stopped))
+	defer cancel()
+	context.AfterFunc(stopped, func() { time.AfterFunc(kv.QuickTimeout, cancel) })
+	retry := time.Tick(retryEvery)
+	for stopped.Err() == nil || len(b.queue) > 0 {
+		select {
+		case e := <-b.queue:
+			if !b.dropped.Load() && b.Publish(ctx, e) != nil {
+				b.dropped.Store(true)
+			}
+		case <-retry:
+			b.refreshIfDropped(ctx)
+		case <-stopped.Done():
+		}
+	}
+	last, done := context.WithTimeout(context.WithoutCancel(stopped), kv.QuickTimeout)
+	defer done()
+	b.refreshIfDropped(last)
+}
+
+// refreshIfDropped tells the other replicas that they have missed events, if they have.
+func (b *Bus) refreshIfDropped(ctx context.Context) {
+	if b.dropped.Swap(false) && b.Publish(ctx, Event{Kind: Refresh}) != nil {
+		b.dropped.Store(true)
+	}
+}
+
+// receive subscribes for as long as ctx lasts, and at most once in retryEvery.
+func (b *Bus) receive(ctx context.Context, tried func()) {
+	defer tried()
+	for ctx.Err() == nil {
+		retry := time.After(retryEvery)
+		messages, err := b.db.Subscribe(ctx, "events")
+		if err == nil {
+			b.deliver(Event{Kind: Refresh}) // Even the first subscription may come after a stream has opened.
+			tried()
+			for message := range messages {
+				if e, err := kv.Decode[Event](message); err == nil && e != nil && e.From != b.id {
+					b.deliver(*e)
+				}
+			}
+		} else if ctx.Err() == nil {
+			tried()
+		}
+		select {
+		case <-retry:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,151 @@
+// Package kv keeps versioned records in a Store. It owns the keys, the format, the
+// time limits and the tracking of outages, and its errors are fit for a client.
+package kv
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/tenon/tenon/internal/limit/budget"
+	"github.com/tenon/tenon/internal/rpcerr"
+)
+
+// A Store is the twin of mcp.Store, which states the contract.
+type Store interface {
+	Get(ctx context.Context, key string) ([]byte, error)
+	Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (bool, error)
+	Publish(ctx context.Context, topic string, message []byte) error
+	Subscribe(ctx context.Context, topic string) (<-chan []byte, error)
+}
+
+const (
+	// Timeout bounds one operation of a shared Store.
+	Timeout = 3 * time.Second
+	// QuickTimeout bounds a step that a request can do without.
+	QuickTimeout = 500 * time.Millisecond
+)
+
+var errSlow = errors.New("the store is slow")
+
+var randomID = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
+
+// ValidID reports whether id could have come from rand.Text. Checking it keeps a
+// client's text out of keys.
+func ValidID(id string) bool { return randomID.MatchString(id) }
+
+// A DB is one server's access to its Store. It is safe for concurrent use.
+type DB struct {
+	store    Store
+	shared   bool
+	inMemory bool // The Store has this package's limit for each kind.
+	prefix   string
+	health   health
+	turns    turns
+}
+
+// New returns the DB of the named server. A nil store stands for private memory.
+func New(store Store, server string, log *slog.Logger) *DB {
+	db := &DB{store: store, shared: store != nil, prefix: "tenon:" + url.QueryEscape(server) + ":", health: health{log: log}}
+	db.turns.memory, db.turns.queues = budget.NewPool(largeRecordBytes, 100), map[string]*queue{}
+	if !db.shared {
+		db.store = NewMemory()
+	}
+	_, db.inMemory = db.store.(*memoryStore)
+	return db
+}
+
+// Shared reports whether other replicas may use the Store.
+func (db *DB) Shared() bool { return db.shared }
+
+// Key returns the key of one record of a kind. The id must hold no colon.
+func (db *DB) Key(kind, id string) string { return db.prefix + kind + ":" + id }
+
+// Get returns a key's bytes, or nil.
+func (db *DB) Get(ctx context.Context, key string) (value []byte, err error) {
+	err = db.do(ctx, false, func(ctx context.Context) (err error) {
+		value, err = db.store.Get(ctx, key)
+		return err
+	})
+	return value, err
+}
+
+// Swap sets a key to next if its value is old, and reports whether it did.
+func (db *DB) Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (swapped bool, err error) {
+	err = db.do(ctx, true, func(ctx context.Context) (err error) {
+		swapped, err = db.store.Swap(ctx, key, old, next, max(ttl, time.Millisecond))
+		return err
+	})
+	if err == nil && swapped && next != nil { // A full Store still compares and deletes.
+		db.health.noteWrite()
+	}
+	return swapped, err
+}
+
+// Delete removes a key, unless another replica changes it meanwhile.
+func (db *DB) Delete(ctx context.Context, key string) error {
+	old, err := db.Get(ctx, key)
+	if old != nil && err == nil {
+		_, err = db.Swap(ctx, key, old, nil, 0)
+	}
+	return err
+}
+
+// Publish sends a message to the server's replicas.
+func (db *DB) Publish(ctx context.Context, topic string, message []byte) error {
+	return db.do(ctx, false, func(ctx context.Context) error { return db.store.Publish(ctx, db.prefix+topic, message) })
+}
+
+// Subscribe returns what the server's replicas publish, until ctx ends or a message
+// may have been missed.
+func (db *DB) Subscribe(ctx context.Context, topic string) (<-chan []byte, error) {
+	began := time.Now()
+	messages, err := db.store.Subscribe(ctx, db.prefix+topic)
+	if err == nil {
+		db.health.noteSuccess()
+	} else if ctx.Err() == nil {
+		db.health.noteFailure(err, began, false)
+	}
+	return messages, err
+}
+
+// do runs one operation of the Store.
+func (db *DB) do(ctx context.Context, writes bool, op func(context.Context) error) error {
+	began, timed := time.Now(), ctx
+	if db.shared {
+		var cancel context.CancelFunc
+		timed, cancel = context.WithTimeout(ctx, Timeout)
+		defer cancel()
+	}
+	err := op(timed)
+	switch {
+	case err == nil:
+		db.health.noteSuccess()
+		return nil
+	case errors.Is(err, errFull):
+		db.health.noteFull()
+		return rpcerr.Full(errFull.Error())
+	case ctx.Err() == nil || errors.Is(context.Cause(ctx), errSlow): // A request's own end is no outage.
+		db.health.noteFailure(err, began, writes)
+	}
+	return errUnreachable()
+}
+
+func errUnreachable() error { return rpcerr.Unavailable("the server cannot reach its store") }
+
+// IfUp runs a step that a request can do without, unless the Store has just
+// failed. So an outage does not slow every call.
+func (db *DB) IfUp(ctx context.Context, step func(context.Context)) {
+	if !db.health.allowStep() {
+		return
+	}
+	if db.shared {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, QuickTimeout, errSlow)
+		defer cancel()
+	}
+	step(ctx)
+}

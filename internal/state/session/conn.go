@@ -1,0 +1,40 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/tenon/tenon/internal/state/kv"
+)
+
+const (
+	connTTL = time.Minute
+	// ConnRenewal is how often the holder of a connection should store it again.
+	ConnRenewal = connTTL / 3
+)
+
+// A Conn is the record that lets other replicas take an HTTP+SSE connection's posts.
+type Conn struct {
+	Caller    Identity   `json:"caller"`
+	Handshake *Handshake `json:"handshake,omitzero"`
+	// Fetches says that the holder takes large messages from the Store.
+	Fetches bool `json:"fetches,omitzero"`
+}
+
+// PutConn stores a connection; nil deletes it. A failure is only logged, since the
+// next renewal or the expiry corrects it.
+func (m *Manager) PutConn(ctx context.Context, id string, c *Conn) {
+	_ = kv.Put(ctx, m.db, m.db.Key("conn", id), c, connTTL)
+}
+
+// FindConn returns a caller's connection that another replica holds, or nil.
+func (m *Manager) FindConn(ctx context.Context, who Identity, id string) (*Conn, error) {
+	if !m.db.Shared() || !kv.ValidID(id) {
+		return nil, nil
+	}
+	c, err := kv.Load[Conn](ctx, m.db, m.db.Key("conn", id))
+	if c == nil || c.Caller != who {
+		return nil, err
+	}
+	return c, nil
+}

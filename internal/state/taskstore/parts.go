@@ -1,0 +1,82 @@
+package taskstore
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/tenon/tenon/internal/state/kv"
+)
+
+// maxInline is the most bytes of arguments, or of a result, in a task's own record.
+// Larger ones have a key of their own, so that looking at a task stays cheap.
+const maxInline = 4 << 10
+
+func (s *Store) argumentsKey(id string) string { return s.key(id + "-arguments") }
+func (s *Store) resultKey(id string) string    { return s.key(id + "-result") }
+
+// makeRoom charges a task to its caller's quota, moves its large parts to their own
+// keys, and then calls write. leaving is the length of arguments that are yet to be deleted,
+// and runEnded says that t holds the outcome of a run.
+func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, runEnded bool, write func() error) error {
+	parts := map[string][]byte{}
+	if len(t.Arguments) > maxInline {
+		parts[s.argumentsKey(t.ID)], t.ArgumentBytes, t.Arguments = t.Arguments, len(t.Arguments), nil
+	}
+	if len(t.Result) > maxInline {
+		parts[s.resultKey(t.ID)], t.ResultBytes, t.Result = t.Result, len(t.Result), nil
+	}
+	record, err := kv.Encode(t)
+	if err != nil {
+		return err
+	}
+	item := kv.Item{ID: t.ID, Bytes: len(record) + t.ArgumentBytes + t.ResultBytes + leaving, Expires: t.Expires, InUse: !t.spent(), IsResult: runEnded}
+	err = s.quota.Charge(ctx, t.Caller, item, func() error {
+		for key, value := range parts {
+			if err := s.db.PutBytes(ctx, key, value, time.Until(t.Expires)); err != nil {
+				return err
+			}
+		}
+		return write()
+	})
+	if err != nil && t.Status.Done() && item.Bytes-leaving <= maxInline {
+		return write() // A task can always end, even if another replica has counted it.
+	}
+	return err
+}
+
+// evict deletes a task whose outcome has been read on any replica, and reports whether
+// the task is gone.
+func (s *Store) evict(ctx context.Context, item kv.Item) bool {
+	id := item.ID
+	if t, err := s.Get(ctx, id); !errors.Is(err, ErrNotFound) && (err != nil || !t.spent()) {
+		return false
+	}
+	// A write that failed can leave parts that no record names.
+	return s.db.Delete(ctx, s.key(id)) == nil && s.db.Delete(ctx, s.resultKey(id)) == nil && s.db.Delete(ctx, s.argumentsKey(id)) == nil
+}
+
+// Arguments returns a task's arguments, wherever they are stored.
+func (s *Store) Arguments(ctx context.Context, t *Task) (json.RawMessage, error) {
+	if t.ArgumentBytes == 0 {
+		return t.Arguments, nil
+	}
+	return s.loadPart(ctx, s.argumentsKey(t.ID))
+}
+
+// LoadResult fills in a result that is stored apart.
+func (s *Store) LoadResult(ctx context.Context, t *Task) (err error) {
+	if t.ResultBytes > 0 {
+		t.Result, err = s.loadPart(ctx, s.resultKey(t.ID))
+	}
+	return err
+}
+
+func (s *Store) loadPart(ctx context.Context, key string) ([]byte, error) {
+	value, err := s.db.LoadBytes(ctx, key)
+	if value == nil && err == nil {
+		err = ErrNotFound
+	}
+	return value, err
+}
