@@ -52,6 +52,7 @@ func New(name, version string, upstreams []Upstream, opts *Options) (*Gateway, e
 		return nil, fmt.Errorf("gateway: Server.Keys: %w", err)
 	}
 	g.all = newView(g, "")
+	g.all.setUp()
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.apply(Changes{Set: upstreams})
 	return g, nil
@@ -124,6 +125,11 @@ func (g *Gateway) apply(c Changes) {
 		building.Go(func() { u.scoped = newView(g, u.Name) })
 	}
 	building.Wait()
+	for _, u := range after {
+		if len(u.scoped.upstreams()) == 0 {
+			u.scoped.setUp()
+		}
+	}
 	for _, u := range after {
 		if !slices.Contains(before, u) {
 			u.start()

@@ -55,6 +55,10 @@ type Options struct {
 	// and prompts as "server__name", so one rule holds for the scoped form too.
 	// Logger is also the gateway's.
 	Server mcp.Options
+	// Setup, if set, is called for each of the gateway's servers before it serves, to
+	// add middleware, extensions and the like. Audit sees what that middleware refuses.
+	// New and Update call it for one server at a time, so it must not call Update or Shutdown.
+	Setup func(*mcp.Server)
 	// Allow, if set, is asked as well as Visible, with an item's own name and its
 	// upstream's. Only this tells whose a resource is.
 	Allow func(ctx context.Context, upstream string, item mcp.Item) bool

@@ -209,14 +209,7 @@ func TestASharedUpstreamRelaysQuestionsOnlyBetweenModernPeers(t *testing.T) {
 func TestTasksAreRelayed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
-		srv := mcp.NewServer("upstream", "1", &mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
-			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
-				if req.Method == protocol.MethodCallTool {
-					calls.Add(1)
-				}
-				return next(ctx, req)
-			}
-		}}})
+		srv := counting(protocol.MethodCallTool, &calls)
 		stopped, ctx := make(chan struct{}), t.Context()
 		addTool(srv, "greet", func(ctx context.Context) (string, error) {
 			ctx, _ = mcp.Detach(ctx)

@@ -17,14 +17,16 @@ import (
 
 // counting returns a server that counts the requests for a method.
 func counting(method string, count *atomic.Int32) *mcp.Server {
-	return mcp.NewServer("upstream", "1", &mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+	srv := newServer()
+	srv.Use(func(next mcp.Handler) mcp.Handler {
 		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 			if req.Method == method {
 				count.Add(1)
 			}
 			return next(ctx, req)
 		}
-	}}})
+	})
+	return srv
 }
 
 func TestManyResourcesCostOneSubscription(t *testing.T) {

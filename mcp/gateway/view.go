@@ -28,12 +28,9 @@ func newView(g *Gateway, upstreamName string) *view {
 	v := &view{g: g, prefixed: upstreamName == ""}
 	v.members.Store(new([]*upstream))
 	name, opts := g.self.Name, g.opts.Server
-	outer := []mcp.Middleware{v.nameAppTools, v.observe}
 	if !v.prefixed {
 		name += "/" + upstreamName // A name of its own keeps its sessions, sealed state and tasks apart.
-		outer = outer[1:]
 	}
-	opts.Middleware = slices.Concat(outer, opts.Middleware, []mcp.Middleware{v.extend, v.relayCancellation, v.trackListens})
 	if opts.Visible != nil {
 		opts.Visible = v.visible
 	}
@@ -42,10 +39,22 @@ func newView(g *Gateway, upstreamName string) *view {
 		opts.Store = &impatientStore{Store: opts.Store}
 	}
 	v.srv = mcp.NewServer(name, g.self.Version, &opts)
+	return v
+}
+
+// setUp gives the server its sources and middleware.
+func (v *view) setUp() {
 	v.srv.AddToolSource(tools{v})
 	v.srv.AddPromptSource(prompts{v})
 	v.srv.AddResourceSource(resources{v})
-	return v
+	if v.prefixed {
+		v.srv.Use(v.nameAppTools)
+	}
+	v.srv.Use(v.observe)
+	if v.g.opts.Setup != nil {
+		v.g.opts.Setup(v.srv)
+	}
+	v.srv.Use(v.extend, v.relayCancellation, v.trackListens)
 }
 
 func (v *view) upstreams() []*upstream { return *v.members.Load() }
