@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/rpcerr"
@@ -19,29 +20,47 @@ type reserver interface {
 	Reserve(ctx context.Context, bytes int) (release func(), err error)
 }
 
-// readBody sets the exchange's Body, or refuses the request and returns false.
-func (h *httpHandler) readBody(ctx context.Context, res *response) bool {
-	body, err := h.receive(ctx, res)
-	if err == nil {
-		res.ex.Body = bytes.TrimPrefix(body, []byte("\ufeff"))
-		return true
+// A reservation is the memory that is set aside for one body. The zero value holds none.
+type reservation struct{ release func() }
+
+// end gives the memory back, once the Handler counts the body itself.
+func (r *reservation) end() {
+	if r.release != nil {
+		r.release()
+		r.release = nil
 	}
-	w, r := res.w, res.r
+}
+
+// A bodyReader reads the bodies of all requests, within their limits on memory.
+type bodyReader struct {
+	limit    int      // HTTPOptions.MaxMessageBytes.
+	reserver reserver // The Handler, if it is one.
+	// unreserved is the size of the buffers that readUnreserved has made and that are in use.
+	unreserved atomic.Int64
+}
+
+// read returns a request's body, or refuses the request and returns false. The caller
+// ends the reservation in either case.
+func (b *bodyReader) read(ctx context.Context, w http.ResponseWriter, r *http.Request, reserved *reservation) ([]byte, bool) {
+	body, err := b.receive(ctx, w, r, reserved)
+	if err == nil {
+		return bytes.TrimPrefix(body, []byte("\ufeff")), true
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		refuse(w, r, http.StatusRequestEntityTooLarge, "message too large: the limit is "+strconv.Itoa(h.opts.MaxMessageBytes)+" bytes (MaxMessageBytes)")
+		refuse(w, r, http.StatusRequestEntityTooLarge, "message too large: the limit is "+strconv.Itoa(b.limit)+" bytes (MaxMessageBytes)")
 	} else if busy := rpcerr.Coded(err); busy != nil {
 		w.Header().Set("Retry-After", "1")
 		refuseWith(w, r, http.StatusServiceUnavailable, busy)
 	} else {
 		refuse(w, r, http.StatusBadRequest, "reading the body: "+err.Error())
 	}
-	return false
+	return nil, false
 }
 
 // receive reads a body. It sets memory aside for a large one only when the start has
 // come, so that a Content-Length alone costs nothing.
-func (h *httpHandler) receive(ctx context.Context, res *response) ([]byte, error) {
-	limit, length, in := int64(h.opts.MaxMessageBytes), res.r.ContentLength, res.r.Body
+func (b *bodyReader) receive(ctx context.Context, w http.ResponseWriter, r *http.Request, reserved *reservation) ([]byte, error) {
+	limit, length, in := int64(b.limit), r.ContentLength, r.Body
 	switch {
 	case limit > 0 && length > limit:
 		return nil, &http.MaxBytesError{Limit: limit}
@@ -50,7 +69,7 @@ func (h *httpHandler) receive(ctx context.Context, res *response) ([]byte, error
 		_, err := io.ReadFull(in, body)
 		return body, err
 	case limit > 0:
-		in = http.MaxBytesReader(res.w, in, limit)
+		in = http.MaxBytesReader(w, in, limit)
 	}
 	start, err := io.ReadAll(io.LimitReader(in, budget.Free))
 	if err != nil || len(start) < budget.Free {
@@ -59,8 +78,8 @@ func (h *httpHandler) receive(ctx context.Context, res *response) ([]byte, error
 	ended := false
 	if length <= 0 {
 		var counted int64
-		start, counted, err = h.readUnreserved(start, in)
-		defer h.unreserved.Add(-counted)
+		start, counted, err = b.readUnreserved(start, in)
+		defer b.unreserved.Add(-counted)
 		switch ended = errors.Is(err, io.EOF); {
 		case ended:
 			length = int64(len(start))
@@ -70,15 +89,15 @@ func (h *httpHandler) receive(ctx context.Context, res *response) ([]byte, error
 			length = max(limit, jsonrpc.DefaultMaxMessageBytes)
 		}
 	}
-	if h.reserver != nil {
-		if res.unreserve, err = h.reserver.Reserve(ctx, int(length)); err != nil {
+	if b.reserver != nil {
+		if reserved.release, err = b.reserver.Reserve(ctx, int(length)); err != nil {
 			return nil, rpcerr.Unavailable(rpcerr.From(err).Message)
 		}
 	}
 	if ended {
 		return start, nil
 	}
-	if res.r.ContentLength <= 0 || length > jsonrpc.DefaultMaxMessageBytes {
+	if r.ContentLength <= 0 || length > jsonrpc.DefaultMaxMessageBytes {
 		return io.ReadAll(io.MultiReader(bytes.NewReader(start), in))
 	}
 	body := slices.Grow(start, int(length)-len(start))[:length]
@@ -91,13 +110,13 @@ const maxUnreserved = 32 << 20
 
 // readUnreserved appends to a body of unknown length, until io.EOF or until maxUnreserved
 // is used up. To reserve the largest size for each such body would let only a few arrive at
-// once. It returns what it has added to h.unreserved.
-func (h *httpHandler) readUnreserved(body []byte, in io.Reader) (_ []byte, counted int64, err error) {
+// once. It returns what it has added to b.unreserved.
+func (b *bodyReader) readUnreserved(body []byte, in io.Reader) (_ []byte, counted int64, err error) {
 	for err == nil {
 		if len(body) == cap(body) {
 			size := int64(len(body) + len(body)/2)
-			if h.unreserved.Add(size-counted) > maxUnreserved {
-				h.unreserved.Add(counted - size)
+			if b.unreserved.Add(size-counted) > maxUnreserved {
+				b.unreserved.Add(counted - size)
 				break
 			}
 			body, counted = append(make([]byte, 0, size), body...), size
@@ -107,12 +126,4 @@ func (h *httpHandler) readUnreserved(body []byte, in io.Reader) (_ []byte, count
 		body = body[:len(body)+n]
 	}
 	return body, counted, err
-}
-
-// releaseBody ends the reservation, once the Handler counts the body itself.
-func (res *response) releaseBody() {
-	if res.unreserve != nil {
-		res.unreserve()
-		res.unreserve = nil
-	}
 }

@@ -4,64 +4,18 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strconv"
-	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/tenon/tenon/internal/httpx/header"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
-// HTTPOptions configure [NewHTTPHandler]. The zero value is safe. For the limits,
-// zero takes the default and a negative value lifts the limit.
-type HTTPOptions struct {
-	// AllowedHosts lists the Host values to serve besides localhost and loopback
-	// addresses: "mcp.example.com" for any port, "mcp.example.com:8443" for one,
-	// or "*" to allow any host. With no list, Host is restricted only on
-	// connections accepted over loopback, which stops DNS rebinding; a proxy on the
-	// same machine that passes on a public Host needs the list.
-	AllowedHosts []string
-	// AllowedOrigins lists the web origins that may call the server besides its
-	// own, such as "https://app.example.com", or "*" for any. They get CORS headers.
-	AllowedOrigins []string
-	// Auth, if set, authenticates every request but a CORS preflight.
-	Auth Authenticator
-	// MaxMessageBytes limits a request's body. The default is 16 MiB.
-	MaxMessageBytes int
-	// WriteTimeout is how long a client may take to accept one write (of at most
-	// 256 KiB) before it is dropped. It replaces the http.Server's WriteTimeout,
-	// which would cut streams. The default is 30 s.
-	WriteTimeout time.Duration
-	// KeepAlive is the time between comments on an event stream, which keep
-	// proxies from closing it. A call that is quiet for about as long becomes a
-	// stream, if the client takes one. The default is 15 s.
-	KeepAlive time.Duration
-}
-
-// An Authenticator decides who is calling. Package mcp/auth has one for OAuth and
-// API keys. If it also has the method InvalidTokenChallenge() string, that gives the
-// WWW-Authenticate value of an [Outcome] with the status 401.
-type Authenticator interface {
-	// Authenticate returns a context, derived from the request's, that holds the
-	// caller. Or it writes a refusal and returns false.
-	Authenticate(w http.ResponseWriter, r *http.Request) (context.Context, bool)
-	// Challenge returns the WWW-Authenticate value that asks for more scopes.
-	Challenge(scopes []string) string
-}
-
-// connParam is the query parameter that ties an HTTP+SSE post to its stream.
-const connParam = "sessionId"
-
 type httpHandler struct {
-	handler  Handler
-	reserver reserver // The handler, if it is one.
-	opts     HTTPOptions
-	sites    sites
-	quiet    quietCalls
-	// unreserved is the size of the buffers that readUnreserved has made and that are in use.
-	unreserved atomic.Int64
+	handler Handler
+	opts    HTTPOptions
+	sites   sites
+	bodies  bodyReader
+	quiet   quietCalls
 }
 
 // NewHTTPHandler serves h at whatever path it is mounted on: Streamable HTTP for
@@ -73,7 +27,13 @@ func NewHTTPHandler(h Handler, opts *HTTPOptions) http.Handler {
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, 30*time.Second)
 	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
 	reserver, _ := h.(reserver)
-	return &httpHandler{handler: h, reserver: reserver, opts: o, sites: newSites(o.AllowedHosts, o.AllowedOrigins), quiet: quietCalls{keepAlive: o.KeepAlive}}
+	return &httpHandler{
+		handler: h,
+		opts:    o,
+		sites:   newSites(o.AllowedHosts, o.AllowedOrigins),
+		bodies:  bodyReader{limit: o.MaxMessageBytes, reserver: reserver},
+		quiet:   quietCalls{keepAlive: o.KeepAlive},
+	}
 }
 
 func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -114,12 +74,6 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// first returns a header's first line, or one copy if a proxy has only repeated it.
-func first(h http.Header, canonicalKey string) string {
-	value, _ := header.Single(h[canonicalKey])
-	return value
-}
-
 func (h *httpHandler) get(ctx context.Context, res *response) {
 	if res.accepts.events && res.ex.Sender == nil { // Clients go on without the stream only after a 405.
 		refuse(res.w, res.r, http.StatusMethodNotAllowed, "GET opens a stream, but the server's ResponseWriter cannot flush; send MCP messages with POST")
@@ -145,7 +99,8 @@ func (h *httpHandler) post(ctx context.Context, res *response) {
 		refuse(w, r, http.StatusNotAcceptable, "send Accept: application/json, text/event-stream")
 		return
 	}
-	if !h.readBody(ctx, res) {
+	var ok bool
+	if res.ex.Body, ok = h.bodies.read(ctx, w, r, &res.reserved); !ok {
 		return
 	}
 	if res.ex.Conn != "" {
@@ -154,7 +109,7 @@ func (h *httpHandler) post(ctx context.Context, res *response) {
 	}
 	keepsAlive := res.ex.Sender != nil && h.opts.KeepAlive > 0
 	res.ex.Release = func() {
-		res.releaseBody()
+		res.reserved.end()
 		if keepsAlive {
 			h.quiet.add(res)
 		}
@@ -180,35 +135,4 @@ func (h *httpHandler) postToConn(ctx context.Context, res *response) {
 	go func() { answer <- h.handler.Handle(context.WithoutCancel(ctx), &ex) }()
 	res.accepts = accepts{json: true}
 	res.finish(<-answer)
-}
-
-// refuse writes an error for a request whose message was never read.
-func refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
-	refuseWith(w, r, status, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: message})
-}
-
-func refuseWith(w http.ResponseWriter, r *http.Request, status int, err *jsonrpc.Error) {
-	version := cmp.Or(protocol.Version(first(r.Header, protocol.HeaderVersion)), protocol.V20250326)
-	reply, _ := version.ShapeError(jsonrpc.ID{}, err).Append(nil)
-	writeJSONHeader(w, status, len(reply))
-	_, _ = w.Write(reply)
-}
-
-const allowedMethods = "GET, POST, DELETE, OPTIONS"
-
-func writeJSONHeader(w http.ResponseWriter, status, length int) {
-	h := w.Header()
-	h["Content-Type"] = []string{"application/json"}
-	if length > 1024 { // net/http measures a short body by itself, for less.
-		h["Content-Length"] = []string{strconv.Itoa(length)}
-	}
-	if status == http.StatusMethodNotAllowed {
-		h.Set("Allow", allowedMethods)
-	}
-	w.WriteHeader(status)
-}
-
-// scopeChallenge is the challenge when the host service authenticates by itself.
-func scopeChallenge(scopes []string) string {
-	return `Bearer error="insufficient_scope", scope=` + strconv.QuoteToASCII(strings.Join(scopes, " "))
 }

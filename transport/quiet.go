@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/limit/roster"
-	"github.com/tenon/tenon/jsonrpc"
 )
 
 // quietTicks is how many ticks make one KeepAlive. A call is opened at the last of
@@ -57,27 +56,4 @@ func (q *quietCalls) tick() {
 		}
 	}
 	q.schedule()
-}
-
-// keepWaiting opens the stream, unless the post is one that must get a 202.
-func (res *response) keepWaiting() {
-	if !res.mu.TryLock() {
-		return // It is being written to already.
-	}
-	defer res.mu.Unlock()
-	if res.err == nil && !res.streaming && wantsReply(res.ex.Body) {
-		res.send(Event{})
-	}
-}
-
-func wantsReply(body []byte) bool {
-	accepted := jsonrpc.Limits{MaxDepth: -1, MaxBatch: -1} // The Handler has applied its own.
-	messages, _ := jsonrpc.SplitBatch(body, accepted)
-	if messages == nil {
-		messages = [][]byte{body}
-	}
-	return slices.ContainsFunc(messages, func(data []byte) bool {
-		m, _ := jsonrpc.Parse(data, accepted)
-		return m.WantsReply()
-	})
 }

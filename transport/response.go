@@ -7,17 +7,22 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/limit/roster"
+	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
 // httpChunk is how much a client must accept within each WriteTimeout.
 const httpChunk = 256 << 10
+
+// connParam is the query parameter that ties an HTTP+SSE post to its stream.
+const connParam = "sessionId"
 
 var errOver = errors.New("the response is over")
 
@@ -28,8 +33,8 @@ type response struct {
 	r       *http.Request
 	opts    *HTTPOptions
 	accepts accepts
-	// unreserve gives back the memory of a large body. It belongs to ServeHTTP's goroutine.
-	unreserve func()
+	// reserved is the memory of a large body. It belongs to ServeHTTP's goroutine.
+	reserved reservation
 
 	// These belong to quietCalls: due is the tick at which the stream is opened.
 	roster.Place
@@ -100,6 +105,29 @@ func (res *response) openStream() {
 	}
 }
 
+// keepWaiting opens the stream, unless the post is one that must get a 202.
+func (res *response) keepWaiting() {
+	if !res.mu.TryLock() {
+		return // It is being written to already.
+	}
+	defer res.mu.Unlock()
+	if res.err == nil && !res.streaming && wantsReply(res.ex.Body) {
+		res.send(Event{})
+	}
+}
+
+func wantsReply(body []byte) bool {
+	accepted := jsonrpc.Limits{MaxDepth: -1, MaxBatch: -1} // The Handler has applied its own.
+	messages, _ := jsonrpc.SplitBatch(body, accepted)
+	if messages == nil {
+		messages = [][]byte{body}
+	}
+	return slices.ContainsFunc(messages, func(data []byte) bool {
+		m, _ := jsonrpc.Parse(data, accepted)
+		return m.WantsReply()
+	})
+}
+
 func (res *response) comment() {
 	res.mu.Lock()
 	defer res.mu.Unlock()
@@ -143,7 +171,7 @@ func (res *response) extendDeadline() {
 
 // finish writes the outcome. Once a stream is open, only its reply is left to send.
 func (res *response) finish(out Outcome) {
-	res.releaseBody()
+	res.reserved.end()
 	res.mu.Lock()
 	defer res.mu.Unlock()
 	res.ex.Body = nil // Writing may take long.
@@ -192,9 +220,14 @@ func (res *response) describe(out Outcome) {
 	}
 }
 
+// scopeChallenge is the challenge when the host service authenticates by itself.
+func scopeChallenge(scopes []string) string {
+	return `Bearer error="insufficient_scope", scope=` + strconv.QuoteToASCII(strings.Join(scopes, " "))
+}
+
 // stop keeps timers and stray goroutines off the writer once ServeHTTP returns.
 func (res *response) stop() {
-	res.releaseBody()
+	res.reserved.end()
 	res.mu.Lock()
 	defer res.mu.Unlock()
 	res.err = errOver

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/tenon/tenon/internal/httpx/header"
 )
 
 // accepts holds which of the two reply types a client takes.
@@ -69,4 +71,10 @@ func checkBodyType(h http.Header) (fault string) {
 		return fmt.Sprintf("send the body uncompressed, not with Content-Encoding %.64q", coding)
 	}
 	return ""
+}
+
+// first returns a header's first line, or one copy if a proxy has only repeated it.
+func first(h http.Header, canonicalKey string) string {
+	value, _ := header.Single(h[canonicalKey])
+	return value
 }
