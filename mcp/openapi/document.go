@@ -12,7 +12,6 @@ import (
 
 	"github.com/pb33f/libopenapi/datamodel"
 	v2 "github.com/pb33f/libopenapi/datamodel/low/v2"
-	v3 "github.com/pb33f/libopenapi/datamodel/low/v3"
 	"github.com/pb33f/libopenapi/index"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -112,57 +111,4 @@ func (d *document) resolve(n node) (node, error) {
 		}
 	}
 	return n, nil
-}
-
-// An endpoint is an operation that has been found, but not yet read.
-type endpoint struct {
-	id, name, method, path string
-	tags                   []string
-	summary, description   string
-	deprecated             bool
-	item, operation        node
-}
-
-var (
-	readingMethods = []string{"GET", "HEAD", "OPTIONS", "QUERY"}
-	methods        = slices.Concat(readingMethods, []string{"POST", "PUT", "PATCH", "DELETE", "TRACE"})
-)
-
-func reads(method string) bool { return slices.Contains(readingMethods, method) }
-
-// endpoints lists the operations, and the paths that cannot be read.
-func (d *document) endpoints() (all []*endpoint, unreadable []Skip) {
-	seen := map[string]bool{}
-	for path, written := range d.root.get("paths").members() {
-		if strings.HasPrefix(path, "x-") {
-			continue
-		}
-		item, err := d.resolve(written)
-		if err == nil && item.exists() && !item.isObject() {
-			err = item.errorf("a path must be an object")
-		}
-		if err != nil {
-			unreadable = append(unreadable, Skip{Path: path, Err: err})
-			continue
-		}
-		for _, holder := range slices.Compact([]node{written, item}) { // Operations may stand beside a $ref.
-			for key, operation := range holder.members() {
-				method := strings.ToUpper(key)
-				switch {
-				case !slices.Contains(methods, method):
-				case seen[method+" "+path]:
-					unreadable = append(unreadable, Skip{Path: path, Err: operation.errorf("%s is defined twice", method)})
-				default:
-					seen[method+" "+path] = true
-					m := model[v3.Operation](operation) // Swagger has the same fields.
-					all = append(all, &endpoint{
-						id: text(m.OperationId), method: method, path: path, tags: texts(m.Tags),
-						summary: prose(m.Summary), description: prose(m.Description), deprecated: m.Deprecated.Value,
-						item: item, operation: operation,
-					})
-				}
-			}
-		}
-	}
-	return all, unreadable
 }

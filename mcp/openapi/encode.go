@@ -47,7 +47,7 @@ func (r *route) encodeBody(bindings []binding) ([]byte, string, error) {
 	if len(fields) == 0 && (!r.body.required || r.body.encoding > asMultipart) {
 		return nil, "", nil
 	}
-	if err := r.checkFields(fields); err != nil {
+	if err := r.body.checkFields(r.arguments, fields); err != nil {
 		return nil, "", err
 	}
 	switch r.body.encoding {
@@ -146,18 +146,6 @@ func fileParts(b binding, all []binding) ([]part, error) {
 		parts = append(parts, p)
 	}
 	return parts, nil
-}
-
-// itemsOf returns the items of a list, or any other value alone.
-func itemsOf(v value) []value {
-	if v.Kind() != '[' {
-		return []value{v}
-	}
-	var items []value
-	for _, m := range membersOf(v) {
-		items = append(items, m.value)
-	}
-	return items
 }
 
 func (p part) write(w *multipart.Writer) error {

@@ -1,26 +1,13 @@
 package openapi
 
 import (
-	"context"
-	"encoding/json"
-	"log/slog"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pb33f/libopenapi/datamodel/low/base"
-
-	"github.com/tenon/tenon/mcp"
 )
-
-// A keyword is a constraint that holds no schema, such as minimum.
-type keyword struct {
-	member
-	applies types
-}
-
-const typeNumeric = typeInteger | typeNumber
 
 // keywordTypes lists the plain keywords that are published, with the types that each
 // constrains.
@@ -35,7 +22,7 @@ var keywordTypes = map[string]types{
 // readKeywords adds the plain keywords of part to s. One whose value is invalid is
 // left out, since it would make clients refuse the tool; the API still checks the call.
 // It reads the nodes, because the library's model rounds a bound to a float64.
-func (r *schemaReader) readKeywords(s *schema, part node) {
+func (s *schema) readKeywords(part node, patterns *patternChecker) {
 	for key, n := range part.members() {
 		applies, text := keywordTypes[key], n.text()
 		if applies == 0 || text == "" {
@@ -44,7 +31,7 @@ func (r *schemaReader) readKeywords(s *schema, part node) {
 		var v value
 		switch key {
 		case "pattern":
-			if r.patterns.valid(text) {
+			if patterns.valid(text) {
 				v = appendString(nil, text)
 			}
 		case "format", "contentEncoding":
@@ -149,65 +136,4 @@ func (s *schema) valueOf(n node) value {
 		return appendString(nil, n.text())
 	}
 	return convert(n.json(), s.types)
-}
-
-// convert returns v if it has one of the types, and reads a string such as "5" as
-// JSON if that has. Otherwise it returns nil.
-func convert(v value, allowed types) value {
-	if allowed == 0 || typeOf(v)&allowed != 0 {
-		return v
-	}
-	if inner := value(strings.TrimSpace(textOf(v))); inner.IsValid() && typeOf(inner)&allowed != 0 {
-		return compact(inner)
-	}
-	return nil
-}
-
-func typeOf(v value) types {
-	switch v.Kind() {
-	case '"':
-		return typeString
-	case '0':
-		return typeNumeric
-	case 't', 'f':
-		return typeBoolean
-	case '[':
-		return typeArray
-	case '{':
-		return typeObject
-	case 'n':
-		return typeNull
-	}
-	return 0
-}
-
-// A patternChecker finds out which patterns a server can enforce, by offering each to
-// a server of its own. Documents hold patterns in the dialects of many languages.
-type patternChecker struct {
-	server *mcp.Server
-	known  map[string]bool
-}
-
-func (p *patternChecker) valid(pattern string) bool {
-	if strings.HasPrefix(pattern, "/^") { // A JavaScript literal, which no text would match.
-		return false
-	}
-	if p.server == nil {
-		p.server = mcp.NewServer("patterns", "1", &mcp.Options{Logger: slog.New(slog.DiscardHandler)})
-		p.known = map[string]bool{}
-	}
-	if _, ok := p.known[pattern]; !ok {
-		input := append(appendString(value(`{"type":"object","properties":{"text":{"pattern":`), pattern), "}}}"...)
-		p.known[pattern] = p.server.Update(mcp.Changes{
-			Remove: []mcp.Item{{Kind: mcp.KindTool, Name: "pattern"}},
-			Tools:  []mcp.Tool{&tool{info: mcp.ToolInfo{Name: "pattern", InputSchema: json.RawMessage(input)}}},
-		}) == nil
-	}
-	return p.known[pattern]
-}
-
-func (p *patternChecker) close() {
-	if p.server != nil {
-		_ = p.server.Shutdown(context.Background()) // It has no calls to wait for.
-	}
 }

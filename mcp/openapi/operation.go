@@ -30,13 +30,12 @@ type Operation struct {
 	// called concurrently. A tool with Keep or Trim has no output schema.
 	Trim func(body []byte) ([]byte, error)
 
-	endpoint *endpoint
 	route    *route
 	mistakes []error
 }
 
 // Has reports whether the operation has an argument of this name.
-func (op *Operation) Has(name string) bool { return op.route.argument(name) != nil }
+func (op *Operation) Has(name string) bool { return op.route.arguments.named(name) != nil }
 
 // Rename gives an argument another name. The API still gets its own.
 func (op *Operation) Rename(name, to string) {
@@ -76,7 +75,7 @@ func (op *Operation) FixFunc(name string, value func(ctx context.Context) (any, 
 
 // argument returns a spare argument for an unknown name, and records the mistake.
 func (op *Operation) argument(name string) *argument {
-	if a := op.route.argument(name); a != nil {
+	if a := op.route.arguments.named(name); a != nil {
 		return a
 	}
 	var names []string
@@ -105,20 +104,8 @@ func (op *Operation) edit(edit func(*Operation)) error {
 	return errors.Join(op.mistakes...)
 }
 
-func (c *converter) readOperation(e *endpoint) (*Operation, error) {
-	switch {
-	case !e.operation.isObject():
-		return nil, e.operation.errorf("an operation must be an object")
-	case e.operation.get("$ref").exists():
-		return nil, e.operation.errorf("an operation cannot be a $ref; bundle the files into one")
-	case e.method == "TRACE":
-		return nil, errors.New("TRACE is not served, since its response would show the API's credentials")
-	}
-	route, err := c.readRoute(e)
-	if err != nil {
-		return nil, err
-	}
-	return &Operation{ID: e.id, Method: e.method, Path: e.path, Tool: describe(e), endpoint: e, route: route}, nil
+func newOperation(e *endpoint, r *route) *Operation {
+	return &Operation{ID: e.id, Method: e.method, Path: e.path, Tool: describe(e), route: r}
 }
 
 func describe(e *endpoint) mcp.ToolInfo {

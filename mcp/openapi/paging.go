@@ -31,13 +31,13 @@ var (
 )
 
 // headerNotes returns lines for what a response says outside its body.
-func (t *tool) headerNotes(resp *http.Response) []string {
+func (r *route) headerNotes(resp *http.Response) []string {
 	var notes []string
 	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(resp.Header.Values("Link"), ","), -1) {
 		if relNext.MatchString(link[2]) && len(link[1]) <= maxNoteBytes {
-			next := t.withoutCredentials(link[1], resp)
+			next := r.withoutCredentials(link[1], resp)
 			notes = append(notes, "Next page: "+next)
-			if args := t.route.queryArguments(next); args != nil {
+			if args := r.queryArguments(next); args != nil {
 				notes = append(notes, fmt.Sprintf("To get it, call this tool again with these arguments changed: %s", args))
 			}
 			break
@@ -45,12 +45,12 @@ func (t *tool) headerNotes(resp *http.Response) []string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(resp.Header)) {
 		text := resp.Header.Get(name)
-		useful := usefulHeader.MatchString(name) || t.route.method == http.MethodHead && headHeader.MatchString(name)
+		useful := usefulHeader.MatchString(name) || r.method == http.MethodHead && headHeader.MatchString(name)
 		if name == "Etag" { // It is of use only to a tool that can send it back.
-			useful = t.route.parameter(inHeader, "If-None-Match") != nil || t.route.method == http.MethodHead
+			useful = r.arguments.parameter(inHeader, "If-None-Match") != nil || r.method == http.MethodHead
 		}
 		if useful && text != "" && len(text) <= maxNoteBytes && len(notes) < maxNotes {
-			notes = append(notes, name+": "+t.withoutCredentials(text, resp))
+			notes = append(notes, name+": "+r.withoutCredentials(text, resp))
 		}
 	}
 	return notes
@@ -58,7 +58,7 @@ func (t *tool) headerNotes(resp *http.Response) []string {
 
 // pagingFields returns lines for the fields of a JSON body that lead to the next page,
 // for a body that is cut or trimmed. It does not look inside lists.
-func (t *tool) pagingFields(body io.Reader, resp *http.Response) []string {
+func (r *route) pagingFields(body io.Reader, resp *http.Response) []string {
 	var notes []string
 	dec := jsontext.NewDecoder(body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if dec.PeekKind() != '{' {
@@ -82,7 +82,7 @@ func (t *tool) pagingFields(body io.Reader, resp *http.Response) []string {
 		}
 		text, at := token.String(), string(dec.StackPointer())
 		if pagingField.MatchString(at) && len(at)+len(text) <= maxNoteBytes {
-			notes = append(notes, fmt.Sprintf("In the whole response, %s is: %s", at, t.withoutCredentials(text, resp)))
+			notes = append(notes, fmt.Sprintf("In the whole response, %s is: %s", at, r.withoutCredentials(text, resp)))
 		}
 	}
 	return notes
@@ -90,7 +90,7 @@ func (t *tool) pagingFields(body io.Reader, resp *http.Response) []string {
 
 // withoutCredentials removes from a link the parameters that only the author may set.
 // APIs copy a request's query into their links. Other text is returned as it is.
-func (t *tool) withoutCredentials(link string, resp *http.Response) string {
+func (r *route) withoutCredentials(link string, resp *http.Response) string {
 	before, query, ok := strings.Cut(link, "?")
 	if !ok {
 		return link
@@ -103,8 +103,8 @@ func (t *tool) withoutCredentials(link string, resp *http.Response) string {
 		escapedKey, escaped, _ := strings.Cut(written, "=")
 		key, _ := url.QueryUnescape(escapedKey)
 		text, _ := url.QueryUnescape(escaped)
-		a := t.route.parameter(inQuery, key)
-		return t.route.credentials.has(inQuery, key) || (a == nil || a.hidden) && slices.Contains(sent[key], text)
+		a := r.arguments.parameter(inQuery, key)
+		return r.credentials.has(inQuery, key) || (a == nil || a.hidden) && slices.Contains(sent[key], text)
 	})
 	return strings.TrimSuffix(before+"?"+strings.Join(kept, "&"), "?")
 }
@@ -119,7 +119,7 @@ func (r *route) queryArguments(link string) value {
 	var members []member
 	query := u.Query()
 	for _, key := range slices.Sorted(maps.Keys(query)) {
-		a := r.parameter(inQuery, key)
+		a := r.arguments.parameter(inQuery, key)
 		if a == nil || a.hidden {
 			return nil
 		}

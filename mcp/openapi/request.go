@@ -12,24 +12,11 @@ import (
 	"unicode"
 )
 
-// A binding is an argument with its value in one call.
-type binding struct {
-	*argument
-	value value
-}
-
-func (b binding) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("argument %q: %w", b.name, err)
-}
-
 // bind pairs the arguments of a call, and the fixed ones, with their values.
 func (r *route) bind(ctx context.Context, args value) ([]binding, error) {
 	var bindings []binding
 	for _, m := range membersOf(args) {
-		a := r.argument(m.key)
+		a := r.arguments.named(m.key)
 		if a == nil && r.body.open && !r.claims(nil, m.key) {
 			a = &argument{name: m.key, key: m.key, in: inField, style: formStyle}
 		}
@@ -53,60 +40,6 @@ func (r *route) bind(ctx context.Context, args value) ([]binding, error) {
 		bindings = append(bindings, binding{a, encoded})
 	}
 	return bindings, nil
-}
-
-// claims reports whether a key that the caller chose belongs to a credential, or to
-// an argument other than owner. Servers read key[x] as a part of key.
-func (r *route) claims(owner *argument, key string) bool {
-	stem := func(key string) string {
-		key, _, _ = strings.Cut(strings.TrimLeft(key, "[]"), "[")
-		return canonicalName(strings.TrimRight(key, "]"))
-	}
-	in := inQuery
-	if owner != nil && owner.in == inCookie {
-		in = inCookie
-	}
-	fixedInPath := slices.ContainsFunc(strings.Split(r.query+"&"+r.base.RawQuery, "&"), func(written string) bool {
-		name, _, _ := strings.Cut(written, "=")
-		return name != "" && stem(name) == stem(key)
-	})
-	return fixedInPath || r.credentials.has(in, stem(key)) || r.find(func(a *argument) bool {
-		if a == owner || stem(a.key) != stem(key) {
-			return false
-		}
-		return a.hidden || owner == nil && a.in == inField || owner != nil && a.in == owner.in
-	}) != nil
-}
-
-// pairs writes a binding for a query, a form or a cookie.
-func (r *route) pairs(b binding, escape func(string) string) ([]pair, error) {
-	if isJSON(b.media) {
-		return []pair{{b.key, escape(string(compact(b.value)))}}, nil
-	}
-	pairs, err := b.style.pairs(b.key, b.value, escape)
-	for _, p := range pairs {
-		chosenByCaller := b.fixed == nil && p.key != b.key
-		if chosenByCaller && (b.style.name != "deepObject" && r.claims(b.argument, p.key) || r.hides(p.key)) {
-			err = fmt.Errorf("it cannot have the key %.100q", p.key)
-		}
-	}
-	return pairs, b.blame(err)
-}
-
-// hides reports whether key names a hidden argument such as filter[owner], or a part of one.
-func (r *route) hides(key string) bool {
-	return r.find(func(a *argument) bool {
-		return a.hidden && strings.Contains(a.key, "[") && strings.HasPrefix(canonicalName(key), canonicalName(a.key))
-	}) != nil
-}
-
-// expand writes a binding for a path or a header.
-func (b binding) expand(escape func(string) string) (string, error) {
-	if isJSON(b.media) {
-		return escape(string(compact(b.value))), nil
-	}
-	text, err := b.style.expand(b.key, b.value, escape)
-	return text, b.blame(err)
 }
 
 // newRequest makes the request for a call. It holds nothing but the arguments.
@@ -157,7 +90,7 @@ func (r *route) url(bindings []binding) (string, error) {
 	if missing := placeholder.FindString(path + query[1]); missing != "" {
 		return "", fmt.Errorf("the path needs a value for %s", missing)
 	}
-	if err := r.checkRivals(path); err != nil {
+	if err := r.rivals.check(r.method, r.path, path, r.scopes); err != nil {
 		return "", err
 	}
 	for _, b := range parametersIn(bindings, inQuery) {

@@ -5,14 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
-	"mime"
 	"net/http"
-	"net/url"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/htmlindex"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/protocol"
 )
@@ -20,106 +15,75 @@ import (
 // maxErrorBytes is how much of an error response's body is returned.
 const maxErrorBytes = 4 << 10
 
-// scanLimit is how much of a response is read, to trim it or to find its next page.
-func scanLimit(limit int) int { return min(limit, math.MaxInt/16) * 16 }
+// A resultMaker turns the responses of one route into the results of its tool.
+type resultMaker struct {
+	route      *route
+	name       string // The tool's.
+	structured bool   // The tool has an output schema.
+	limit      int    // Options.MaxResponseBytes.
+	keep       fieldSet
+	trim       func([]byte) ([]byte, error)
+	// basePath is the document's, if the API that the options name may not have it.
+	basePath string
+	// succeeded is shared by a document's tools. It is true once a request has had a
+	// 2xx status, which shows that the base URL is right.
+	succeeded *atomic.Bool
+}
 
 // holdLimit is how much of a response is held in memory. One that is not trimmed needs
 // only room for the spaces that are removed from JSON.
-func (t *tool) holdLimit() int {
-	if t.trims() {
-		return scanLimit(t.limit)
+func (m *resultMaker) holdLimit() int {
+	if m.trims() {
+		return scanLimit(m.limit)
 	}
-	return scanLimit(t.limit) / 4
+	return scanLimit(m.limit) / 4
 }
 
-func (t *tool) trims() bool { return t.keep != nil || t.trim != nil }
-
-// A reply is the body of a response, as far as it was read.
-type reply struct {
-	data        []byte
-	contentType string
-	partial     bool // The response is longer than data.
-}
-
-func readReply(resp *http.Response, limit int) (reply, error) {
-	data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
-	r := reply{data: data, contentType: resp.Header.Get("Content-Type"), partial: len(data) == limit}
-	// A model's API refuses an image whose type is wrong, such as image/jpg.
-	media, detected := mediaType(r.contentType), http.DetectContentType(data)
-	if media == "" || strings.HasSuffix(media, "/octet-stream") || strings.HasPrefix(media, "image/") && strings.HasPrefix(detected, "image/") {
-		r.contentType = detected
-	}
-	_, parameters, _ := mime.ParseMediaType(r.contentType)
-	if charset, unknown := htmlindex.Get(parameters["charset"]); unknown == nil && r.isText() && !utf8.Valid(data) {
-		if decoded, err := charset.NewDecoder().Bytes(data); err == nil {
-			r.data = decoded
-		}
-	}
-	if r.isText() {
-		r.data = bytes.TrimPrefix(r.data, []byte("\uFEFF"))
-	}
-	if isJSON(r.contentType) && !r.partial {
-		r.data = compact(r.data)
-	}
-	return r, err
-}
-
-// isText also accepts text under a type of its own, such as application/vnd.github.diff.
-func (r reply) isText() bool {
-	return isText(r.contentType) || strings.HasPrefix(mediaType(r.contentType), "application/") &&
-		strings.HasPrefix(http.DetectContentType(r.data), "text/") && utf8.Valid(r.data)
-}
-
-// text returns at most limit bytes, and ends between characters.
-func (r reply) text(limit int) string {
-	for limit < len(r.data) && limit > 0 && !utf8.RuneStart(r.data[limit]) {
-		limit--
-	}
-	return strings.ToValidUTF8(string(r.data[:min(limit, len(r.data))]), "\uFFFD")
-}
+func (m *resultMaker) trims() bool { return m.keep != nil || m.trim != nil }
 
 func statusLine(resp *http.Response) string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 }
 
-func (t *tool) result(resp *http.Response) (*protocol.CallToolResult, error) {
+func (m *resultMaker) result(resp *http.Response) (*protocol.CallToolResult, error) {
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return t.failure(resp), nil
+		return m.failure(resp), nil
 	}
-	r, err := readReply(resp, t.holdLimit())
+	m.succeeded.Store(true)
+	r, err := readReply(resp, m.holdLimit())
 	if err != nil {
 		return nil, fmt.Errorf("the API answered %s, but its response broke off: %w", statusLine(resp), withoutURL(err))
 	}
 	var whole io.Reader = bytes.NewReader(r.data)
 	if r.partial {
-		whole = io.LimitReader(io.MultiReader(whole, resp.Body), int64(scanLimit(t.limit)))
+		whole = io.LimitReader(io.MultiReader(whole, resp.Body), int64(scanLimit(m.limit)))
 	}
-	if r, err = t.trimmed(r); err != nil {
+	if r, err = m.trimmed(r); err != nil {
 		return nil, fmt.Errorf("the API answered %s, but its response could not be trimmed: %w", statusLine(resp), err)
 	}
-	result, notes := &protocol.CallToolResult{}, t.headerNotes(resp)
-	cut := len(r.data) > t.limit
-	if cut || t.trims() {
-		notes = append(notes, t.pagingFields(whole, resp)...)
+	result, notes := &protocol.CallToolResult{}, m.route.headerNotes(resp)
+	cut := len(r.data) > m.limit
+	if cut || m.trims() {
+		notes = append(notes, m.route.pagingFields(whole, resp)...)
 	}
 	switch {
 	case len(r.data) == 0:
 		notes = append([]string{statusLine(resp)}, notes...)
 	case r.isText():
-		result.Content = append(result.Content, protocol.Text(r.text(t.limit)))
+		result.Content = append(result.Content, protocol.Text(r.text(m.limit)))
 		if cut {
-			notes = append(notes, t.cutNote(resp))
+			notes = append(notes, m.cutNote(resp))
 		}
 	case cut:
 		result.IsError = true
 		notes = append(notes, fmt.Sprintf("The API answered %s, but its %.100s response is over the limit of %d bytes.",
-			statusLine(resp), mediaType(r.contentType), t.limit))
+			statusLine(resp), mediaType(r.contentType), m.limit))
 	default:
-		result.Content = append(result.Content, r.binaryContent(t.info.Name))
+		result.Content = append(result.Content, r.binaryContent(m.name))
 	}
-	if t.info.OutputSchema != nil && !cut && json.Valid(r.data) {
-		result.StructuredContent = json.RawMessage(r.text(t.limit))
-	} else if t.info.OutputSchema != nil {
+	if m.structured && !cut && json.Valid(r.data) {
+		result.StructuredContent = json.RawMessage(r.text(m.limit))
+	} else if m.structured {
 		result.IsError = true
 		notes = append(notes, "The API answered "+statusLine(resp)+", but not with the whole JSON that the output schema describes.")
 	}
@@ -130,48 +94,37 @@ func (t *tool) result(resp *http.Response) (*protocol.CallToolResult, error) {
 }
 
 // cutNote does not tell the caller of a write to ask again, which would repeat the write.
-func (t *tool) cutNote(resp *http.Response) string {
+func (m *resultMaker) cutNote(resp *http.Response) string {
 	advice := "Ask for less."
-	if !reads(t.route.method) {
+	if !reads(m.route.method) {
 		advice = "The call itself succeeded, with " + statusLine(resp) + "."
 	}
-	return fmt.Sprintf("The response is incomplete: it was cut at %d bytes. %s", t.limit, advice)
+	return fmt.Sprintf("The response is incomplete: it was cut at %d bytes. %s", m.limit, advice)
 }
 
 // trimmed applies Operation.Keep and Operation.Trim. What they might have removed is
 // never returned in their place.
-func (t *tool) trimmed(r reply) (_ reply, err error) {
+func (m *resultMaker) trimmed(r reply) (_ reply, err error) {
 	switch {
-	case len(r.data) == 0 || !t.trims():
+	case len(r.data) == 0 || !m.trims():
 		return r, nil
 	case r.partial:
-		return r, fmt.Errorf("it is over %d bytes", scanLimit(t.limit))
-	case t.keep != nil && !json.Valid(r.data):
+		return r, fmt.Errorf("it is over %d bytes", scanLimit(m.limit))
+	case m.keep != nil && !json.Valid(r.data):
 		return r, fmt.Errorf("it is %.100s, and not valid JSON", mediaType(r.contentType))
-	case t.keep != nil:
-		r.data = t.keep.apply(r.data)
+	case m.keep != nil:
+		r.data = m.keep.apply(r.data)
 	}
-	if t.trim != nil {
-		r.data, err = t.trim(r.data)
+	if m.trim != nil {
+		r.data, err = m.trim(r.data)
 	}
 	return r, err
 }
 
-func (r reply) binaryContent(tool string) protocol.Content {
-	switch media := mediaType(r.contentType); {
-	case strings.HasPrefix(media, "image/"):
-		return protocol.Image(r.data, media)
-	case strings.HasPrefix(media, "audio/"):
-		return protocol.Audio(r.data, media)
-	default:
-		return protocol.Embed(protocol.ResourceContents{URI: "openapi://response/" + url.PathEscape(tool), MIMEType: media, Blob: r.data})
-	}
-}
-
 // failure reports an error status, or a redirect that was not followed.
-func (t *tool) failure(resp *http.Response) *protocol.CallToolResult {
-	lines := append([]string{statusLine(resp)}, t.headerNotes(resp)...)
-	limit := min(t.limit, maxErrorBytes)
+func (m *resultMaker) failure(resp *http.Response) *protocol.CallToolResult {
+	lines := append([]string{statusLine(resp)}, m.route.headerNotes(resp)...)
+	limit := min(m.limit, maxErrorBytes)
 	r, _ := readReply(resp, scanLimit(limit)) // The status matters more than the rest of the body.
 	redirect := resp.StatusCode < http.StatusBadRequest && resp.Header.Get("Location") != ""
 	switch {
@@ -187,14 +140,14 @@ func (t *tool) failure(resp *http.Response) *protocol.CallToolResult {
 	}
 	// A router answers an unknown path with 404, and some validating middleware with 400.
 	unknown := resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest
-	if unknown && t.basePath != "" && !t.sender.succeeded.Load() {
+	if unknown && m.basePath != "" && !m.succeeded.Load() {
 		lines = append(lines, fmt.Sprintf(`The OpenAPI document puts %s before each path. `+
-			`If the API is served without it, give this server a base URL whose path is "/".`, t.basePath))
+			`If the API is served without it, give this server a base URL whose path is "/".`, m.basePath))
 	}
 	// These are answers: where a download or an outcome is, or that nothing has changed.
-	answered := redirect && (reads(t.route.method) || resp.StatusCode == http.StatusSeeOther) || resp.StatusCode == http.StatusNotModified
+	answered := redirect && (reads(m.route.method) || resp.StatusCode == http.StatusSeeOther) || resp.StatusCode == http.StatusNotModified
 	return &protocol.CallToolResult{
 		Content: []protocol.Content{protocol.Text(strings.Join(lines, "\n"))},
-		IsError: !answered || t.info.OutputSchema != nil,
+		IsError: !answered || m.structured,
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -16,7 +15,6 @@ type sender struct {
 	client    *http.Client
 	clientFor func(context.Context) (*http.Client, error)
 	prepare   func(*http.Request) error
-	succeeded atomic.Bool // Some request has had a 2xx status, so the base URL is right.
 }
 
 func newSender(opts *Options) *sender {
@@ -71,9 +69,6 @@ func (s *sender) send(req *http.Request) (resp *http.Response, err error) {
 	}
 	if resp, err = guarded.Do(req); err != nil {
 		return nil, fmt.Errorf("the request to the API failed: %w", withoutURL(err))
-	}
-	if resp.StatusCode < http.StatusMultipleChoices {
-		s.succeeded.Store(true)
 	}
 	return resp, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,9 +15,6 @@ import (
 // ErrNoBaseURL means that the document does not say where the API is. Set
 // Options.BaseURL or Options.Handler.
 var ErrNoBaseURL = errors.New("the API's base URL is needed")
-
-// placeholder matches a variable of a server's URL or a parameter of a path.
-var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
 
 // servers decides the base URL of each operation.
 type servers struct {

@@ -3,9 +3,10 @@ package openapi
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pb33f/libopenapi/datamodel/low"
 )
 
 // A style is how a parameter's value is written, as OpenAPI defines it.
@@ -24,6 +25,14 @@ var (
 	// delimiters are by style, and by Swagger's collectionFormat.
 	delimiters = map[string]string{"spaceDelimited": " ", "pipeDelimited": "|", "ssv": " ", "tsv": "\t", "pipes": "|"}
 )
+
+// A styling is what a parameter or an encoding says about its style.
+type styling struct {
+	style, collectionFormat string
+	explode                 low.NodeReference[bool]
+	allowReserved           bool
+	nested                  string // As in style.
+}
 
 // in returns the style for a location, with that location's defaults.
 func (how styling) in(in location) style {
@@ -222,34 +231,4 @@ func joinPairs(pairs []pair, separator string) string {
 		written[i] = escapeBut(p.key, "$") + "=" + p.value
 	}
 	return strings.Join(written, separator)
-}
-
-// checkPathValue refuses a value that would lead to another path, even on a server
-// that unescapes a path before it cleans it.
-func checkPathValue(v value) error {
-	for _, m := range membersOf(v) {
-		if m.value.Kind() == '[' { // Swagger writes its items as plain text too.
-			if err := checkPathValue(m.value); err != nil {
-				return err
-			}
-		}
-	}
-	texts := []string{textOf(v)}
-	if members := membersOf(v); len(members) > 0 {
-		texts = nil
-		for _, m := range members {
-			if texts = append(texts, textOf(m.value)); v.Kind() == '{' {
-				texts = append(texts, m.key)
-			}
-		}
-	} else if isComposite(v) {
-		texts = []string{""}
-	}
-	for _, text := range texts {
-		segments := strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' })
-		if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
-			return fmt.Errorf(`it is part of the path, so it cannot be empty or have "." or ".." as a segment; got %.100s`, v)
-		}
-	}
-	return nil
 }

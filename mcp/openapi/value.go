@@ -39,6 +39,18 @@ func membersOf(v value) []member {
 	return members
 }
 
+// itemsOf returns the items of a list, or any other value alone.
+func itemsOf(v value) []value {
+	if v.Kind() != '[' {
+		return []value{v}
+	}
+	var items []value
+	for _, m := range membersOf(v) {
+		items = append(items, m.value)
+	}
+	return items
+}
+
 func isComposite(v value) bool { return v.Kind() == '{' || v.Kind() == '[' }
 
 // textOf returns a string's content, "" for null, and the JSON of anything else.

@@ -1,0 +1,102 @@
+package openapi
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A routeReader reads the routes of one document.
+type routeReader struct {
+	doc         *document
+	schemas     *schemaReader
+	servers     *servers
+	credentials credentials
+}
+
+func (rr *routeReader) read(e *endpoint) (*route, error) {
+	switch {
+	case !e.operation.isObject():
+		return nil, e.operation.errorf("an operation must be an object")
+	case e.operation.get("$ref").exists():
+		return nil, e.operation.errorf("an operation cannot be a $ref; bundle the files into one")
+	case e.method == "TRACE":
+		return nil, errors.New("TRACE is not served, since its response would show the API's credentials")
+	}
+	base, err := rr.servers.baseURL(e)
+	if err != nil {
+		return nil, err
+	}
+	r := &route{method: e.method, base: base, accept: rr.doc.accept(e), credentials: rr.credentials}
+	parameters, err := rr.doc.parameters(e)
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range []location{inPath, inQuery, inHeader, inCookie} {
+		for _, p := range parameters {
+			if location(p.in) == in && r.arguments.parameter(in, p.name) == nil {
+				r.arguments = append(r.arguments, p.argument(in, rr.schemas, rr.credentials))
+			}
+		}
+	}
+	r.readTemplate(e.path)
+	b := bodyReader{doc: rr.doc, schemas: rr.schemas, credentials: rr.credentials}
+	if err := b.read(e, parameters); err != nil {
+		return nil, err
+	}
+	r.body, r.arguments = b.body, append(r.arguments, b.arguments...)
+	for _, a := range r.arguments {
+		if a.in == inHeader && !headerName.MatchString(a.key) {
+			return nil, e.operation.errorf("%q cannot be the name of a header", a.key)
+		}
+		if a.style.name == "" {
+			a.style = formStyle
+		} else if !a.style.allowedIn(a.in) {
+			return nil, e.operation.errorf("%s %q cannot have the style %q", a.in, a.key, a.style.name)
+		}
+	}
+	nameArguments(r.arguments)
+	return r, nil
+}
+
+var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+
+// readTemplate splits a document's path into the route's path and query, and makes
+// the path arguments agree with its placeholders.
+func (r *route) readTemplate(written string) {
+	written, _, _ = strings.Cut(written, "#") // Documents use a fragment to list one path twice.
+	path, query, _ := strings.Cut(written, "?")
+	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return pair == "" || r.arguments.parameter(inQuery, key) != nil && placeholder.MatchString(pair)
+	})
+	used := map[*argument]bool{}
+	escapeTemplate := func(template string) string {
+		var out strings.Builder
+		keys := placeholder.FindAllString(template, -1)
+		for i, literal := range placeholder.Split(template, -1) {
+			out.WriteString(escapeLiteral(literal))
+			if i < len(keys) {
+				a := r.pathArgument(strings.Trim(keys[i], "{}"))
+				used[a] = true
+				out.WriteString("{" + a.key + "}")
+			}
+		}
+		return out.String()
+	}
+	r.path = escapeTemplate("/" + strings.TrimPrefix(path, "/"))
+	r.query = escapeTemplate(strings.Join(pairs, "&"))
+	r.arguments = slices.DeleteFunc(r.arguments, func(a *argument) bool { return a.in == inPath && !used[a] })
+}
+
+// pathArgument returns the argument of a placeholder, and adds one if none is declared.
+func (r *route) pathArgument(key string) *argument {
+	a := cmp.Or(r.arguments.parameter(inPath, key), r.arguments.parameter(inPath, strings.Trim(key, "+*")))
+	if a == nil {
+		a = &argument{key: key, in: inPath, required: true, style: simpleStyle, schema: &schema{types: typeString}}
+		r.arguments = append(r.arguments, a)
+	}
+	return a
+}
