@@ -19,13 +19,16 @@ func greet(_ context.Context, in greetIn) (string, error) {
 	return "Hello, " + in.Name + "!", nil
 }
 
-func main() {
+func newServer() *mcp.Server {
 	srv := mcp.NewServer("hello", "1.0.0", nil)
 	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "greet", Description: "Greet someone."}, greet))
+	return srv
+}
 
+func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := srv.Run(ctx, nil); err != nil {
+	if err := newServer().Run(ctx, nil); err != nil {
 		log.Fatal(err)
 	}
 }
