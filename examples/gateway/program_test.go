@@ -162,6 +162,20 @@ func TestAuditLinesAndLimits(t *testing.T) {
 	}
 }
 
+func TestTheRateIsCountedOverAllRoutes(t *testing.T) {
+	g := startGateway(t, oneChild(fileKeys+`, "limits": {"requestsPerSecond": 0.001, "burst": 6}`))
+	all, scoped := g.connect("/mcp", "ada-0123456789ab"), g.connect("/mcp/a", "ada-0123456789ab")
+	for range 6 {
+		call(t, all, "a__pid", nil)
+	}
+	if got := call(t, scoped, "pid", nil); !refused(got) {
+		t.Errorf("got %s", got)
+	}
+	if got := call(t, g.connect("/mcp/a", "bo-0123456789abc"), "pid", nil); refused(got) {
+		t.Errorf("another caller got %s", got)
+	}
+}
+
 func TestARouteMayEndInASlash(t *testing.T) {
 	g := startGateway(t, `{"mcpServers": {"a": `+child("")+`}}`)
 	if got := call(t, g.connect("/mcp/", ""), "a__delete_all", nil) + call(t, g.connect("/mcp/a/", ""), "delete_all", nil); got != "deleteddeleted" {

@@ -78,7 +78,8 @@ func (t *tuning) options() *gateway.Options {
 	if l.RequestsPerSecond > 0 {
 		// Connecting and listing take several requests at once.
 		burst := cmp.Or(l.Burst, int(min(max(10, math.Ceil(l.RequestsPerSecond)), math.MaxInt32)))
-		opts.Server.Middleware = []mcp.Middleware{mcp.RateLimit(l.RequestsPerSecond, burst)}
+		limit := mcp.RateLimit(l.RequestsPerSecond, burst) // One for all the servers, so that a caller has one rate.
+		opts.Setup = func(srv *mcp.Server) { srv.Use(limit) }
 	}
 	return opts
 }
