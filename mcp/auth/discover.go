@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/tenon/tenon/internal/oauthx/fetch"
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/jwks"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
@@ -26,7 +25,7 @@ type keySource struct {
 
 func newKeySource(issuer string, opts *Options) *keySource {
 	s := &keySource{issuer: issuer, client: *cmp.Or(opts.Client, http.DefaultClient)}
-	s.locations = oauthurl.MetadataLocations(forTenant(issuer, anyTenant))
+	s.locations = discovery.Locations(forTenant(issuer, anyTenant))
 	if location := opts.MetadataURLs[issuer]; location != "" {
 		s.locations = []string{location}
 	}
@@ -64,26 +63,21 @@ func (s *keySource) fetch(ctx context.Context) ([]jwks.Key, error) {
 	return jwks.Fetch(ctx, &s.client, location)
 }
 
-// discover returns the URL of the key set, trying the specification's places in
-// its order.
+// discover returns the URL of the key set.
 func (s *keySource) discover(ctx context.Context) (string, error) {
-	var faults []error
-	for _, location := range s.locations {
-		var found struct {
-			Issuer string `json:"issuer"`
-			Keys   string `json:"jwks_uri"`
-		}
-		err := fetch.JSON(ctx, &s.client, location, fetch.MediaJSON, &found)
-		switch {
-		case err != nil:
-		case found.Issuer != s.issuer:
-			err = fmt.Errorf("%s names the issuer %.200q, which Options.Issuers must match exactly", location, found.Issuer)
-		case found.Keys == "":
-			err = fmt.Errorf("%s has no jwks_uri", location)
-		default:
-			return found.Keys, nil
-		}
-		faults = append(faults, err)
+	type metadata struct {
+		Keys string `json:"jwks_uri"`
 	}
-	return "", errors.Join(faults...)
+	search := discovery.Search{Get: discovery.Via(&s.client), Locations: s.locations}
+	issuer := discovery.Issuer{Name: s.issuer, Hint: ", which Options.Issuers must match exactly"}
+	found, err := discovery.Metadata(ctx, search, issuer, func(m *metadata) error {
+		if m.Keys == "" {
+			return errors.New("has no jwks_uri")
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return found.Keys, nil
 }

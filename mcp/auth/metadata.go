@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -49,7 +50,7 @@ func newMetadata(opts *Options) metadata {
 func advertisedIssuers(opts *Options) []string {
 	var all []string
 	for _, issuer := range opts.Issuers {
-		base, ok := strings.CutSuffix(opts.MetadataURLs[issuer], "/.well-known/openid-configuration")
+		base, ok := strings.CutSuffix(opts.MetadataURLs[issuer], discovery.OpenIDPath)
 		if !ok || base == strings.TrimSuffix(issuer, "/") {
 			base = forTenant(issuer, anyTenant)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/tenon/tenon/internal/oauthx/fetch"
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -71,7 +71,7 @@ func (p *provider) discover(ctx context.Context) (*endpoints, error) {
 }
 
 func (p *provider) fetchEndpoints(ctx context.Context) (*endpoints, error) {
-	var found struct {
+	type openIDMetadata struct {
 		Issuer      string   `json:"issuer"`
 		Auth        string   `json:"authorization_endpoint"`
 		Token       string   `json:"token_endpoint"`
@@ -81,11 +81,11 @@ func (p *provider) fetchEndpoints(ctx context.Context) (*endpoints, error) {
 		AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
 	}
 	base := strings.TrimSuffix(p.Issuer, "/")
-	if err := fetch.JSON(ctx, &p.web, base+"/.well-known/openid-configuration", fetch.MediaJSON, &found); err != nil {
+	search := discovery.Search{Get: discovery.Via(&p.web), Locations: []string{base + discovery.OpenIDPath}}
+	issuer := discovery.Issuer{Name: p.Issuer, IgnoreSlash: true, Hint: ", which Provider.Issuer must match"}
+	found, err := discovery.Metadata[openIDMetadata](ctx, search, issuer, nil)
+	if err != nil {
 		return nil, err
-	}
-	if strings.TrimSuffix(found.Issuer, "/") != base {
-		return nil, fmt.Errorf("it calls itself %.200q, which Provider.Issuer must match", found.Issuer)
 	}
 	if err := checkEndpoints(strings.HasPrefix(base, "http:"), found.Auth, found.Token, found.Keys, cmp.Or(found.UserInfo, found.Token)); err != nil {
 		return nil, fmt.Errorf("among its endpoints: %w", err)

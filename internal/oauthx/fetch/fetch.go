@@ -14,7 +14,8 @@ import (
 // MediaJSON is what most documents are asked for as.
 const MediaJSON = "application/json"
 
-const maxJSONBytes = 1 << 20
+// MaxJSONBytes bounds an issuer's document.
+const MaxJSONBytes = 1 << 20
 
 // A StatusError is a response other than 200.
 type StatusError struct {
@@ -53,7 +54,7 @@ func Body(ctx context.Context, web *http.Client, url, accept string, limit int) 
 
 // JSON decodes a document of at most 1 MiB.
 func JSON(ctx context.Context, web *http.Client, url, accept string, into any) error {
-	body, _, err := Body(ctx, web, url, accept, maxJSONBytes)
+	body, _, err := Body(ctx, web, url, accept, MaxJSONBytes)
 	if err != nil {
 		return err
 	}

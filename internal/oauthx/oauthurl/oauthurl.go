@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -70,12 +69,4 @@ func Origin(u *url.URL) string { return Canonical(u.Scheme + "://" + u.Host) }
 func Split(identifier string) (origin, path string) {
 	u, _ := url.Parse(identifier)
 	return u.Scheme + "://" + u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
-}
-
-// MetadataLocations returns where a checked issuer's metadata may be, in the order
-// that the specification has them tried.
-func MetadataLocations(issuer string) []string {
-	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
-	origin, path := Split(issuer)
-	return slices.Compact([]string{origin + oauth + path, origin + openID + path, origin + path + openID})
 }

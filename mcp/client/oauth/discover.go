@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -51,9 +50,6 @@ type provider struct {
 	guessed        bool // There is no metadata at all, so the endpoints are the defaults of 2025-03-26.
 }
 
-// errNoDocument means that a document is absent, and not merely out of reach.
-var errNoDocument = errors.New("no metadata")
-
 // discover finds the server's authorization server. Among several, it prefers the
 // one in use.
 func (t *Transport) discover(ctx context.Context, metadataURL, inUse string) (*provider, error) {
@@ -63,8 +59,8 @@ func (t *Transport) discover(ctx context.Context, metadataURL, inUse string) (*p
 	if metadataURL != "" {
 		locations = slices.Compact(slices.Insert(locations, 0, metadataURL))
 	}
-	found, err := fetchFirst(ctx, t.network, locations, func(m *resourceMetadata) bool { return m.Resource != "" || m.Issuers != nil })
-	if errors.Is(err, errNoDocument) && metadataURL == "" {
+	found, err := discovery.Document(ctx, t.network.probe(locations), func(m *resourceMetadata) bool { return m.Resource != "" || m.Issuers != nil })
+	if errors.Is(err, discovery.ErrNoDocument) && metadataURL == "" {
 		return t.discoverLegacy(ctx)
 	}
 	if err != nil {
@@ -84,7 +80,7 @@ func (t *Transport) discover(ctx context.Context, metadataURL, inUse string) (*p
 	}
 	var faults []error
 	for _, issuer := range issuers {
-		p, err := t.fetchProvider(ctx, issuer)
+		p, err := t.fetchProvider(ctx, discovery.Issuer{Name: issuer})
 		if err == nil {
 			p.resource, p.resourceScopes, p.metadataURL = found.Resource, found.Scopes, metadataURL
 			p.offersDPoP = found.RequiresDPoP || slices.Contains(found.ProofAlgorithms, string(proofAlgorithm))
@@ -99,8 +95,8 @@ func (t *Transport) discover(ctx context.Context, metadataURL, inUse string) (*p
 // its metadata is optional.
 func (t *Transport) discoverLegacy(ctx context.Context) (*provider, error) {
 	// Servers differ in whether the origin ends with a slash.
-	p, err := t.fetchProvider(ctx, cmp.Or(t.opts.Issuer, t.origin), cmp.Or(t.opts.Issuer, t.origin+"/"))
-	if errors.Is(err, errNoDocument) && cmp.Or(t.opts.Issuer, t.origin) == t.origin {
+	p, err := t.fetchProvider(ctx, discovery.Issuer{Name: cmp.Or(t.opts.Issuer, t.origin), IgnoreSlash: t.opts.Issuer == ""})
+	if errors.Is(err, discovery.ErrNoDocument) && cmp.Or(t.opts.Issuer, t.origin) == t.origin {
 		p, err = &provider{
 			Issuer: t.origin, AuthorizationURL: t.origin + "/authorize", TokenURL: t.origin + "/token", RegistrationURL: t.origin + "/register",
 			ChallengeMethods: []string{"S256"}, network: t.network, guessed: true,
@@ -113,21 +109,17 @@ func (t *Transport) discoverLegacy(ctx context.Context) (*provider, error) {
 	return p, nil
 }
 
-// fetchProvider fetches the metadata of issuer, which must name it or an alias.
-func (t *Transport) fetchProvider(ctx context.Context, issuer string, aliases ...string) (*provider, error) {
-	if err := oauthurl.CheckIdentifier(issuer); err != nil {
+func (t *Transport) fetchProvider(ctx context.Context, issuer discovery.Issuer) (*provider, error) {
+	if err := oauthurl.CheckIdentifier(issuer.Name); err != nil {
 		return nil, fmt.Errorf("the server's issuer: %w", err)
 	}
 	network := t.network
-	if issuer == t.opts.Issuer {
-		network = network.trusting(issuer)
+	if issuer.Name == t.opts.Issuer {
+		network = network.trusting(issuer.Name)
 	}
-	p, err := fetchFirst(ctx, network, oauthurl.MetadataLocations(issuer), func(p *provider) bool { return p.Issuer != "" || p.TokenURL != "" })
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("finding the metadata of %.200q: %w", issuer, err)
-	case p.Issuer != issuer && !slices.Contains(aliases, p.Issuer):
-		return nil, fmt.Errorf("the metadata of %.200q names another issuer, %.200q", issuer, p.Issuer)
+	p, err := discovery.Metadata[provider](ctx, network.probe(discovery.Locations(issuer.Name)), issuer, nil)
+	if err != nil {
+		return nil, fmt.Errorf("finding the metadata of %.200q: %w", issuer.Name, err)
 	}
 	p.network = network
 	if _, err := p.checkEndpoint("token_endpoint", p.TokenURL); err != nil {
@@ -145,30 +137,6 @@ func (p *provider) checkEndpoint(name, endpoint string) (*url.URL, error) {
 		return nil, fmt.Errorf("the %s of %s: %w", name, p.Issuer, err)
 	}
 	return u, nil
-}
-
-// fetchFirst returns the first document that is found. Sites answer unknown paths
-// in many ways, a 200 among them, so isDocument says whether a reply is one.
-func fetchFirst[T any](ctx context.Context, n *network, locations []string, isDocument func(*T) bool) (*T, error) {
-	var fault error
-	for _, location := range locations {
-		status, body, err := n.fetch(ctx, location, nil)
-		if err != nil {
-			return nil, err
-		}
-		switch document := new(T); {
-		case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
-			fault = cmp.Or(fault, fmt.Errorf("%.200q answered %d", location, status))
-		case status != http.StatusOK || !jsonx.IsObject(body):
-		default:
-			if err := jsonx.Unmarshal(body, document); err != nil {
-				fault = cmp.Or(fault, fmt.Errorf("reading %.200q: %w", location, err))
-			} else if isDocument(document) {
-				return document, nil
-			}
-		}
-	}
-	return nil, cmp.Or(fault, fmt.Errorf("%w at %.200q", errNoDocument, locations))
 }
 
 // covers reports whether resource is the canonical URL endpoint, or a parent of it.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -119,6 +120,12 @@ func limitedClient(transport http.RoundTripper) *http.Client {
 		}
 		return nil
 	}}
+}
+
+// probe returns a search that tells an absent document from an outage.
+func (n *network) probe(locations []string) discovery.Search {
+	get := func(ctx context.Context, location string) (int, []byte, error) { return n.fetch(ctx, location, nil) }
+	return discovery.Search{Get: get, Locations: locations, Probe: true}
 }
 
 // fetch sends a GET, or a POST if there is a JSON body.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -91,8 +92,8 @@ func (t *Transport) revoke(ctx context.Context, g *grant) error {
 	if token == "" {
 		return nil
 	}
-	p, err := t.fetchProvider(ctx, g.Issuer)
-	if errors.Is(err, errNoDocument) || err == nil && p.RevocationURL == "" {
+	p, err := t.fetchProvider(ctx, discovery.Issuer{Name: g.Issuer})
+	if errors.Is(err, discovery.ErrNoDocument) || err == nil && p.RevocationURL == "" {
 		return nil
 	}
 	if err == nil {
