@@ -14,33 +14,40 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
+// An answerer answers a server's questions with [Options.Answer].
+type answerer struct {
+	ask        func(context.Context, protocol.InputRequest) (any, error)
+	declared   *protocol.ClientCapabilities
+	undeclared bool // Questions that were not declared are asked too.
+}
+
 // answerAll answers one round's questions, in the order of their keys. declared is
 // nil unless the call had capabilities of its own.
-func (c *Client) answerAll(ctx context.Context, questions map[string]protocol.InputRequest, declared *protocol.ClientCapabilities) (protocol.Fields, error) {
+func (a *answerer) answerAll(ctx context.Context, questions map[string]protocol.InputRequest, declared *protocol.ClientCapabilities) (protocol.Fields, error) {
 	if len(questions) == 0 {
 		return nil, nil
 	}
 	answers := protocol.Fields{}
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
 		var err error
-		if answers[key], err = c.answer(ctx, questions[key], declared); err != nil {
+		if answers[key], err = a.answer(ctx, questions[key], declared); err != nil {
 			return nil, fmt.Errorf("answering %.100q: %w", key, err)
 		}
 	}
 	return answers, nil
 }
 
-func (c *Client) answer(ctx context.Context, q protocol.InputRequest, declared *protocol.ClientCapabilities) (json.RawMessage, error) {
+func (a *answerer) answer(ctx context.Context, q protocol.InputRequest, declared *protocol.ClientCapabilities) (json.RawMessage, error) {
 	known := q.Method == protocol.MethodElicit || q.Method == protocol.MethodCreateMessage || q.Method == protocol.MethodListRoots
-	if !known || c.opts.Answer == nil {
+	if !known || a.ask == nil {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "this client does not answer %.100q", q.Method)
 	}
-	if !c.opts.AnswerUndeclared {
-		if err := checkDeclared(q, cmp.Or(declared, &c.opts.Capabilities)); err != nil {
+	if !a.undeclared {
+		if err := checkDeclared(q, cmp.Or(declared, a.declared)); err != nil {
 			return nil, err
 		}
 	}
-	value, err := c.opts.Answer(ctx, q)
+	value, err := a.ask(ctx, q)
 	if err != nil {
 		return nil, err
 	}

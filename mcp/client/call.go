@@ -6,44 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/jsonrpc"
-	"github.com/tenon/tenon/mcp/client/internal/loose"
 	"github.com/tenon/tenon/protocol"
 )
-
-// CallTool calls a tool. args is nil, raw JSON, or anything that encoding/json
-// writes as an object. A tool's own failure is a result with IsError, not an
-// error. The client lists the tools if it must, to learn which arguments go in
-// headers, or that a tool needs the tasks of 2025-11-25. It runs such a tool as a
-// task, and waits for it. opts may be nil.
-func (c *Client) CallTool(ctx context.Context, name string, args any, opts *CallOptions) (*protocol.CallToolResult, error) {
-	encoded, err := encode(args)
-	if err != nil {
-		return nil, fmt.Errorf("arguments of %q: %w", name, err)
-	}
-	params := jsonx.Begin(make([]byte, 0, len(name)+len(encoded)+32))
-	params.String("name", name)
-	params.Encoded("arguments", encoded)
-	send := call[protocol.CallToolResult]
-	tool := c.tools.get(name)
-	if tool == nil && c.Server().hasLegacyTasks() { // Such servers have no one way to refuse a plain call.
-		tool = c.lookUp(ctx, name)
-	}
-	if tool != nil && tool.needsLegacyTask {
-		params.Encoded("task", []byte("{}"))
-		send = callAsLegacyTask
-	}
-	raw, _ := params.End()
-	result, err := send(ctx, c, protocol.MethodCallTool, raw, opts)
-	if err == nil && jsonx.IsAbsent(result.StructuredContent) && !c.Server().Version.Has(protocol.AnySchema) {
-		result.StructuredContent = nil // Null is a value only where a schema can allow it.
-	}
-	return result, err
-}
 
 // ReadResource reads a resource. opts may be nil.
 func (c *Client) ReadResource(ctx context.Context, uri string, opts *CallOptions) (*protocol.ReadResourceResult, error) {
@@ -124,7 +91,7 @@ func (c *Client) rounds(ctx context.Context, method string, params []byte, given
 			return raw, err
 		}
 		opts.Input.RequestState, opts.EmptyState = needs.Result.RequestState, needs.EmptyState
-		if opts.Input.InputResponses, err = c.answerAll(ctx, needs.Result.InputRequests, opts.Capabilities); err != nil {
+		if opts.Input.InputResponses, err = c.answerer.answerAll(ctx, needs.Result.InputRequests, opts.Capabilities); err != nil {
 			return nil, err
 		}
 	}
@@ -147,88 +114,4 @@ func unfinished(method string, raw []byte) error {
 		return cmp.Or(decode(method, raw, e.Task), error(e))
 	}
 	return fmt.Errorf("the result of %s has the unknown type %.40q", method, kind)
-}
-
-// encode returns a caller's value as a JSON object on one line.
-func encode(v any) (object []byte, err error) {
-	if raw, ok := v.(json.RawMessage); !ok {
-		if object, err = json.Marshal(v); err == nil {
-			object, err = schema.WithDates(object, v)
-		}
-	} else if len(raw) > 0 {
-		object, err = jsonx.AppendRaw(nil, raw)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case jsonx.IsAbsent(object):
-		return []byte("{}"), nil
-	case !jsonx.IsObject(object):
-		return nil, fmt.Errorf("want a JSON object, got %.40s", object)
-	}
-	return object, nil
-}
-
-func decode(method string, raw []byte, result any) error {
-	if result == nil {
-		return nil
-	}
-	err := loose.Unmarshal(raw, result, func(data []byte, into any) error {
-		if own, ok := into.(json.Unmarshaler); ok {
-			return own.UnmarshalJSON(data)
-		}
-		return json.Unmarshal(data, into)
-	})
-	if err != nil {
-		return fmt.Errorf("malformed result of %s: %w", method, err)
-	}
-	return nil
-}
-
-// decorate adds _meta and a round's input to params.
-func (c *Client) decorate(v protocol.Version, id jsonrpc.ID, params []byte, opts *CallOptions) ([]byte, error) {
-	meta := protocol.Fields{}
-	o := jsonx.Begin(make([]byte, 0, len(params)+256))
-	for key, value := range jsonx.Members(params) {
-		if string(key) != "_meta" {
-			o.Member(key, value)
-			continue
-		}
-		for key, value := range jsonx.Members(value) {
-			meta[string(key)] = value
-		}
-	}
-	if opts.Input.InputResponses != nil {
-		o.Value("inputResponses", opts.Input.InputResponses)
-	}
-	if opts.Input.RequestState != "" || opts.EmptyState {
-		o.String("requestState", opts.Input.RequestState)
-	}
-
-	maps.Copy(meta, opts.Meta)
-	if opts.OnProgress != nil {
-		meta[protocol.MetaProgressToken] = json.RawMessage(id.String())
-	}
-	if v.Has(protocol.Stateless) {
-		meta[protocol.MetaProtocolVersion] = jsonx.AppendString(nil, v)
-		meta[protocol.MetaClientInfo] = c.info
-		meta[protocol.MetaClientCapabilities] = c.capabilities
-		if opts.Capabilities != nil {
-			var err error
-			if meta[protocol.MetaClientCapabilities], err = jsonx.Marshal(opts.Capabilities); err != nil {
-				return nil, fmt.Errorf("encoding CallOptions.Capabilities: %w", err)
-			}
-		}
-		if level := cmp.Or(opts.LogLevel, c.opts.LogLevel); level != "" {
-			meta[protocol.MetaLogLevel] = jsonx.AppendString(nil, level)
-		}
-	}
-	if len(meta) > 0 {
-		o.Key("_meta")
-		inner := jsonx.Begin(o.Buf)
-		inner.Fields(meta)
-		buf, err := inner.End()
-		o.Keep("_meta", buf, err)
-	}
-	return o.End()
 }

@@ -39,7 +39,7 @@ type Command struct {
 	Stderr io.Writer
 }
 
-func (c Command) open(_ context.Context, s *session) (link, error) {
+func (c Command) open(_ context.Context, opts linkOptions) (link, error) {
 	if _, err := os.Stat(c.Dir); c.Dir != "" && err != nil { // Start would blame the program.
 		return nil, lost(fmt.Errorf("the directory to run %s in: %w", c.Path, err))
 	}
@@ -70,7 +70,7 @@ func (c Command) open(_ context.Context, s *session) (link, error) {
 	}
 	p := &process{cmd: cmd, group: g, stdout: stdout, exited: make(chan struct{}), groupEnded: make(chan struct{})}
 	// The server may write until it exits, so stdout outlives the stream.
-	lines, longest := clip(struct{ io.Reader }{stdout}, s.client.opts.MaxMessageBytes)
+	lines, longest := clip(struct{ io.Reader }{stdout}, opts.limit)
 	p.Stream = jsonrpc.NewLineStream(lines, stdin, &jsonrpc.LineOptions{MaxMessageBytes: longest})
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome.
@@ -81,7 +81,7 @@ func (c Command) open(_ context.Context, s *session) (link, error) {
 		g.end()
 		close(p.groupEnded)
 	}()
-	return newStreamLink(s, p), nil
+	return newStreamLink(p, &waitlist{log: opts.log}, opts), nil
 }
 
 // program returns the file that Env's PATH gives for Path, or else Path.

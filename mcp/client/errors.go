@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
@@ -44,6 +45,33 @@ func (e *Error) Error() string {
 
 func serverError(e *jsonrpc.Error) *Error {
 	return &Error{Code: e.Code, Message: e.Message, Data: e.Data}
+}
+
+// supported returns the revisions that an unsupported-version error lists.
+func supported(err error) []protocol.Version {
+	var data protocol.UnsupportedVersionData
+	if e, ok := errors.AsType[*Error](err); ok && e.Code == protocol.CodeUnsupportedVersion {
+		_ = jsonx.Unmarshal(e.Data, &data) // Without it, nothing is offered.
+	}
+	return data.Supported
+}
+
+// modern reports whether only a modern server refuses like this.
+func (e *Error) modern() bool {
+	return e.Code == protocol.CodeHeaderMismatch || e.Code == protocol.CodeMissingCapability || len(supported(e)) > 0
+}
+
+// hidesEra reports a refusal that came before the request was looked at, so that
+// falling back would take a modern server for a legacy one.
+func (e *Error) hidesEra() bool {
+	switch e.Status {
+	case http.StatusUnauthorized, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	case http.StatusForbidden:
+		return e.Header.Get("WWW-Authenticate") != "" // The token lacks a scope.
+	}
+	return e.Status/100 == 3
 }
 
 // An InputRequiredError reports that the server wants the call again, with

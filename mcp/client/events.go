@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tenon/tenon/internal/httpx/sse"
@@ -38,46 +39,55 @@ func (p *position) pause(failures int) time.Duration {
 	return max(retry, min(min(retry, maxBackoff)<<min(failures, 10), maxBackoff))
 }
 
-func isMessage(e sse.Event) bool { return len(e.Data) > 0 && (e.Name == "" || e.Name == "message") }
+// An eventReader reads and resumes the event streams of Streamable HTTP: those of
+// calls, and the session's own.
+type eventReader struct {
+	session    *httpSession
+	dispatcher *dispatcher
+	limit      int
 
-// readEvents dispatches a stream's messages until the reply to id, or an error.
-func (l *httpLink) readEvents(ctx context.Context, id jsonrpc.ID, resp *http.Response, at *position) (*jsonrpc.Message, error) {
-	events := sse.NewReader(resp.Body, l.limit)
+	listening sync.Once
+	opened    <-chan struct{} // Set by listening.
+}
+
+// read dispatches a stream's messages until the reply to id, or an error.
+func (r *eventReader) read(ctx context.Context, id jsonrpc.ID, resp *http.Response, at *position) (*jsonrpc.Message, error) {
+	events := sse.NewReader(resp.Body, r.limit)
 	events.LastID, events.Retry = at.lastID, at.retry
 	for {
 		e, err := events.Next()
 		at.lastID, at.retry = events.LastID, events.Retry
 		if errors.Is(err, sse.ErrTooLarge) {
-			return nil, tooLarge(l.limit)
+			return nil, tooLarge(r.limit)
 		} else if err != nil {
 			return nil, lost(fmt.Errorf("the stream ended before the reply: %s", err.Error()))
 		}
 		if isMessage(e) {
-			if reply, err := l.receive(ctx, id, e.Data); reply != nil || err != nil {
+			if reply, err := r.dispatcher.receive(ctx, id, e.Data); reply != nil || err != nil {
 				return reply, err
 			}
 		}
 	}
 }
 
-// awaitEvent reads a call's stream, resuming a legacy one that has event ids.
-func (l *httpLink) awaitEvent(ctx context.Context, v protocol.Version, id jsonrpc.ID, resp *http.Response) (json.RawMessage, error) {
+// await reads a call's stream, resuming a legacy one that has event ids.
+func (r *eventReader) await(ctx context.Context, v protocol.Version, id jsonrpc.ID, resp *http.Response) (json.RawMessage, error) {
 	at := position{retry: defaultRetry}
-	reply, err := l.readEvents(ctx, id, resp, &at)
+	reply, err := r.read(ctx, id, resp, &at)
 	resumable := v.Has(protocol.Handshake)
 	for failures := 0; resumable && at.lastID != "" && errors.Is(err, jsonrpc.ErrClosed) && failures < maxResumes; {
 		if err := sleep(ctx, at.pause(0)); err != nil {
 			return nil, err
 		}
 		failures++
-		if resp, err = l.get(ctx, &at); err == nil {
+		if resp, err = r.session.get(ctx, at.lastID); err == nil {
 			failures = 0 // A server may be polled for as long as the call takes.
-			reply, err = l.readEvents(ctx, id, resp, &at)
+			reply, err = r.read(ctx, id, resp, &at)
 			discard(resp)
 		} else if !errors.Is(err, jsonrpc.ErrClosed) {
 			e, refused := errors.AsType[*Error](err)
 			if refused && e.Status == http.StatusNotFound {
-				l.session.end(ErrSessionExpired)
+				r.session.life.end(ErrSessionExpired)
 			}
 			resumable = refused && e.Status >= http.StatusTooManyRequests
 			// The call was accepted, so this must not pass for a refusal of it.
@@ -90,54 +100,34 @@ func (l *httpLink) awaitEvent(ctx context.Context, v protocol.Version, id jsonrp
 	return outcome(reply)
 }
 
-var errNoStream = errors.New("the answer to a GET is no event stream")
-
-// get opens a legacy stream at a position.
-func (l *httpLink) get(ctx context.Context, at *position) (*http.Response, error) {
-	header := l.legacy.Load().Clone()
-	if at.lastID != "" {
-		header.Set("Last-Event-ID", at.lastID)
-	}
-	return l.openStream(ctx, header)
-}
-
-func (w *web) openStream(ctx context.Context, header http.Header) (*http.Response, error) {
-	resp, err := w.do(ctx, http.MethodGet, w.url.Load(), header, nil)
-	if err == nil && !isEventStream(resp) {
-		discard(resp)
-		return nil, errNoStream
-	}
-	return resp, err
-}
-
-func (l *httpLink) listen() <-chan struct{} {
-	l.listening.Do(func() {
-		tried, done := context.WithTimeout(l.session.ctx, headerWait)
-		l.opened = tried.Done()
-		go l.keepListening(done)
+func (r *eventReader) listen() <-chan struct{} {
+	r.listening.Do(func() {
+		tried, done := context.WithTimeout(r.session.life.ctx, headerWait)
+		r.opened = tried.Done()
+		go r.keepListening(done)
 	})
-	return l.opened
+	return r.opened
 }
 
 // keepListening holds the session's own stream open, if the server has one.
-func (l *httpLink) keepListening(tried func()) {
-	ctx := l.session.ctx
+func (r *eventReader) keepListening(tried func()) {
+	ctx := r.session.life.ctx
 	at := position{retry: defaultRetry}
 	for failures, offered := 0, false; ; failures++ {
-		resp, err := l.get(ctx, &at)
+		resp, err := r.session.get(ctx, at.lastID)
 		tried()
 		e, refused := errors.AsType[*Error](err)
 		switch {
 		case err == nil:
 			failures, offered = 0, true
-			if _, err := l.readEvents(ctx, jsonrpc.ID{}, resp, &at); errors.Is(err, jsonrpc.ErrTooLarge) {
+			if _, err := r.read(ctx, jsonrpc.ID{}, resp, &at); errors.Is(err, jsonrpc.ErrTooLarge) {
 				at.lastID = "" // Resuming would bring the same message.
 			}
 			discard(resp)
 		case refused && e.Status == http.StatusNotFound && offered:
-			l.session.end(ErrSessionExpired)
+			r.session.life.end(ErrSessionExpired)
 		case refused && e.Status == http.StatusBadRequest && offered:
-			l.session.end(lost(err))
+			r.session.life.end(lost(err))
 		case errors.Is(err, errNoStream), refused && e.Status < 500 && !e.hidesEra() && !offered:
 			return
 		}

@@ -17,27 +17,27 @@ import (
 // and its first event says where to POST.
 type legacySSE struct {
 	*web
-	session  *session
-	link     *streamLink
+	life     lifetime
+	waiting  *waitlist
 	events   *sse.Reader
 	endpoint *url.URL
-	ready    chan struct{} // Closed once link is set.
 }
 
-func openLegacySSE(ctx context.Context, s *session, w *web) (link, error) {
-	defer context.AfterFunc(ctx, func() { s.end(ctx.Err()) })()
+func openLegacySSE(ctx context.Context, w *web, opts linkOptions) (link, error) {
+	life := opts.life
+	defer context.AfterFunc(ctx, func() { life.end(ctx.Err()) })()
 	stream, stop := context.WithCancel(context.WithoutCancel(ctx)) // A RoundTripper sees the values of ctx.
-	context.AfterFunc(s.ctx, stop)
+	context.AfterFunc(life.ctx, stop)
 	resp, err := w.following(func() (*http.Response, error) { return w.openStream(stream, nil) })
 	if err != nil {
 		w.close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	context.AfterFunc(s.ctx, func() {
+	context.AfterFunc(life.ctx, func() {
 		stop() // Go 1.27 drains the body of a live request when it is closed, and waits for its reader to do so.
 		discard(resp)
 	})
-	t := &legacySSE{web: w, session: s, events: sse.NewReader(clip(resp.Body, w.limit)), ready: make(chan struct{})}
+	t := &legacySSE{web: w, life: life, waiting: &waitlist{log: opts.log}, events: sse.NewReader(clip(resp.Body, w.limit))}
 	var e sse.Event
 	for err == nil && len(e.Data) == 0 {
 		e, err = t.events.Next()
@@ -49,16 +49,14 @@ func openLegacySSE(ctx context.Context, s *session, w *web) (link, error) {
 	if t.endpoint, err = w.url.Load().Parse(string(e.Data)); err != nil || !sameOrigin(w.url.Load(), t.endpoint) {
 		return nil, fmt.Errorf("the endpoint %.200q is not at the server's own origin", e.Data)
 	}
-	t.link = newStreamLink(s, t)
-	close(t.ready)
-	return t.link, nil
+	return newStreamLink(t, t.waiting, opts), nil
 }
 
 func (t *legacySSE) Read() ([]byte, error) {
 	for {
 		e, err := t.events.Next()
 		if errors.Is(err, sse.ErrTooLarge) {
-			t.session.end(lost(tooLarge(t.limit)))
+			t.life.end(lost(tooLarge(t.limit)))
 		}
 		if err != nil || isMessage(e) {
 			return e.Data, err
@@ -67,7 +65,7 @@ func (t *legacySSE) Read() ([]byte, error) {
 }
 
 func (t *legacySSE) Write(message []byte) error {
-	resp, err := t.do(t.session.ctx, http.MethodPost, t.endpoint, nil, append([]byte(nil), message...))
+	resp, err := t.do(t.life.ctx, http.MethodPost, t.endpoint, nil, append([]byte(nil), message...))
 	if err == nil {
 		return resp.Body.Close()
 	}
@@ -76,20 +74,19 @@ func (t *legacySSE) Write(message []byte) error {
 		return err
 	}
 	if e.Status == http.StatusNotFound {
-		t.session.end(lost(errors.New("the server ended the session"))) // Other calls may have run.
+		t.life.end(lost(errors.New("the server ended the session"))) // Other calls may have run.
 		err = ErrSessionExpired
 	}
 	// One refused request fails alone.
-	<-t.ready
 	var id jsonrpc.ID
 	if jsonx.Member(message, "method") != nil && id.UnmarshalJSON(jsonx.Member(message, "id")) == nil {
-		t.link.fail(id, err)
+		t.waiting.fail(id, err)
 	}
 	return nil
 }
 
 func (t *legacySSE) Close() error {
-	t.session.end(jsonrpc.ErrClosed)
+	t.life.end(jsonrpc.ErrClosed)
 	t.close()
 	return nil
 }

@@ -93,7 +93,8 @@ func Pages[T any](ctx context.Context, c *Client, method, key, cursor string, op
 			}
 			page.Next, page.More = next, more
 			if page, ok := any(page).(*Page[protocol.Tool]); ok && method == protocol.MethodListTools {
-				page.Entries = c.learn(page.Entries, tools)
+				s := c.current.Load()
+				page.Entries = c.tools.learn(page.Entries, tools, s.server, s.isStreamable())
 				if !more && cursor == "" {
 					c.tools.replace(tools)
 				}

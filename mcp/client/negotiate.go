@@ -6,15 +6,43 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"sync"
 
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
 
+// A connector opens the sessions of a client.
+type connector struct {
+	endpoint Endpoint
+	opts     *Options
+	composer *composer
+	answerer *answerer
+	tools    *toolTable
+	closed   context.Context // Ends every session.
+
+	sessions sync.WaitGroup // Those whose link is not closed yet.
+}
+
+// dial opens a session, which closes its link when it ends.
+func (c *connector) dial(ctx context.Context, to Endpoint) (*session, error) {
+	life := lifetime{closed: c.closed}
+	life.ctx, life.end = context.WithCancelCause(c.closed)
+	in := &inbox{answerer: c.answerer, onLog: c.opts.OnLog}
+	l, err := to.open(ctx, linkOptions{life: life, inbox: in, tools: c.tools, limit: c.opts.MaxMessageBytes, log: c.opts.Logger})
+	if err != nil {
+		life.end(err)
+		return nil, err
+	}
+	c.sessions.Go(func() {
+		<-life.ctx.Done()
+		l.close()
+	})
+	return &session{lifetime: life, opts: c.opts, composer: c.composer, inbox: in, link: l, watchers: map[string]int{}}, nil
+}
+
 // negotiate opens a session and settles its revision.
-func (c *Client) negotiate(ctx context.Context) (*session, error) {
+func (c *connector) negotiate(ctx context.Context) (*session, error) {
 	s, err := c.dial(ctx, c.endpoint)
 	if err != nil {
 		return nil, err
@@ -56,7 +84,7 @@ func (c *Client) negotiate(ctx context.Context) (*session, error) {
 }
 
 // settle opens a session in a revision that is already chosen.
-func (c *Client) settle(ctx context.Context, to Endpoint, v protocol.Version) (*session, error) {
+func (c *connector) settle(ctx context.Context, to Endpoint, v protocol.Version) (*session, error) {
 	s, err := c.dial(ctx, to)
 	if err != nil {
 		return nil, err
@@ -71,72 +99,6 @@ func (c *Client) settle(ctx context.Context, to Endpoint, v protocol.Version) (*
 		return nil, err
 	}
 	return s, nil
-}
-
-func (s *session) initialize(ctx context.Context, v protocol.Version) error {
-	opts := &s.client.opts
-	var r protocol.InitializeResult
-	params := protocol.InitializeParams{ProtocolVersion: v, Capabilities: opts.Capabilities, ClientInfo: opts.Info}
-	if err := s.exchange(ctx, v, protocol.MethodInitialize, params, &r); err != nil {
-		return err
-	}
-	if !r.ProtocolVersion.Has(protocol.Handshake) || opts.Version != "" && r.ProtocolVersion != v {
-		return fmt.Errorf("the server speaks %.20q, not %s", r.ProtocolVersion, v)
-	}
-	v = r.ProtocolVersion
-	s.server = Server{Version: v, Info: r.ServerInfo, Capabilities: r.Capabilities, Instructions: r.Instructions}
-	if _, err := s.link.send(ctx, v, &jsonrpc.Message{Method: protocol.NotifyInitialized}); err != nil {
-		return err
-	}
-	s.link.listen() // A server may ping there, and end a session that does not answer.
-	if opts.Answer != nil || opts.OnLog != nil {
-		s.awaitListening(ctx)
-	}
-	if opts.LogLevel != "" && r.Capabilities.Logging != nil {
-		err := s.exchange(ctx, v, protocol.MethodSetLevel, protocol.SetLevelParams{Level: opts.LogLevel}, nil)
-		if _, refused := errors.AsType[*Error](err); !refused {
-			return err
-		}
-		opts.Logger.Warn("mcp client: the server refused the log level", "error", err)
-	}
-	return nil
-}
-
-// newest returns the newest known revision of an era among those offered, or "".
-func newest(offered []protocol.Version, era protocol.Feature) protocol.Version {
-	for _, v := range protocol.Versions() {
-		if v.Has(era) && slices.Contains(offered, v) {
-			return v
-		}
-	}
-	return ""
-}
-
-// supported returns the revisions that an unsupported-version error lists.
-func supported(err error) []protocol.Version {
-	var data protocol.UnsupportedVersionData
-	if e, ok := errors.AsType[*Error](err); ok && e.Code == protocol.CodeUnsupportedVersion {
-		_ = jsonx.Unmarshal(e.Data, &data) // Without it, nothing is offered.
-	}
-	return data.Supported
-}
-
-// modern reports whether only a modern server refuses like this.
-func (e *Error) modern() bool {
-	return e.Code == protocol.CodeHeaderMismatch || e.Code == protocol.CodeMissingCapability || len(supported(e)) > 0
-}
-
-// hidesEra reports a refusal that came before the request was looked at, so that
-// falling back would take a modern server for a legacy one.
-func (e *Error) hidesEra() bool {
-	switch e.Status {
-	case http.StatusUnauthorized, http.StatusTooManyRequests,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	case http.StatusForbidden:
-		return e.Header.Get("WWW-Authenticate") != "" // The token lacks a scope.
-	}
-	return e.Status/100 == 3
 }
 
 func mayBeSSE(err error) bool {

@@ -39,7 +39,7 @@ func (s *session) probe(ctx context.Context, v protocol.Version) probed {
 func (s *session) adopt(p probed) error {
 	if p.err == nil {
 		s.server = p.server
-		s.modern.Store(true)
+		s.inbox.modern.Store(true)
 	}
 	return p.err
 }
@@ -62,7 +62,7 @@ func (v lateVerdict) Error() string { return "the server speaks " + string(v) }
 // fails or goes unanswered decides nothing: once the handshake shows that the
 // server is up, the probe gets a second chance.
 func (s *session) detect(ctx context.Context, legacy protocol.Version) error {
-	timed, cancel := within(ctx, s.client.opts.ProbeTimeout)
+	timed, cancel := within(ctx, s.opts.ProbeTimeout)
 	defer cancel()
 	probing, stop := context.WithCancel(context.WithoutCancel(timed)) // Signing in can still pause timed.
 	defer stop()
@@ -94,8 +94,8 @@ func (s *session) detect(ctx context.Context, legacy protocol.Version) error {
 		return s.adopt(s.probe(ctx, v))
 	}
 	wait := straggle
-	if _, overHTTP := s.link.(*httpLink); overHTTP {
-		wait, pending = s.client.opts.ProbeTimeout, pending+1
+	if s.isStreamable() {
+		wait, pending = s.opts.ProbeTimeout, pending+1
 		go send()
 	}
 	if v := awaitModern(ctx, answers, pending, wait); v != "" {
@@ -120,6 +120,16 @@ func awaitModern(ctx context.Context, answers <-chan probed, pending int, wait t
 			}
 		case <-ctx.Done():
 			return ""
+		}
+	}
+	return ""
+}
+
+// newest returns the newest known revision of an era among those offered, or "".
+func newest(offered []protocol.Version, era protocol.Feature) protocol.Version {
+	for _, v := range protocol.Versions() {
+		if v.Has(era) && slices.Contains(offered, v) {
+			return v
 		}
 	}
 	return ""

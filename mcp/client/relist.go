@@ -27,7 +27,7 @@ func (c *Client) lookUp(ctx context.Context, name string) *knownTool {
 // not run, so as the specification asks, it is sent once more if the list gives others.
 func (c *Client) request(ctx context.Context, s *session, method string, params []byte, opts *CallOptions) (json.RawMessage, error) {
 	send := func() (json.RawMessage, error) {
-		return s.request(ctx, s.server.Version, c.newID(), method, params, opts)
+		return s.request(ctx, s.server.Version, s.composer.newID(), method, params, opts)
 	}
 	if method != protocol.MethodCallTool || c.opts.MaxRounds < 0 {
 		return send()

@@ -2,13 +2,9 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
-	"sync"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
@@ -21,12 +17,12 @@ import (
 // bounds only the dialing.
 type Dialer func(ctx context.Context) (jsonrpc.Stream, error)
 
-func (d Dialer) open(ctx context.Context, s *session) (link, error) {
+func (d Dialer) open(ctx context.Context, opts linkOptions) (link, error) {
 	stream, err := d(ctx)
 	if err != nil {
 		return nil, lost(err)
 	}
-	return newStreamLink(s, stream), nil
+	return newStreamLink(stream, &waitlist{log: opts.log}, opts), nil
 }
 
 // InMemory returns the endpoint of a server in this process, such as an
@@ -43,61 +39,56 @@ func InMemory(ctx context.Context, server transport.Handler) Endpoint {
 // A streamLink carries every call on one stream.
 type streamLink struct {
 	jsonrpc.Stream
-	session *session
+	life    lifetime
+	inbox   *inbox
+	limit   int
 	conn    *jsonrpc.Conn
-	waiting sync.Map // jsonrpc.ID to waiter
-
-	hasAnswered atomic.Bool // The client has sent a response, which a log line could quote.
-	salvaged    [][]byte    // Messages from an unclean line that Read has yet to return.
-	indented    []byte      // The lines so far of a message that is spread over several.
+	waiting *waitlist
+	unclean salvager
 }
 
-// A waiter is a call that has no reply yet.
-type waiter struct {
-	failed chan error
-	size   int
-}
-
-func newStreamLink(s *session, stream jsonrpc.Stream) *streamLink {
-	l := &streamLink{Stream: stream, session: s}
-	l.conn = s.serve(l)
+func newStreamLink(stream jsonrpc.Stream, waiting *waitlist, opts linkOptions) *streamLink {
+	l := &streamLink{
+		Stream: stream, life: opts.life, inbox: opts.inbox, limit: opts.limit, waiting: waiting,
+		unclean: salvager{waiting: waiting, limit: opts.limit, log: opts.log},
+	}
+	l.conn = l.inbox.serve(l)
 	return l
 }
 
 // Read hides from the connection what a server should not have sent.
 func (l *streamLink) Read() ([]byte, error) {
-	opts := &l.session.client.opts
-	for len(l.salvaged) == 0 {
+	for {
+		if data := l.unclean.next(); data != nil {
+			return data, nil
+		}
 		data, err := l.Stream.Read()
-		if opts.MaxMessageBytes > 0 && len(data) > opts.MaxMessageBytes {
-			err = tooLarge(opts.MaxMessageBytes)
+		if l.limit > 0 && len(data) > l.limit {
+			err = tooLarge(l.limit)
 		}
 		switch {
 		case errors.Is(err, jsonrpc.ErrTooLarge):
-			l.dropUnreadable(data, err)
+			l.waiting.dropUnreadable(data, err)
 		case err != nil:
-			l.session.end(lost(err))
+			l.life.end(lost(err))
 			return nil, err
 		case isCleanMessage(data):
-			l.indented = nil
+			l.unclean.interrupt()
 			l.notice(data)
 			return data, nil
 		default:
-			l.salvage(data)
+			l.unclean.salvage(data)
 		}
 	}
-	data := l.salvaged[0]
-	l.salvaged = l.salvaged[1:]
-	return data, nil
 }
 
 // Write drops a response to a modern server, which must get none.
 func (l *streamLink) Write(message []byte) error {
 	if jsonx.Member(message, "method") == nil {
-		if l.session.modern.Load() {
+		if l.inbox.modern.Load() {
 			return nil
 		}
-		l.hasAnswered.Store(true)
+		l.unclean.hasAnswered.Store(true)
 	}
 	return l.Stream.Write(message)
 }
@@ -111,30 +102,17 @@ func (l *streamLink) notice(data []byte) {
 	var id jsonrpc.ID
 	switch m, _ := jsonrpc.Parse(data, liftedLimits()); {
 	case isUnaddressed(m):
-		l.failUnread(m.Error)
+		l.waiting.failUnread(m.Error)
 	case m.Method == protocol.NotifyCancelled && id.UnmarshalJSON(m.Param("requestId")) == nil:
-		if sub, ok := l.session.subscriptions.Load(id); ok && sub.(*Subscription).modern {
-			sub.(*Subscription).end(io.EOF)
-		}
-	}
-}
-
-func isUnaddressed(m *jsonrpc.Message) bool {
-	return m.Error != nil && cmp.Or(m.ID, jsonrpc.NullID()) == jsonrpc.NullID()
-}
-
-// fail ends a call whose reply will not come.
-func (l *streamLink) fail(id jsonrpc.ID, err error) {
-	if w, ok := l.waiting.LoadAndDelete(id); ok {
-		w.(waiter).failed <- err
+		l.inbox.cancelled(id)
 	}
 }
 
 func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Message) (json.RawMessage, error) {
 	failed := make(chan error, 1)
 	if m.WantsReply() && m.Method != protocol.MethodListen {
-		l.waiting.Store(m.ID, waiter{failed, len(m.Params)})
-		defer l.waiting.Delete(m.ID)
+		l.waiting.calls.Store(m.ID, waiter{failed, len(m.Params)})
+		defer l.waiting.calls.Delete(m.ID)
 	}
 	wire, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -158,8 +136,8 @@ func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Me
 			return nil, <-failed
 		}
 		if errors.Is(err, jsonrpc.ErrClosed) {
-			l.session.end(err)
-			return nil, context.Cause(l.session.ctx)
+			l.life.end(err)
+			return nil, context.Cause(l.life.ctx)
 		}
 		if err != nil || len(replies) == 0 {
 			return nil, err
@@ -174,17 +152,6 @@ func (l *streamLink) listen() <-chan struct{} {
 	return open
 }
 
+func (l *streamLink) stateful() bool { return true }
+
 func (l *streamLink) close() { _ = l.conn.Close() }
-
-// cancellable reports whether the server is told when the caller of m gives up.
-// Before the handshake, a legacy server expects nothing else.
-func cancellable(m *jsonrpc.Message) bool {
-	return m.WantsReply() && m.Method != protocol.MethodInitialize && m.Method != protocol.MethodDiscover
-}
-
-func outcome(reply *jsonrpc.Message) (json.RawMessage, error) {
-	if reply.Error != nil {
-		return nil, serverError(reply.Error)
-	}
-	return reply.Result, nil
-}

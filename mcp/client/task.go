@@ -91,7 +91,7 @@ func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (*p
 			return nil, &TaskError{Task: task}
 		case asks:
 			rounds++
-			answers, err = c.answerAll(ctx, task.InputRequests, opts.Capabilities)
+			answers, err = c.answerer.answerAll(ctx, task.InputRequests, opts.Capabilities)
 		default:
 			err = sleep(ctx, interval)
 		}

@@ -1,98 +1,42 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/protocol"
 )
 
-// A knownTool is what a list said about how to call a tool.
-type knownTool struct {
-	bindings        protocol.HeaderBindings
-	needsLegacyTask bool
-	output          func() (*schema.Schema, error) // Nil if the tool has no output schema.
-}
-
-// headers returns those that mirror a call's arguments. t may be nil.
-func (t *knownTool) headers(args []byte) http.Header {
-	h := http.Header{}
-	if t != nil {
-		t.bindings.Set(h, args)
+// CallTool calls a tool. args is nil, raw JSON, or anything that encoding/json
+// writes as an object. A tool's own failure is a result with IsError, not an
+// error. The client lists the tools if it must, to learn which arguments go in
+// headers, or that a tool needs the tasks of 2025-11-25. It runs such a tool as a
+// task, and waits for it. opts may be nil.
+func (c *Client) CallTool(ctx context.Context, name string, args any, opts *CallOptions) (*protocol.CallToolResult, error) {
+	encoded, err := encode(args)
+	if err != nil {
+		return nil, fmt.Errorf("arguments of %q: %w", name, err)
 	}
-	return h
-}
-
-// hasLegacyTasks reports whether the server runs tools as the tasks of 2025-11-25.
-func (s Server) hasLegacyTasks() bool {
-	return !s.Version.Has(protocol.Stateless) && jsonx.Member(jsonx.Member(s.Capabilities.Extra["tasks"], "requests"), "tools") != nil
-}
-
-// maxKnownTools bounds what lists that are never read to their end leave behind.
-const maxKnownTools = 1 << 16
-
-// A toolTable holds the tools that were last listed.
-type toolTable struct {
-	mu     sync.RWMutex
-	byName map[string]*knownTool
-}
-
-func (t *toolTable) get(name string) *knownTool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.byName[name]
-}
-
-func (t *toolTable) add(name string, tool *knownTool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byName == nil {
-		t.byName = map[string]*knownTool{}
+	params := jsonx.Begin(make([]byte, 0, len(name)+len(encoded)+32))
+	params.String("name", name)
+	params.Encoded("arguments", encoded)
+	send := call[protocol.CallToolResult]
+	tool := c.tools.get(name)
+	if tool == nil && c.Server().hasLegacyTasks() { // Such servers have no one way to refuse a plain call.
+		tool = c.lookUp(ctx, name)
 	}
-	if len(t.byName) >= maxKnownTools {
-		for other := range t.byName {
-			delete(t.byName, other)
-			break
-		}
+	if tool != nil && tool.needsLegacyTask {
+		params.Encoded("task", []byte("{}"))
+		send = callAsLegacyTask
 	}
-	t.byName[name] = tool
-}
-
-// replace forgets the tools that are gone.
-func (t *toolTable) replace(all map[string]*knownTool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.byName = all
-}
-
-// learn adds a page's tools to listed and to the client's table, and returns those
-// that can be called.
-func (c *Client) learn(page []*protocol.Tool, listed map[string]*knownTool) []*protocol.Tool {
-	s := c.current.Load()
-	_, hasHeaders := s.link.(*httpLink)
-	modern := s.server.Version.Has(protocol.Stateless)
-	hasLegacyTasks := s.server.hasLegacyTasks()
-	valid := page[:0]
-	for _, tool := range page {
-		known := &knownTool{needsLegacyTask: hasLegacyTasks && string(jsonx.Member(tool.Extra["execution"], "taskSupport")) == `"required"`}
-		if hasHeaders && modern {
-			var err error
-			if known.bindings, err = protocol.BindHeaders(tool.InputSchema); err != nil {
-				c.opts.Logger.Warn("mcp client: left out a tool with invalid header bindings", "tool", tool.Name, "error", err)
-				continue
-			}
-		}
-		if output := tool.OutputSchema; !jsonx.IsAbsent(output) {
-			known.output = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(output) })
-		}
-		valid, listed[tool.Name] = append(valid, tool), known
-		c.tools.add(tool.Name, known)
+	raw, _ := params.End()
+	result, err := send(ctx, c, protocol.MethodCallTool, raw, opts)
+	if err == nil && jsonx.IsAbsent(result.StructuredContent) && !c.Server().Version.Has(protocol.AnySchema) {
+		result.StructuredContent = nil // Null is a value only where a schema can allow it.
 	}
-	return valid
+	return result, err
 }
 
 // CheckResult reports how a tool's result breaks the output schema that the tool

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
@@ -35,53 +37,76 @@ var (
 	errNotJSON   = errors.New("malformed reply: the server wrote a line that is not valid JSON")
 )
 
+// A salvager finds messages in the lines of a stream that are not clean. Only the
+// stream's reader uses it, except to set hasAnswered.
+type salvager struct {
+	waiting *waitlist
+	limit   int
+	log     *slog.Logger
+
+	hasAnswered atomic.Bool // The client has sent a response, which a log line could quote.
+	salvaged    [][]byte    // Messages that next has yet to return.
+	indented    []byte      // The lines so far of a message that is spread over several.
+}
+
+// next returns the oldest message that was salvaged, or nil.
+func (s *salvager) next() (message []byte) {
+	if len(s.salvaged) > 0 {
+		message, s.salvaged = s.salvaged[0], s.salvaged[1:]
+	}
+	return message
+}
+
+// interrupt drops the lines gathered so far, since a clean message has followed them.
+func (s *salvager) interrupt() { s.indented = nil }
+
 // salvage takes what it can from a line that is not one clean message, so that no
 // call waits for a reply that has come and gone. Most such lines are the server's log.
-func (l *streamLink) salvage(line []byte) {
-	if line = l.gather(line); line == nil {
+func (s *salvager) salvage(line []byte) {
+	if line = s.gather(line); line == nil {
 		return
 	}
-	if l.take(line, false) {
+	if s.take(line, false) {
 		return
 	}
 	// Text that was printed with no newline runs into the next message. A log line
 	// that quotes one of the client's own responses looks the same, but for its label.
 	if at := messageStart.FindIndex(line); at != nil && at[0] > 0 && line[0] != '{' {
 		labelled := bytes.ContainsAny(line[at[0]-1:at[0]], " \t:=")
-		if (!labelled || !l.hasAnswered.Load()) && l.take(line[at[0]:], true) {
+		if (!labelled || !s.hasAnswered.Load()) && s.take(line[at[0]:], true) {
 			return
 		}
 	}
-	l.session.client.opts.Logger.Debug("mcp client: skipped a line that is no message", "line", fmt.Sprintf("%.200s", line))
+	s.log.Debug("mcp client: skipped a line that is no message", "line", fmt.Sprintf("%.200s", line))
 }
 
 // gather joins the lines of indented JSON, which run from a lone "{" to a lone "}".
 // It returns nil until the last has come, and any other line as it is.
-func (l *streamLink) gather(line []byte) []byte {
+func (s *salvager) gather(line []byte) []byte {
 	line = bytes.TrimRight(line, " \t\r")
-	switch limit := l.session.client.opts.MaxMessageBytes; {
+	switch {
 	case string(line) == "{":
-		l.indented = []byte("{")
-	case l.indented == nil, len(line) == 0:
+		s.indented = []byte("{")
+	case s.indented == nil, len(line) == 0:
 		return append([]byte(nil), bytes.TrimSpace(line)...)
 	case string(line) == "}":
-		line, l.indented = append(l.indented, '}'), nil
+		line, s.indented = append(s.indented, '}'), nil
 		return line
-	case limit > 0 && len(l.indented)+len(line) > limit:
-		l.dropUnreadable(l.indented, tooLarge(limit))
-		l.indented = nil
+	case s.limit > 0 && len(s.indented)+len(line) > s.limit:
+		s.waiting.dropUnreadable(s.indented, tooLarge(s.limit))
+		s.indented = nil
 	case !bytes.ContainsAny(line[:1], " \t\"{}[]"):
-		l.indented = nil
+		s.indented = nil
 		return line
 	default:
-		l.indented = append(l.indented, line...)
+		s.indented = append(s.indented, line...)
 	}
 	return nil
 }
 
 // take queues the messages that text starts with, and reports whether it used any.
 // If quoted is set, the text may be from a log, and only awaited replies count.
-func (l *streamLink) take(text []byte, quoted bool) (used bool) {
+func (s *salvager) take(text []byte, quoted bool) (used bool) {
 	for text = mendText(text); len(text) > 0 && text[0] == '{'; {
 		value, rest := firstValue(text)
 		if value == nil {
@@ -89,17 +114,17 @@ func (l *streamLink) take(text []byte, quoted bool) (used bool) {
 			if quoted || !bytes.Contains(text, []byte(`"jsonrpc"`)) && !bytes.HasPrefix(text, []byte(`{"result"`)) {
 				break
 			}
-			l.dropUnreadable(text, errNotJSON)
+			s.waiting.dropUnreadable(text, errNotJSON)
 			return true
 		}
 		m, _ := jsonrpc.Parse(value, liftedLimits())
-		_, awaited := l.waiting.Load(m.ID)
+		_, awaited := s.waiting.calls.Load(m.ID)
 		hasVersion := jsonx.Member(value, "jsonrpc") != nil
 		if isReply := awaited && m.IsResponse(); isReply && hasVersion || !quoted && (hasVersion || isReply && hasOnlyEnvelope(value)) {
 			if !hasVersion {
 				value = append([]byte(`{"jsonrpc":"2.0",`), value[1:]...)
 			}
-			l.salvaged, used = append(l.salvaged, value), true
+			s.salvaged, used = append(s.salvaged, value), true
 		}
 		text = rest
 	}

@@ -2,18 +2,34 @@ package client
 
 import (
 	"bytes"
-	"errors"
-	"io"
+	"log/slog"
 	"maps"
-	"math"
 	"regexp"
+	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 )
 
-// edge is how much of each end of an oversized message is searched for its id.
-const edge = 256
+// A waitlist holds the calls on a stream that have no reply yet, and fails those whose
+// reply will not come. It is safe for concurrent use.
+type waitlist struct {
+	log   *slog.Logger
+	calls sync.Map // jsonrpc.ID to waiter
+}
+
+// A waiter is a call that has no reply yet.
+type waiter struct {
+	failed chan error
+	size   int
+}
+
+// fail ends a call whose reply will not come.
+func (l *waitlist) fail(id jsonrpc.ID, err error) {
+	if w, ok := l.calls.LoadAndDelete(id); ok {
+		w.(waiter).failed <- err
+	}
+}
 
 var (
 	firstPayload = regexp.MustCompile(`"(result|error|method|params)"\s*:`)
@@ -22,7 +38,7 @@ var (
 
 // dropUnreadable fails the call that a message answers, when the message is over the
 // limit or is not JSON. data holds both ends of it, or nothing.
-func (l *streamLink) dropUnreadable(data []byte, err error) {
+func (l *waitlist) dropUnreadable(data []byte, err error) {
 	head, tail := bytes.TrimSpace(data[:min(edge, len(data))]), data[max(0, len(data)-edge):]
 	var payload string
 	if found := firstPayload.FindSubmatch(head); found != nil {
@@ -40,12 +56,12 @@ func (l *streamLink) dropUnreadable(data []byte, err error) {
 			return
 		}
 	} else if len(data) > 0 && (isObject && payload != "" || !isObject && payload == "") {
-		l.session.client.opts.Logger.Warn("mcp client: dropped something that is no reply", "error", err)
+		l.log.Warn("mcp client: dropped something that is no reply", "error", err)
 		return
 	}
 	// Any call might wait for it in vain. They are gathered first, to spare the
 	// calls that their callers make next.
-	for id := range maps.Collect(l.waiting.Range) {
+	for id := range maps.Collect(l.calls.Range) {
 		l.fail(id.(jsonrpc.ID), err)
 	}
 }
@@ -55,10 +71,10 @@ const smallRequest = 1 << 10
 
 // failUnread takes an error without an id, which is how a server refuses a message
 // over its own limit. If any request was over it, the largest was.
-func (l *streamLink) failUnread(e *jsonrpc.Error) {
+func (l *waitlist) failUnread(e *jsonrpc.Error) {
 	var largest any
 	size := smallRequest
-	for id, w := range l.waiting.Range {
+	for id, w := range l.calls.Range {
 		if n := w.(waiter).size; n > size {
 			largest, size = id, n
 		}
@@ -66,49 +82,4 @@ func (l *streamLink) failUnread(e *jsonrpc.Error) {
 	if largest != nil && (e.Code == jsonrpc.CodeInvalidRequest || e.Code == jsonrpc.CodeParseError) {
 		l.fail(largest.(jsonrpc.ID), serverError(e))
 	}
-}
-
-// clip cuts the middle out of each line far over limit, so that it costs no more
-// memory, is still too long, and keeps its id. It returns the new longest line.
-func clip(r io.Reader, limit int) (io.Reader, int) {
-	if limit < 0 || limit > math.MaxInt-2*edge {
-		return r, -1
-	}
-	return &clipper{in: r, keep: limit + edge}, limit + 2*edge
-}
-
-type clipper struct {
-	in     io.Reader
-	keep   int
-	passed int    // Bytes of this line so far, up to keep.
-	tail   []byte // The last bytes after those.
-	out    bytes.Buffer
-	err    error
-}
-
-func (c *clipper) Read(p []byte) (int, error) {
-	for c.out.Len() == 0 && c.err == nil && len(p) > 0 {
-		var n int
-		n, c.err = c.in.Read(p)
-		for rest := p[:n]; len(rest) > 0; {
-			text, _, _ := bytes.Cut(rest, []byte("\n"))
-			text, _, _ = bytes.Cut(text, []byte("\r"))
-			kept := min(len(text), c.keep-c.passed)
-			c.passed += kept
-			c.out.Write(text[:kept])
-			c.tail = append(c.tail, text[kept:]...)
-			c.tail = c.tail[max(0, len(c.tail)-edge):]
-			if rest = rest[len(text):]; len(rest) > 0 {
-				c.out.Write(append(c.tail, rest[0]))
-				c.passed, c.tail, rest = 0, nil, rest[1:]
-			}
-		}
-		if errors.Is(c.err, io.EOF) {
-			c.out.Write(c.tail)
-		}
-	}
-	if c.out.Len() == 0 {
-		return 0, c.err
-	}
-	return c.out.Read(p)
 }
