@@ -16,8 +16,7 @@ var errEnoughFaults = errors.New("more faults are not shown")
 
 type mode struct {
 	Options
-	mend     bool // Whether the value may be rewritten at all.
-	abridged bool // Whether long strings have been replaced by jsonx.Abridged.
+	mend bool // Whether the value may be rewritten at all.
 }
 
 // A checker walks one value beside its nodes.
@@ -106,8 +105,6 @@ func (c *checker) value(n *node) error {
 		return c.emptyObject(n)
 	case n.rules == nil && !n.unique && (n.enum == nil || kind&(kindObject|kindArray) == 0):
 		return c.plain(n, kind)
-	case c.abridged:
-		return errNeedsText
 	}
 	return c.whole(n, kind)
 }

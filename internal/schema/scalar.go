@@ -3,13 +3,10 @@ package schema
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 // unquote appends the text of a valid JSON string.
@@ -22,11 +19,7 @@ func (c *checker) text(n *node, raw []byte) error {
 	// A JSON string has no more characters than bytes, and at most 12 bytes each.
 	size := len(raw) - len(`""`)
 	fits := n.length.holds(size) && n.length.holds((size+11)/12)
-	free := fits && n.enum == nil && n.pattern == nil && n.format == nil && !n.numericText
-	if c.abridged && string(raw) == jsonx.Abridged && (!free || !n.length.holds(math.MaxInt)) {
-		return errNeedsText
-	}
-	if free {
+	if fits && n.enum == nil && n.pattern == nil && n.format == nil && !n.numericText {
 		return nil
 	}
 	text := unquote(c.scratch[:0], raw)

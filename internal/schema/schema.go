@@ -126,9 +126,6 @@ func (s *Schema) Check(args []byte, o Options) (Checked, error) {
 		}
 		return Checked{Args: args, Given: args}, nil
 	}
-	if structBytes, ok := s.passesAbridged(args, o); ok {
-		return Checked{Args: args, Given: args, StructBytes: structBytes}, nil
-	}
 	return check(s.root, args, mode{Options: o, mend: true})
 }
 
