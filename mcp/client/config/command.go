@@ -19,7 +19,7 @@ var (
 	remoteShell = regexp.MustCompile(`(?i)^(ssh|wsl)(\.exe)?$`)
 )
 
-func (r *reader) command(entry, command Value) client.Command {
+func readCommand(r *expander, entry, command Value) client.Command {
 	words := []Value{command}
 	switch command.kind() {
 	case '{': // Zed's earlier form.
@@ -32,8 +32,8 @@ func (r *reader) command(entry, command Value) client.Command {
 		return client.Command{}
 	}
 	words = append(words, r.list(r.one(entry, "args"))...)
-	set := r.variables(entry)
-	env := r.file.inherited()
+	set := readVariables(r, entry)
+	env := r.workspace.inherited()
 	var argv []string
 	var inShell, inRemoteShell bool
 	for _, v := range words {

@@ -14,8 +14,8 @@ var oauthNames = strings.NewReplacer("oauth: ", "", "a ClientSecret or a Key", `
 	"a ClientID", `"clientId"`, "ClientID", `"clientId"`, "ClientCredentials", `"clientCredentials"`, "Scopes", `"scopes"`, "Issuer", `"issuer"`,
 	"RedirectURL", `"redirectUri"`)
 
-// oauth reads how an entry signs in to the server at serverURL.
-func (r *reader) oauth(entry Value, serverURL string) (o *oauth.Options, off bool) {
+// readOAuth reads how an entry signs in to the server at serverURL.
+func readOAuth(r *expander, entry Value, serverURL string) (o *oauth.Options, off bool) {
 	v := r.one(entry, oauthKeys...)
 	switch {
 	case v.kind() == 'f' || v.Get("enabled").kind() == 'f':
@@ -44,11 +44,11 @@ func (r *reader) oauth(entry Value, serverURL string) (o *oauth.Options, off boo
 		case "redirecturi":
 			o.RedirectURL = text()
 		case "callbackport":
-			o.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", read[uint16](r, setting))
+			o.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", read[uint16](r.reader, setting))
 		case "clientcredentials":
-			o.ClientCredentials = read[bool](r, setting)
+			o.ClientCredentials = read[bool](r.reader, setting)
 		case "allowprivate":
-			o.AllowPrivate = read[bool](r, setting)
+			o.AllowPrivate = read[bool](r.reader, setting)
 		default:
 			r.warn(setting, "ignored")
 		}

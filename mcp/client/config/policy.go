@@ -11,8 +11,6 @@ import (
 )
 
 var (
-	onKeys          = []string{"enabled", "enable", "isActive", "active"}
-	offKeys         = []string{"disabled", "disable"}
 	allowServerKeys = []string{"allowMCPServers"}
 	banServerKeys   = []string{"excludeMCPServers", "disabledMcpServers", "disabledMcpjsonServers"}
 	// policyKeys are the top-level keys that hold rules for every server.
@@ -20,22 +18,27 @@ var (
 		"mcp", "tools", "excludeTools", "disallowedTools", "permissions", "permission", "agent"})
 )
 
-// findPolicies finds the objects whose rules hold for every server of the file.
-func (r *reader) findPolicies() {
-	f := r.file
-	f.policies = []Value{f.Root, projectSettings(f.Root)}
-	for _, path := range ruleFiles(f.Root) {
+// policies are the rules that hold for every server of a file.
+type policies struct {
+	objects  []Value // The file itself, and the other places that a client keeps rules in.
+	switches Value   // Gemini CLI's, by the server's name.
+}
+
+func findPolicies(r *reader, root Value) policies {
+	p := policies{objects: []Value{root, projectSettings(root)}}
+	for _, path := range ruleFiles(root) {
 		doc, err := readDocument(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		case err != nil:
 			r.faults = append(r.faults, err)
 		case filepath.Base(path) == geminiSwitches:
-			f.switches = f.rootOf(doc)
+			p.switches = rootOf(doc, root.workspace)
 		default:
-			f.policies = append(f.policies, f.rootOf(doc))
+			p.objects = append(p.objects, rootOf(doc, root.workspace))
 		}
 	}
+	return p
 }
 
 // geminiSwitches is the file in which "gemini mcp disable" turns a server off.
@@ -70,40 +73,12 @@ func ruleFiles(root Value) (paths []string) {
 	return paths
 }
 
-// projectSettings returns what Claude Code's file says of the nearest project that holds
-// the working directory.
-func projectSettings(root Value) Value {
-	projects := root.Get("projects").children()
-	dir, _ := os.Getwd()
-	for ; len(projects) > 0; dir = filepath.Dir(dir) {
-		if i := slices.IndexFunc(projects, func(p Value) bool { return filepath.Clean(p.key()) == dir }); i >= 0 {
-			return projects[i]
-		}
-		if dir == filepath.Dir(dir) {
-			break
-		}
-	}
-	root.node = nil
-	return root
-}
-
-// switchedOff returns the key of an entry that disables it, if one exists.
-func (r *reader) switchedOff(e entry) Value {
-	if v := r.one(e.value, offKeys...); read[bool](r, v) {
-		return v
-	}
-	if v := r.one(e.value, onKeys...); v.isSet() && !read[bool](r, v) {
-		return v
-	}
-	return Value{}
-}
-
 // disabledBy returns the setting that disables a server, if one exists.
-func (r *reader) disabledBy(e entry) Value {
-	if v := r.switchedOff(e); v.Exists() {
+func (p policies) disabledBy(r *expander, e entry) Value {
+	if v := switchedOff(r.reader, e); v.Exists() {
 		return v
 	}
-	if v := r.file.switches.Get(e.name, "enabled"); v.kind() == 'f' {
+	if v := p.switches.Get(e.name, "enabled"); v.kind() == 'f' {
 		return v
 	}
 	named := func(list Value) bool {
@@ -112,7 +87,7 @@ func (r *reader) disabledBy(e entry) Value {
 		}
 		return slices.ContainsFunc(r.names(list), func(name string) bool { return glob(name, e.name, true) })
 	}
-	for _, policy := range r.file.policies {
+	for _, policy := range p.objects {
 		for _, list := range append(policy.all(banServerKeys...), policy.Get("mcp").all("excluded")...) {
 			if !isEntry(list) && named(list) {
 				return list
@@ -123,10 +98,10 @@ func (r *reader) disabledBy(e entry) Value {
 				return list
 			}
 		}
-		if list := policy.Get("deniedMcpServers"); slices.ContainsFunc(r.list(list), func(rule Value) bool { return r.fits(rule, e) }) {
+		if list := policy.Get("deniedMcpServers"); slices.ContainsFunc(r.list(list), func(rule Value) bool { return fits(r.reader, rule, e) }) {
 			return list
 		}
-		if list := policy.Get("allowedMcpServers"); list.isSet() && !r.admits(list, e) {
+		if list := policy.Get("allowedMcpServers"); list.isSet() && !admits(r.reader, list, e) {
 			return list
 		}
 		if v := policy.Get("chat.mcp.access"); v.isSet() && r.text(v) != "all" {
@@ -143,18 +118,18 @@ func (r *reader) disabledBy(e entry) Value {
 
 // admits applies Claude Code's allowedMcpServers. If it has a rule by command or by URL,
 // a name alone no longer admits a server of that kind.
-func (r *reader) admits(list Value, e entry) bool {
+func admits(r *reader, list Value, e entry) bool {
 	rules, exact := r.list(list), "serverUrl"
 	if e.value.Get("command").isSet() {
 		exact = "serverCommand"
 	}
 	strict := slices.ContainsFunc(rules, func(rule Value) bool { return rule.Get(exact).isSet() })
-	return slices.ContainsFunc(rules, func(rule Value) bool { return (!strict || rule.Get(exact).isSet()) && r.fits(rule, e) })
+	return slices.ContainsFunc(rules, func(rule Value) bool { return (!strict || rule.Get(exact).isSet()) && fits(r, rule, e) })
 }
 
 // fits reports whether a rule of Claude Code's names a server. It compares the entry as it
 // is written, so a placeholder that would decide the matter is an error.
-func (r *reader) fits(rule Value, e entry) bool {
+func fits(r *reader, rule Value, e entry) bool {
 	written := func(v Value) string {
 		text := r.text(v)
 		if len(placeholders(text)) > 0 {
@@ -175,4 +150,20 @@ func (r *reader) fits(rule Value, e entry) bool {
 	}
 	r.fail(rule, `want "serverName", "serverCommand" or "serverUrl"`)
 	return false
+}
+
+// glob reports whether name fits a pattern in which "*" stands for any text.
+func glob(pattern, name string, ignoreCase bool) bool {
+	if ignoreCase {
+		pattern, name = strings.ToLower(pattern), strings.ToLower(name)
+	}
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if len(parts) == 1 {
+		return ok && rest == ""
+	}
+	for i := 1; ok && i < len(parts)-1; i++ {
+		_, rest, ok = strings.Cut(rest, parts[i])
+	}
+	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }

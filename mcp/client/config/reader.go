@@ -9,14 +9,9 @@ import (
 // A reader takes typed values from a file. It collects mistakes, so that one run reports
 // them all.
 type reader struct {
-	file     *File
 	faults   []error
 	warnings []error
-	// own holds the variables of the server that is being read, by envKey.
-	own map[string]string
 }
-
-func (f *File) newReader() *reader { return &reader{file: f, own: map[string]string{}} }
 
 func (r *reader) err() error { return errors.Join(r.faults...) }
 
@@ -27,6 +22,8 @@ func (r *reader) fail(v Value, format string, args ...any) {
 func (r *reader) warn(v Value, format string, args ...any) {
 	r.warnings = addOnce(r.warnings, v.Errorf(format, args...))
 }
+
+const cannotEnforce = "this looks like a restriction, and it cannot be enforced here; remove it to go on without it"
 
 // maxReports bounds the mistakes, and the warnings, of one reader.
 const maxReports = 100
@@ -60,20 +57,6 @@ func (r *reader) object(v Value) []Value {
 		return nil
 	}
 	return v.children()
-}
-
-// names returns a list of names. One string counts as names with commas between them.
-func (r *reader) names(v Value) (names []string) {
-	items := []Value{v}
-	if v.kind() != '"' {
-		items = r.list(v)
-	}
-	for _, item := range items {
-		for name := range strings.SplitSeq(r.expand(item), ",") {
-			names = append(names, strings.TrimSpace(name))
-		}
-	}
-	return names
 }
 
 // one returns the member of v that has one of several names for the same setting.

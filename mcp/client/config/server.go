@@ -38,15 +38,9 @@ type Server struct {
 // concurrent use.
 func (s *Server) Allows(tool string) bool { return s.tools.allows(tool) }
 
-var (
-	urlKeys  = []string{"url", "serverUrl", "httpUrl"}
-	typeKeys = []string{"type", "transportType", "transport"}
-)
-
-func (r *reader) server(e entry) (*Server, error) {
+func readServer(r *expander, e entry, p policies) (*Server, error) {
 	v := e.value
 	s := &Server{Name: e.name, Entry: v}
-	r.checkEntry(v)
 	command, address := r.one(v, "command"), r.one(v, urlKeys...)
 	local, remote := isGiven(command), isGiven(address)
 	var kind string
@@ -63,20 +57,20 @@ func (r *reader) server(e entry) (*Server, error) {
 	case local == remote:
 		r.fail(v, `a server needs either "command" or "url"`)
 	case local:
-		s.Endpoint = r.command(v, command)
+		s.Endpoint = readCommand(r, v, command)
 		for _, unused := range v.all(append([]string{"headers"}, oauthKeys...)...) {
 			if !unused.isEmpty() {
 				r.warn(unused, `ignored: it needs "url"`)
 			}
 		}
 	default:
-		r.variables(v)
-		web := r.web(v, address)
+		readVariables(r, v)
+		web := readWeb(r, v, address)
 		web.SSE = kind == "sse"
 		s.Endpoint = web
-		s.OAuth, s.NoOAuth = r.oauth(v, web.URL)
+		s.OAuth, s.NoOAuth = readOAuth(r, v, web.URL)
 	}
-	s.Timeout, s.tools = r.timeout(v), r.toolRules(e)
+	s.Timeout, s.tools = readTimeout(r, v), readToolRules(r, e, p)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -84,12 +78,9 @@ func (r *reader) server(e entry) (*Server, error) {
 	return s, nil
 }
 
-// isGiven reports whether v is set, and is not the empty string of a form left blank.
-func isGiven(v Value) bool { return v.isSet() && strings.TrimSpace(v.node.String()) != `""` }
-
 var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
-func (r *reader) web(entry, address Value) client.HTTP {
+func readWeb(r *expander, entry, address Value) client.HTTP {
 	before := len(r.faults)
 	web := client.HTTP{URL: strings.TrimSpace(r.expand(address)), Header: http.Header{}}
 	if u, err := url.Parse(web.URL); len(r.faults) == before && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
@@ -105,8 +96,8 @@ func (r *reader) web(entry, address Value) client.HTTP {
 	return web
 }
 
-// timeout reads a number that Cline and Zed count in seconds, and the others in milliseconds.
-func (r *reader) timeout(entry Value) time.Duration {
+// readTimeout reads a number that Cline and Zed count in seconds, and the others in milliseconds.
+func readTimeout(r *expander, entry Value) time.Duration {
 	const leastMilliseconds, mostSeconds, longest = 1000, 3600, 100 * 365 * 24 * time.Hour
 	v := r.one(entry, "timeout")
 	var d time.Duration
@@ -116,7 +107,7 @@ func (r *reader) timeout(entry Value) time.Duration {
 			r.fail(v, `want a number, or a duration such as "30s"`)
 		}
 	} else {
-		n, unit := read[float64](r, v), time.Millisecond
+		n, unit := read[float64](r.reader, v), time.Millisecond
 		cline := len(entry.all("autoApprove", "alwaysAllow", "transportType")) > 0 || strings.HasSuffix(v.doc.path, "mcp_settings.json")
 		switch {
 		case n < leastMilliseconds, entry.place.Parent() == "/context_servers", n <= mostSeconds && cline:

@@ -43,23 +43,7 @@ var notInIdentifier = regexp.MustCompile(`[^\w-]`)
 // asIdentifier returns a name as clients show it to a model, and so as their rules have it.
 func asIdentifier(name string) string { return notInIdentifier.ReplaceAllString(name, "_") }
 
-// glob reports whether name fits a pattern in which "*" stands for any text.
-func glob(pattern, name string, ignoreCase bool) bool {
-	if ignoreCase {
-		pattern, name = strings.ToLower(pattern), strings.ToLower(name)
-	}
-	parts := strings.Split(pattern, "*")
-	rest, ok := strings.CutPrefix(name, parts[0])
-	if len(parts) == 1 {
-		return ok && rest == ""
-	}
-	for i := 1; ok && i < len(parts)-1; i++ {
-		_, rest, ok = strings.Cut(rest, parts[i])
-	}
-	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
-}
-
-func (r *reader) toolRules(e entry) (t toolRules) {
+func readToolRules(r *expander, e entry, p policies) (t toolRules) {
 	for _, list := range e.value.all(allowKeys...) {
 		t.allowed = append(t.allowed, r.names(list))
 	}
@@ -67,7 +51,7 @@ func (r *reader) toolRules(e entry) (t toolRules) {
 	for _, list := range e.value.all(banKeys...) {
 		anySpelling = append(anySpelling, r.names(list)...)
 	}
-	for _, policy := range r.file.policies {
+	for _, policy := range p.objects {
 		if policy.node == e.value.node { // The file is one entry.
 			continue
 		}
@@ -81,7 +65,7 @@ func (r *reader) toolRules(e entry) (t toolRules) {
 			}
 		}
 		for _, list := range append(policy.all("disallowedTools"), policy.Get("permissions").all("deny")...) {
-			r.addDenyRules(&t, e.name, list)
+			t.addDenyRules(r.reader, e.name, list)
 		}
 		for _, v := range append(tools.children(), policy.Get("permission").children()...) { // OpenCode.
 			if v.kind() == 'f' || denies(v) {
@@ -91,7 +75,7 @@ func (r *reader) toolRules(e entry) (t toolRules) {
 		if v := policy.Get("permission"); v.kind() == '"' && denies(v) {
 			t.ban("", "*")
 		}
-		r.addZedRules(&t, e.name, policy.Get("agent"))
+		t.addZedRules(r.reader, e.name, policy.Get("agent"))
 	}
 	for _, pattern := range anySpelling {
 		t.banAnySpelling(e.name, pattern)
@@ -126,7 +110,7 @@ func denies(v Value) bool {
 }
 
 // addDenyRules reads Claude Code's "mcp__server__tool" and Cursor's "Mcp(server:tool)".
-func (r *reader) addDenyRules(t *toolRules, server string, list Value) {
+func (t *toolRules) addDenyRules(r *reader, server string, list Value) {
 	for _, v := range r.list(list) {
 		rule := strings.TrimSpace(r.text(v))
 		if inner, ok := strings.CutPrefix(strings.ToLower(rule), "mcp("); ok {
@@ -143,7 +127,7 @@ func (r *reader) addDenyRules(t *toolRules, server string, list Value) {
 }
 
 // addZedRules reads the tools of the default profile, and the tool permissions.
-func (r *reader) addZedRules(t *toolRules, server string, agent Value) {
+func (t *toolRules) addZedRules(r *reader, server string, agent Value) {
 	if agent.Get("profiles").isSet() || agent.Get("default_profile").isSet() {
 		name := cmp.Or(r.text(agent.Get("default_profile")), "write")
 		profile, on := agent.Get("profiles", name), []string{}

@@ -21,22 +21,21 @@ var (
 	topKeys  = slices.Concat(policyKeys, []string{"mcpServers", "servers", "context_servers", "augment.advanced", "projects", "inputs", "$schema"})
 )
 
-const cannotEnforce = "this looks like a restriction, and it cannot be enforced here; remove it to go on without it"
-
-// checkEntry reports the keys of a server's entry that nothing reads.
-func (r *reader) checkEntry(entry Value) {
-	r.checkSpellings(entry, r.file.opts.ServerKeys)
+// checkEntry reports the keys of a server's entry that nothing reads. keys and serverKeys
+// are those of [Options].
+func checkEntry(r *reader, entry Value, keys, serverKeys []string) {
+	checkSpellings(r, entry, serverKeys)
 	for _, v := range entry.children() {
 		switch key := fold(v.key()); {
-		case among(key, entryKeys), among(key, r.file.opts.ServerKeys):
-		case entry.place == "" && (among(key, r.file.opts.Keys) || key == "inputs"):
+		case among(key, entryKeys), among(key, serverKeys):
+		case entry.place == "" && (among(key, keys) || key == "inputs"):
 		case key == "sandbox" && asksForSandbox(v):
 			r.fail(v, cannotEnforce)
 		case among(key, hostKeys):
 			if !v.isEmpty() {
 				r.warn(v, "ignored")
 			}
-		case among(key, r.file.opts.Keys) && v.kind() == '{':
+		case among(key, keys) && v.kind() == '{':
 			r.fail(v, "did you mean %q at the top level?", v.key())
 		case restricts(v):
 			r.fail(v, cannotEnforce)
@@ -71,14 +70,13 @@ var allowing = regexp.MustCompile(`allow|inclu|white|permi`)
 // isAllowList reports whether v would restrict even if it is empty or false.
 func isAllowList(v Value) bool { return v.isSet() && allowing.MatchString(fold(v.key())) }
 
-// checkTopLevel reports the top-level keys that nothing reads, other than used. An
-// editor's file has many that have nothing to do with servers.
-func (r *reader) checkTopLevel(used []string) {
-	f := r.file
-	r.checkSpellings(f.Root, f.opts.Keys)
-	for _, v := range f.Root.children() {
+// checkTopLevel reports the top-level keys that nothing reads, other than the program's
+// keys and used. An editor's file has many that have nothing to do with servers.
+func checkTopLevel(r *reader, root Value, keys, used []string) {
+	checkSpellings(r, root, keys)
+	for _, v := range root.children() {
 		switch key := fold(v.key()); {
-		case among(key, topKeys), among(key, f.opts.Keys), slices.Contains(used, v.key()):
+		case among(key, topKeys), among(key, keys), slices.Contains(used, v.key()):
 		case key == "coretools": // Gemini CLI's built-in tools.
 			r.warn(v, "ignored")
 		case aboutMCP.MatchString(key) && (restricting.MatchString(key) && !v.isEmpty() || listsTools(v) && !v.isEmpty()):
@@ -88,12 +86,12 @@ func (r *reader) checkTopLevel(used []string) {
 		}
 	}
 	// Gemini CLI runs its servers in its sandbox.
-	for _, v := range []Value{f.Root.Get("sandbox"), f.Root.Get("tools", "sandbox")} {
+	for _, v := range []Value{root.Get("sandbox"), root.Get("tools", "sandbox")} {
 		if asksForSandbox(v) {
 			r.fail(v, cannotEnforce)
 		}
 	}
-	for _, v := range f.Root.Get("mcp").children() {
+	for _, v := range root.Get("mcp").children() {
 		if key := fold(v.key()); v.kind() != '{' && key != "allowed" && key != "excluded" && restricting.MatchString(key) && !v.isEmpty() {
 			r.fail(v, cannotEnforce)
 		}
@@ -101,7 +99,7 @@ func (r *reader) checkTopLevel(used []string) {
 }
 
 // checkSpellings refuses two spellings of a program's key, of which it would read one.
-func (r *reader) checkSpellings(v Value, keys []string) {
+func checkSpellings(r *reader, v Value, keys []string) {
 	for _, key := range keys {
 		r.one(v, key)
 	}

@@ -18,11 +18,16 @@ import (
 // its own, and report mistakes in them with their line. Values come from [File.Root]
 // and [Server.Entry].
 type Value struct {
-	file   *File
-	doc    *document
-	place  jsontext.Pointer
-	offset int           // The value's, or that of the nearest one around it.
-	node   *hujson.Value // Nil if the place is empty.
+	workspace *workspace
+	doc       *document
+	place     jsontext.Pointer
+	offset    int           // The value's, or that of the nearest one around it.
+	node      *hujson.Value // Nil if the place is empty.
+}
+
+// rootOf returns the whole of doc, which is w's own file or one with rules for it.
+func rootOf(doc *document, w *workspace) Value {
+	return Value{workspace: w, doc: doc, offset: doc.tree.StartOffset, node: &doc.tree}
 }
 
 // Get follows keys, and the indexes of lists. If no key is spelled exactly so, it takes
@@ -49,31 +54,6 @@ func (v Value) Exists() bool { return v.node != nil }
 // Errorf returns an error that starts with the file, line, column and keys of v.
 func (v Value) Errorf(format string, args ...any) error {
 	return v.doc.errorAt(v.offset, v.place, fmt.Sprintf(format, args...))
-}
-
-// Decode stores v in what into points to, as JSON decoding does, after filling in the
-// placeholders of its strings. Keys match fields as in [Value.Get], and a key with no
-// field is an error. A [time.Duration] is written as "30s". If v does not exist, Decode
-// changes nothing.
-func (v Value) Decode(into any) error {
-	if !v.Exists() {
-		return nil
-	}
-	r, expanded := v.file.newReader(), v.node.Clone()
-	v.node = &expanded
-	var expand func(v Value)
-	expand = func(v Value) {
-		if v.kind() == '"' {
-			v.node.Value = hujson.String(r.expand(v))
-		}
-		for _, child := range v.children() {
-			expand(child)
-		}
-	}
-	if expand(v); r.err() != nil {
-		return r.err()
-	}
-	return v.decode(into)
 }
 
 var decodeOptions = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), json.WithUnmarshalers(json.JoinUnmarshalers(
@@ -162,6 +142,9 @@ func (v Value) kind() hujson.Kind {
 // isSet reports whether v exists and is not null.
 func (v Value) isSet() bool { return v.kind() != 'n' }
 
+// isGiven reports whether v is set, and is not the empty string of a form left blank.
+func isGiven(v Value) bool { return v.isSet() && strings.TrimSpace(v.node.String()) != `""` }
+
 // isEmpty reports whether v asks for nothing: null, false, [] or {}.
 func (v Value) isEmpty() bool {
 	return !v.isSet() || v.kind() == 'f' || (v.kind() == '{' || v.kind() == '[') && len(v.children()) == 0
@@ -170,7 +153,7 @@ func (v Value) isEmpty() bool {
 // children returns the members of an object or the elements of a list, in the file's order.
 func (v Value) children() (children []Value) {
 	add := func(key string, node *hujson.Value) {
-		children = append(children, Value{v.file, v.doc, v.place.AppendToken(key), node.StartOffset, node})
+		children = append(children, Value{v.workspace, v.doc, v.place.AppendToken(key), node.StartOffset, node})
 	}
 	if v.node == nil {
 		return nil
