@@ -2,6 +2,7 @@ package signin
 
 import (
 	"crypto/rand"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -12,41 +13,40 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
+	"github.com/tenon/tenon/internal/state/seal"
 )
-
-// A request is a client's authorization request, checked. It travels sealed in the
-// consent form, and then in an attempt.
-type request struct {
-	Client    string   `json:"client"` // The digest of its id.
-	Redirect  string   `json:"redirect"`
-	State     string   `json:"state,omitempty"`
-	Challenge string   `json:"challenge"`
-	Scopes    []string `json:"scopes,omitempty"`
-}
-
-// An attempt is a request that the user has allowed, kept in a cookie while the
-// browser is at the provider.
-type attempt struct {
-	Request  request `json:"request"`
-	Grant    string  `json:"grant"`    // The id of the grant to come.
-	Verifier string  `json:"verifier"` // For PKCE with the provider.
-	Nonce    string  `json:"nonce"`
-}
 
 // maxFormBytes is the most for a sealed request, so that its attempt fits a cookie.
 const maxFormBytes = maxCookieBytes - 250
 
 var challengeSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{43}$`)
 
+// A browserFlow takes a browser from the consent page to the provider, and back to the
+// client with a code.
+type browserFlow struct {
+	issuer, prefix string
+	maxAge         time.Duration // Of a grant.
+	resource       *resource
+	sealer         *seal.Sealer
+	cookies        cookies
+	sameOrigin     *http.CrossOriginProtection
+	clients        *clients
+	provider       *provider
+	grants         *grants
+	reviewer       *reviewer
+	responder      responder
+	log            *slog.Logger
+}
+
 // authorize shows the consent page. It does so for every request: with a remembered
 // answer, any site could borrow a client's public id and get a code unseen.
-func (s *Server) authorize(w http.ResponseWriter, r *http.Request) error {
+func (f *browserFlow) authorize(w http.ResponseWriter, r *http.Request) error {
 	params, err := readParams(r)
 	if err != nil {
 		return err
 	}
 	id := params.Get("client_id")
-	c, err := s.clients.find(r.Context(), id)
+	c, err := f.clients.find(r.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -55,32 +55,32 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	req := &request{Client: digest(id), Redirect: redirect, State: params.Get("state"), Challenge: params.Get("code_challenge")}
-	if req.Scopes, err = s.checkRequest(params); err != nil {
+	if req.Scopes, err = f.checkRequest(params); err != nil {
 		// Anyone can register a web address, so going there unasked would make this
 		// an open redirector.
 		if !c.listed && !oauthurl.IsLoopback(target.Hostname()) {
 			return err
 		}
-		return s.returnError(w, r, req, err)
+		return f.returnError(w, r, req, err)
 	}
-	endpoints, err := s.provider.discover(r.Context())
+	endpoints, err := f.provider.discover(r.Context())
 	if err != nil {
 		return err
 	}
-	form := consentForms.seal(s.sealer, s.cookies.markBrowser(w, r), req, time.Now().Add(stepTTL))
+	form := consentForms.seal(f.sealer, f.cookies.markBrowser(w, r), req, time.Now().Add(stepTTL))
 	if len(form) > maxFormBytes {
 		return refuse("invalid_request", "state, scope and redirect_uri may have about 1,700 bytes together")
 	}
 	return render(w, http.StatusOK, "consent", &consentPage{
-		Server: s.name, Client: c.Name, Listed: c.listed, Publisher: c.publisher,
+		Server: f.resource.name, Client: c.Name, Listed: c.listed, Publisher: c.publisher,
 		Redirect: redirect, Destination: destinationOf(target), Local: oauthurl.IsLoopback(target.Hostname()) || isAppScheme(target.Scheme),
-		Scopes: req.Scopes, Provider: s.provider.Name, ProviderScopes: endpoints.oauth.Scopes,
-		Action: s.prefix + "/consent", Form: form,
+		Scopes: req.Scopes, Provider: f.provider.Name, ProviderScopes: endpoints.oauth.Scopes,
+		Action: f.prefix + "/consent", Form: form,
 	})
 }
 
 // checkRequest returns the scopes that a request asks for.
-func (s *Server) checkRequest(params url.Values) ([]string, error) {
+func (f *browserFlow) checkRequest(params url.Values) ([]string, error) {
 	switch {
 	case params.Get("response_type") != "code":
 		return nil, refuse("unsupported_response_type", "response_type must be code")
@@ -89,53 +89,48 @@ func (s *Server) checkRequest(params url.Values) ([]string, error) {
 	case !utf8.ValidString(params.Get("state")):
 		return nil, refuse("invalid_request", "state is not text")
 	}
-	if err := s.checkResource(params); err != nil {
+	if err := f.resource.check(params); err != nil {
 		return nil, err
 	}
 	scopes, err := parseScopes(params.Get("scope"))
 	if len(scopes) == 0 {
-		scopes = s.scopes
+		scopes = f.resource.scopes
 	}
 	return scopes, err
 }
 
 // consent takes the user's answer, and on Allow sends the browser to the provider.
-func (s *Server) consent(w http.ResponseWriter, r *http.Request) error {
+func (f *browserFlow) consent(w http.ResponseWriter, r *http.Request) error {
 	params, err := readParams(r)
 	if err != nil {
 		return err
 	}
 	var req *request
-	for _, mark := range s.cookies.family(r, browserCookie) {
+	for _, mark := range f.cookies.family(r, browserCookie) {
 		if req == nil {
-			req, _ = consentForms.open(s.sealer, mark.Value, params.Get("request"))
+			req, _ = consentForms.open(f.sealer, mark.Value, params.Get("request"))
 		}
 	}
-	if req == nil || s.sameOrigin.Check(r) != nil {
+	if req == nil || f.sameOrigin.Check(r) != nil {
 		return errOtherBrowser()
 	}
 	if params.Get("decision") != "allow" {
-		return s.returnError(w, r, req, refuse("access_denied", "the user denied the request"))
+		return f.returnError(w, r, req, refuse("access_denied", "the user denied the request"))
 	}
-	endpoints, err := s.provider.discover(r.Context())
+	endpoints, err := f.provider.discover(r.Context())
 	if err != nil {
 		return err
 	}
 	state := rand.Text()
 	a := &attempt{Request: *req, Grant: rand.Text(), Verifier: oauth2.GenerateVerifier(), Nonce: rand.Text()}
-	s.cookies.addAttempt(w, r, state, attempts.seal(s.sealer, state, a, time.Now().Add(stepTTL)))
-	return seeOther(w, s.provider.authURL(endpoints, state, a))
-}
-
-func errOtherBrowser() error {
-	return refuse("access_denied", "this sign-in has expired, is already finished, or was started in another browser; it needs cookies").
-		withStatus(http.StatusForbidden)
+	f.cookies.addAttempt(w, r, state, attempts.seal(f.sealer, state, a, time.Now().Add(stepTTL)))
+	return seeOther(w, f.provider.authURL(endpoints, state, a))
 }
 
 // returnToClient sends the browser to the client's redirect URI, whose own query
 // stays as it is.
-func (s *Server) returnToClient(w http.ResponseWriter, req *request, params url.Values) error {
-	params.Set("iss", s.issuer())
+func (f *browserFlow) returnToClient(w http.ResponseWriter, req *request, params url.Values) error {
+	params.Set("iss", f.issuer)
 	if req.State != "" {
 		params.Set("state", req.State)
 	}
@@ -146,9 +141,9 @@ func (s *Server) returnToClient(w http.ResponseWriter, req *request, params url.
 	return seeOther(w, req.Redirect+separator+params.Encode())
 }
 
-func (s *Server) returnError(w http.ResponseWriter, r *http.Request, req *request, err error) error {
-	refused := s.refusalOf(r.Context(), err)
-	return s.returnToClient(w, req, url.Values{"error": {refused.Code}, "error_description": {refused.Reason}})
+func (f *browserFlow) returnError(w http.ResponseWriter, r *http.Request, req *request, err error) error {
+	refused := f.responder.refusalOf(r.Context(), err)
+	return f.returnToClient(w, req, url.Values{"error": {refused.Code}, "error_description": {refused.Reason}})
 }
 
 func seeOther(w http.ResponseWriter, location string) error {

@@ -3,37 +3,19 @@ package signin
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tenon/tenon/internal/state/seal"
-)
-
-const (
-	maxRedirectURIs = 32
-	maxNameRunes    = 80
 )
 
 var (
 	authMethods = []string{"none", "client_secret_basic", "client_secret_post"}
 	grantTypes  = []string{"authorization_code", "refresh_token"}
 )
-
-// A client is what is known of an MCP client, however it registered.
-type client struct {
-	Name         string   `json:"name,omitempty"`
-	RedirectURIs []string `json:"uris"`
-	Secret       string   `json:"secret,omitempty"` // A digest. Empty for a public client.
-
-	listed    bool   // It is in Options.Clients.
-	publisher string // The host of its metadata document, if it has one.
-}
 
 // clients finds a client by its id: in the list, in the id itself, or at its URL.
 type clients struct {
@@ -107,63 +89,4 @@ func (c *clients) authenticate(r *http.Request, form url.Values) (string, error)
 		return "", failed("the client's secret is missing or wrong")
 	}
 	return digest(id), nil
-}
-
-// redirect returns the redirect URI of a request, which may leave out a client's only one.
-func (c *client) redirect(requested string) (*url.URL, string, error) {
-	if requested == "" && len(c.RedirectURIs) == 1 {
-		requested = c.RedirectURIs[0]
-	}
-	u, err := parseRedirect(requested)
-	if err != nil || !slices.ContainsFunc(c.RedirectURIs, func(uri string) bool { return sameRedirect(uri, requested) }) {
-		return nil, "", refuse("invalid_request", "the redirect_uri is not one that this client registered")
-	}
-	return u, requested, nil
-}
-
-// metadata is how a client describes itself (RFC 7591), to /register or in a document.
-type metadata struct {
-	ID           string   `json:"client_id"`
-	Name         string   `json:"client_name"`
-	RedirectURIs []string `json:"redirect_uris"`
-	GrantTypes   []string `json:"grant_types"`
-	AuthMethod   string   `json:"token_endpoint_auth_method"`
-	AuthMethods  []string `json:"token_endpoint_auth_methods_supported"`
-}
-
-// client leaves out a redirect URI of an app whose scheme is not allowed, since
-// apps list one beside others that work.
-func (m *metadata) client(schemes []string) (*client, error) {
-	if len(m.RedirectURIs) > maxRedirectURIs {
-		return nil, fmt.Errorf("redirect_uris may list at most %d", maxRedirectURIs)
-	}
-	c := &client{Name: displayName(m.Name)}
-	for _, uri := range m.RedirectURIs {
-		if _, err := parseRedirect(uri); err != nil {
-			return nil, fmt.Errorf("in redirect_uris: %w", err)
-		}
-		if schemeAllowed(uri, schemes) {
-			c.RedirectURIs = append(c.RedirectURIs, uri)
-		}
-	}
-	if len(c.RedirectURIs) == 0 {
-		return nil, errors.New("redirect_uris needs one that is https, http on loopback, or of a scheme in the server's RedirectSchemes")
-	}
-	return c, nil
-}
-
-// displayName makes a name one short line, without the invisible characters that
-// could reorder the text around it.
-func displayName(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
-			return r
-		}
-		return -1
-	}, name)
-	runes := []rune(strings.Join(strings.Fields(name), " "))
-	if len(runes) > maxNameRunes {
-		runes = append(runes[:maxNameRunes-1], '…')
-	}
-	return string(runes)
 }

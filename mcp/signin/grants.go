@@ -13,10 +13,9 @@ import (
 	"github.com/tenon/tenon/mcp"
 )
 
-const (
-	maxGrantsPerUser = 100
-	maxUserBytes     = 64 << 10
-)
+const maxGrantsPerUser = 100
+
+const grantRecords kind[grant] = "signin grant 1"
 
 // The kinds of record.
 const (
@@ -27,34 +26,6 @@ const (
 
 // errGrantEnded gives a 401 when a tool returns it.
 var errGrantEnded = fmt.Errorf("signin: the grant has ended: %w", mcp.ErrUnauthorized)
-
-// A grant is one user's sign-in through one client.
-type grant struct {
-	ID      string        `json:"id"`
-	Client  string        `json:"client"` // The digest of its id.
-	User    User          `json:"user"`
-	Token   providerToken `json:"token"`
-	Expires time.Time     `json:"expires"`
-	// IDClaims are those of the provider's latest ID token that has been checked.
-	IDClaims map[string]any `json:"id_claims,omitempty"`
-	// HasUserInfo says that the UserInfo endpoint has answered for this grant. The ID
-	// token may then lack claims, and no longer names the user alone.
-	HasUserInfo bool `json:"has_user_info,omitzero"`
-	// Granted are the scopes of the sign-in, and Scopes those that the rule still allows.
-	Granted []string `json:"granted,omitempty"`
-	Scopes  []string `json:"scopes,omitempty"`
-	// Generation is that of the current refresh token, or 0 until the code is redeemed.
-	Generation int `json:"generation"`
-	// Issued holds when the latest generations began, newest last.
-	Issued []time.Time `json:"issued,omitempty"`
-}
-
-func (g *grant) lastUsed() time.Time {
-	if len(g.Issued) == 0 {
-		return time.Now() // Its code is about to be redeemed.
-	}
-	return g.Issued[len(g.Issued)-1]
-}
 
 type storedGrant struct {
 	Sealed string `json:"sealed"`

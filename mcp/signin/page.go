@@ -40,7 +40,7 @@ func destinationOf(u *url.URL) string {
 }
 
 // page makes an endpoint for browsers.
-func (s *Server) page(method string, h handler) http.Handler {
+func (re responder) page(method string, h handler) http.Handler {
 	// The policy has no form-action: Chromium applies it to every redirect after the
 	// post, and the provider's and the client's are not known here.
 	style := sha256.Sum256([]byte(pageStyle))
@@ -49,7 +49,7 @@ func (s *Server) page(method string, h handler) http.Handler {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Frame-Options", "DENY")
 		w.Header().Set("Referrer-Policy", "same-origin") // With no-referrer, the form's Origin would be null.
-		if refused := s.serve(w, r, method, h); refused != nil {
+		if refused := re.serve(w, r, method, h); refused != nil {
 			_ = render(w, refused.status, "error", refused) // It has only strings to show.
 		}
 	})

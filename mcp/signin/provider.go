@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -95,7 +96,11 @@ func checkEndpoints(allowPlain bool, urls ...string) error {
 	return nil
 }
 
-const googleIssuer = "https://accounts.google.com"
+const (
+	googleIssuer = "https://accounts.google.com"
+	// providerTimeout bounds one step at the provider, and one run of the rule.
+	providerTimeout = 10 * time.Second
+)
 
 // A provider is a Provider in use.
 type provider struct {

@@ -16,7 +16,7 @@ const maxClientIDBytes = 3 << 10
 
 // register serves dynamic registration (RFC 7591). The id that it returns is the
 // sealed client, so it stores nothing.
-func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
+func (c *clients) register(w http.ResponseWriter, r *http.Request) error {
 	const invalid = "invalid_client_metadata"
 	var m metadata
 	body, err := io.ReadAll(r.Body)
@@ -34,24 +34,24 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 	case len(m.GrantTypes) > 0 && !slices.Contains(m.GrantTypes, "authorization_code"):
 		return refuse(invalid, "grant_types must include authorization_code")
 	}
-	c, err := m.client(s.clients.schemes)
+	registered, err := m.client(c.schemes)
 	if err != nil {
 		return refuse("invalid_redirect_uri", "%v", err)
 	}
 	now := time.Now()
 	reply := map[string]any{
-		"client_id_issued_at": now.Unix(), "redirect_uris": c.RedirectURIs, "token_endpoint_auth_method": method,
+		"client_id_issued_at": now.Unix(), "redirect_uris": registered.RedirectURIs, "token_endpoint_auth_method": method,
 		"grant_types": grantTypes, "response_types": []string{"code"},
 	}
-	if c.Name != "" {
-		reply["client_name"] = c.Name
+	if registered.Name != "" {
+		reply["client_name"] = registered.Name
 	}
 	if method != "none" {
 		secret := rand.Text()
-		c.Secret = digest(secret)
+		registered.Secret = digest(secret)
 		reply["client_secret"], reply["client_secret_expires_at"] = secret, 0
 	}
-	id := clientIDs.seal(s.sealer, "", c, now.AddDate(100, 0, 0))
+	id := clientIDs.seal(c.sealer, "", registered, now.AddDate(100, 0, 0))
 	if len(id) > maxClientIDBytes {
 		return refuse("invalid_redirect_uri", "redirect_uris may have about 2,000 bytes together")
 	}

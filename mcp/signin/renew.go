@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/tenon/tenon/internal/state/kv"
@@ -20,15 +21,22 @@ const (
 // errNotRenewed holds none of the provider's words, since a tool may hand it to its caller.
 var errNotRenewed = errors.New("signin: the provider did not renew the user's token; the server has logged why")
 
+// A renewer replaces the provider's token in a grant.
+type renewer struct {
+	provider *provider
+	grants   *grants
+	log      *slog.Logger
+}
+
 // renew returns the grant with a newer provider token than the one in seen. All
 // replicas take turns, and only the first asks the provider: many providers revoke
 // a grant whose refresh token comes twice.
-func (s *Server) renew(ctx context.Context, seen *grant) (*grant, error) {
-	endpoints, err := s.provider.discover(ctx)
+func (r *renewer) renew(ctx context.Context, seen *grant) (*grant, error) {
+	endpoints, err := r.provider.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := s.grants.lock(ctx, seen.ID)
+	unlock, err := r.grants.lock(ctx, seen.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -36,19 +44,19 @@ func (s *Server) renew(ctx context.Context, seen *grant) (*grant, error) {
 	// From here the work outlives its request, or a rotated token would be lost.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTTL)
 	defer cancel()
-	g, err := s.grants.load(ctx, seen.ID)
+	g, err := r.grants.load(ctx, seen.ID)
 	if err != nil || !g.Token.Renewed.Equal(seen.Token.Renewed) {
 		return g, err
 	}
-	token, err := s.provider.refresh(ctx, endpoints, &g.Token)
+	token, err := r.provider.refresh(ctx, endpoints, &g.Token)
 	if errors.Is(err, errTokenRefused) {
-		return nil, s.grants.end(ctx, g, err)
+		return nil, r.grants.end(ctx, g, err)
 	} else if err != nil {
-		s.log.ErrorContext(ctx, "signin: the provider's token could not be renewed", "subject", g.User.Subject, "error", err)
+		r.log.ErrorContext(ctx, "signin: the provider's token could not be renewed", "subject", g.User.Subject, "error", err)
 		return nil, errNotRenewed
 	}
 	for {
-		g, err = s.grants.update(ctx, seen.ID, func(g *grant) error {
+		g, err = r.grants.update(ctx, seen.ID, func(g *grant) error {
 			g.Token = *token
 			return nil
 		})

@@ -3,54 +3,29 @@ package signin
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// A refusal is an OAuth error that a client or a user may read. Any other error is
-// logged, and shown as an outage.
-type refusal struct {
-	status int
-	Code   string `json:"error"`
-	Reason string `json:"error_description"`
-}
+const maxBodyBytes = 16 << 10
 
-func (e *refusal) Error() string { return e.Reason }
-
-func refuse(code, format string, args ...any) *refusal {
-	// RFC 6749 allows a description printable ASCII only, without " and \.
-	reason := strings.Map(func(r rune) rune {
-		switch {
-		case r == '"':
-			return '\''
-		case r < ' ' || r > '~' || r == '\\':
-			return '?'
-		}
-		return r
-	}, fmt.Sprintf(format, args...))
-	return &refusal{http.StatusBadRequest, code, reason}
-}
-
-func (e *refusal) withStatus(status int) *refusal {
-	e.status = status
-	return e
-}
+// A responder makes endpoints of handlers, and answers for those that fail.
+type responder struct{ log *slog.Logger }
 
 // refusalOf returns what the outside is told about err.
-func (s *Server) refusalOf(ctx context.Context, err error) *refusal {
+func (re responder) refusalOf(ctx context.Context, err error) *refusal {
 	if known, ok := errors.AsType[*refusal](err); ok {
-		s.log.DebugContext(ctx, "signin: request refused", "error", known.Code, "reason", known.Reason)
+		re.log.DebugContext(ctx, "signin: request refused", "error", known.Code, "reason", known.Reason)
 		return known
 	}
 	switch {
 	case errors.Is(err, errGrantEnded):
 		return refuse("invalid_grant", "the sign-in has ended")
 	case ctx.Err() == nil:
-		s.log.ErrorContext(ctx, "signin: a request failed", "error", err)
+		re.log.ErrorContext(ctx, "signin: a request failed", "error", err)
 	}
 	return refuse("temporarily_unavailable", "signing in does not work just now, and the server has logged why").withStatus(http.StatusServiceUnavailable)
 }
@@ -58,7 +33,7 @@ func (s *Server) refusalOf(ctx context.Context, err error) *refusal {
 type handler func(http.ResponseWriter, *http.Request) error
 
 // serve runs h for requests of one method, with a bounded body.
-func (s *Server) serve(w http.ResponseWriter, r *http.Request, method string, h handler) *refusal {
+func (re responder) serve(w http.ResponseWriter, r *http.Request, method string, h handler) *refusal {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if r.Method != method {
@@ -70,7 +45,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, method string, h 
 	if err == nil {
 		return nil
 	}
-	refused := s.refusalOf(r.Context(), err)
+	refused := re.refusalOf(r.Context(), err)
 	if refused.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "5")
 	}
@@ -78,13 +53,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, method string, h 
 }
 
 // api makes an endpoint for programs. Any web origin may call it, as it reads no cookie.
-func (s *Server) api(method string, h handler) http.Handler {
+func (re responder) api(method string, h handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		if r.Method == http.MethodOptions {
 			w.Header().Set("Access-Control-Allow-Headers", "*, Authorization")
 			w.WriteHeader(http.StatusNoContent)
-		} else if refused := s.serve(w, r, method, h); refused != nil {
+		} else if refused := re.serve(w, r, method, h); refused != nil {
 			if refused.status == http.StatusUnauthorized && r.Header.Get("Authorization") != "" {
 				w.Header().Set("WWW-Authenticate", `Basic realm="signin"`)
 			}

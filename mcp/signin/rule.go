@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
 // A User is a person as the provider describes them.
@@ -38,15 +36,15 @@ type Rule func(ctx context.Context, user *User, provider *http.Client) (scopes [
 var ErrDenied = errors.New("this user may not sign in")
 
 // newRule joins AllowEmails and Allow.
-func newRule(opts *Options) (Rule, error) {
-	allow, scopes := opts.Allow, slices.Clone(opts.Scopes)
+func newRule(allowEmails []string, allow Rule, scopes []string) (Rule, error) {
 	if allow == nil {
+		scopes = slices.Clone(scopes)
 		allow = func(context.Context, *User, *http.Client) ([]string, error) { return scopes, nil }
 	}
-	if len(opts.AllowEmails) == 0 {
+	if len(allowEmails) == 0 {
 		return allow, nil
 	}
-	emails, err := compileEmails(opts.AllowEmails)
+	emails, err := compileEmails(allowEmails)
 	if err != nil {
 		return nil, fmt.Errorf("in AllowEmails: %w", err)
 	}
@@ -76,41 +74,4 @@ func compileEmails(patterns []string) (*regexp.Regexp, error) {
 		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta(lowerASCII(pattern)), `\*`, `[^@]*`))
 	}
 	return regexp.Compile(`^(?:` + strings.Join(choices, "|") + `)$`)
-}
-
-// lowerASCII leaves other letters alone, since Unicode folds the Kelvin sign to "k".
-func lowerASCII(s string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, s)
-}
-
-const offlineAccess = "offline_access"
-
-// parseScopes reads a scope parameter. It leaves out offline_access, since every
-// client gets a refresh token.
-func parseScopes(param string) ([]string, error) {
-	var scopes []string
-	for scope := range strings.FieldsSeq(param) {
-		if !oauthurl.IsScope(scope) || len(scopes) == maxScopes {
-			return nil, refuse("invalid_scope", "scope must be at most %d valid scopes, with spaces between them", maxScopes)
-		}
-		if scope != offlineAccess && !slices.Contains(scopes, scope) {
-			scopes = append(scopes, scope)
-		}
-	}
-	return scopes, nil
-}
-
-// within returns those of the asked scopes that the allowed ones are, or imply.
-func (s *Server) within(asked, allowed []string) []string {
-	return intersect(asked, s.implies.Expand(allowed))
-}
-
-// intersect returns a new list of the scopes that are in both.
-func intersect(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(scope string) bool { return !slices.Contains(b, scope) })
 }

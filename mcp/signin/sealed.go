@@ -10,38 +10,17 @@ import (
 	"github.com/tenon/tenon/internal/state/seal"
 )
 
+// How long the sealed steps of a sign-in open.
+const (
+	stepTTL   = 15 * time.Minute // For the consent page, and again for the provider's pages.
+	codeTTL   = 2 * time.Minute
+	accessTTL = time.Hour
+)
+
 // A kind is the purpose that values of type T are sealed for. A value opens as its
 // own kind only, so a refresh token cannot pass for an access token. The number is
 // the version of T's JSON: a change that older values do not fit needs a new one.
 type kind[T any] string
-
-const (
-	clientIDs     kind[client]       = "signin client 1"
-	consentForms  kind[request]      = "signin consent 1"
-	attempts      kind[attempt]      = "signin attempt 1"
-	codes         kind[code]         = "signin code 1"
-	accessTokens  kind[accessToken]  = "signin access 1"
-	refreshTokens kind[refreshToken] = "signin refresh 1"
-	grantRecords  kind[grant]        = "signin grant 1"
-)
-
-// A code is sealed for one client.
-type code struct {
-	Grant     string `json:"grant"`
-	Challenge string `json:"challenge"`
-	Redirect  string `json:"redirect"` // The digest of the redirect URI.
-}
-
-type accessToken struct {
-	Grant  string   `json:"grant"`
-	Scopes []string `json:"scopes,omitempty"`
-}
-
-// A refreshToken is sealed for one client.
-type refreshToken struct {
-	Grant      string `json:"grant"`
-	Generation int    `json:"generation"`
-}
 
 // seal hides value. Opening it takes the same binding.
 func (k kind[T]) seal(s *seal.Sealer, binding string, value *T, expires time.Time) string {

@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tenon/tenon/internal/state/kv"
+	"github.com/tenon/tenon/internal/state/seal"
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/auth"
 )
 
 var errCodeReused = errors.New("its authorization code was used twice")
@@ -20,7 +26,17 @@ type tokenResponse struct {
 	Scope        string `json:"scope"` // Sent even if empty: left out, it would mean all that were asked for.
 }
 
-func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
+// A tokenService issues, checks and revokes the tokens of MCP clients.
+type tokenService struct {
+	resource     *resource
+	callerIssuer string // The provider's.
+	sealer       *seal.Sealer
+	clients      *clients
+	grants       *grants
+	reviewer     *reviewer
+}
+
+func (s *tokenService) token(w http.ResponseWriter, r *http.Request) error {
 	form, err := readParams(r)
 	if err != nil {
 		return err
@@ -30,7 +46,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	wanted, err := parseScopes(form.Get("scope"))
-	if err = cmp.Or(err, s.checkResource(form)); err != nil {
+	if err = cmp.Or(err, s.resource.check(form)); err != nil {
 		return err
 	}
 	var g *grant
@@ -49,7 +65,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	// is no error. The response says what they got.
 	scopes := g.Scopes
 	if len(wanted) > 0 {
-		scopes = s.within(wanted, scopes)
+		scopes = s.resource.within(wanted, scopes)
 	}
 	ttl := min(accessTTL, time.Until(g.Expires))
 	return writeJSON(w, http.StatusOK, &tokenResponse{
@@ -63,7 +79,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 
 // redeem checks the verifier first, so that one who has only seen a code cannot end
 // its grant by sending it again.
-func (s *Server) redeem(ctx context.Context, client string, form url.Values) (*grant, error) {
+func (s *tokenService) redeem(ctx context.Context, client string, form url.Values) (*grant, error) {
 	c, _ := codes.open(s.sealer, client, form.Get("code"))
 	switch redirect := form.Get("redirect_uri"); {
 	case c == nil:
@@ -86,9 +102,44 @@ func (s *Server) redeem(ctx context.Context, client string, form url.Values) (*g
 	return g, err
 }
 
+// refresh moves a grant to its next generation. Of several requests with one token,
+// one does that, and the others get tokens of the generation that it began.
+func (s *tokenService) refresh(ctx context.Context, client, text string) (*grant, error) {
+	arrived := time.Now()
+	token, _ := refreshTokens.open(s.sealer, client, text)
+	if token == nil {
+		return nil, refuse("invalid_grant", "the refresh token has expired, or was not issued to this client")
+	}
+	g, err := s.grants.load(ctx, token.Grant)
+	switch {
+	case err != nil:
+		return nil, err
+	case token.Generation < g.Generation && !g.inGrace(token.Generation, arrived):
+		return nil, s.grants.end(ctx, g, errors.New("a refresh token was used again after its grace"))
+	case token.Generation < g.Generation:
+		return g, nil
+	}
+	reviewed, err := s.reviewer.reviewAgain(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	return s.grants.update(ctx, g.ID, func(g *grant) error {
+		if token.Generation < g.Generation {
+			return kv.ErrUnchanged
+		}
+		g.User, g.IDClaims, g.HasUserInfo, g.Scopes = reviewed.User, reviewed.IDClaims, reviewed.HasUserInfo, reviewed.Scopes
+		if g.Token.Access == reviewed.Token.Access {
+			g.Token.ID = reviewed.Token.ID
+		}
+		g.Generation = token.Generation // It is ahead if the Store has lost a write.
+		g.advance()
+		return nil
+	})
+}
+
 // revoke ends the grant of either kind of token (RFC 7009). The provider is not
 // told: several would end the user's grants for all other clients too.
-func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
+func (s *tokenService) revoke(w http.ResponseWriter, r *http.Request) error {
 	form, err := readParams(r)
 	if err != nil {
 		return err
@@ -115,4 +166,28 @@ func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return writeJSON(w, http.StatusOK, struct{}{}) // An unknown token is no error.
+}
+
+func (s *tokenService) verify(ctx context.Context, text string) (*mcp.Caller, error) {
+	token, expires := accessTokens.open(s.sealer, "", text)
+	if token == nil {
+		return nil, auth.ErrInvalidToken
+	}
+	g, err := s.grants.load(ctx, token.Grant)
+	if errors.Is(err, errGrantEnded) {
+		return nil, auth.ErrInvalidToken
+	} else if err != nil {
+		return nil, err
+	}
+	claims := map[string]any{}
+	maps.Copy(claims, g.User.Claims)
+	claims[grantClaim] = g.ID
+	for name, value := range map[string]string{"email": g.User.Email, "name": g.User.Name} {
+		if value != "" {
+			claims[name] = value
+		}
+	}
+	return &mcp.Caller{
+		Issuer: s.callerIssuer, Subject: g.User.Subject, Scopes: s.resource.within(token.Scopes, g.Scopes), Expires: expires, Claims: claims,
+	}, nil
 }

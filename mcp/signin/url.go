@@ -85,3 +85,13 @@ func parseRedirect(raw string) (*url.URL, error) {
 func sameRedirect(a, b string) bool {
 	return loopbackPort.ReplaceAllString(a, "$1$2") == loopbackPort.ReplaceAllString(b, "$1$2")
 }
+
+// lowerASCII leaves other letters alone, since Unicode folds the Kelvin sign to "k".
+func lowerASCII(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, s)
+}

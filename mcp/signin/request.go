@@ -1,0 +1,25 @@
+package signin
+
+const (
+	consentForms kind[request] = "signin consent 1"
+	attempts     kind[attempt] = "signin attempt 1"
+)
+
+// A request is a client's authorization request, checked. It travels sealed in the
+// consent form, and then in an attempt.
+type request struct {
+	Client    string   `json:"client"` // The digest of its id.
+	Redirect  string   `json:"redirect"`
+	State     string   `json:"state,omitempty"`
+	Challenge string   `json:"challenge"`
+	Scopes    []string `json:"scopes,omitempty"`
+}
+
+// An attempt is a request that the user has allowed, kept in a cookie while the
+// browser is at the provider.
+type attempt struct {
+	Request  request `json:"request"`
+	Grant    string  `json:"grant"`    // The id of the grant to come.
+	Verifier string  `json:"verifier"` // For PKCE with the provider.
+	Nonce    string  `json:"nonce"`
+}
