@@ -88,7 +88,7 @@ func (b *binder) properties(n *node, t reflect.Type, tag reflect.StructTag) {
 	}
 	discardsOthers := fields != nil
 	for _, f := range fields {
-		discardsOthers = discardsOthers && !f.has("embed") && !f.has("inline")
+		discardsOthers = discardsOthers && !f.has("embed")
 	}
 	n.properties = slices.Clone(n.properties)
 	for i := range n.properties {

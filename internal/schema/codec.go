@@ -11,8 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 var (
@@ -104,7 +102,7 @@ func (e decodeError) Error() string {
 // numberInAny decodes a number that lands in an any.
 func numberInAny(d *jsontext.Decoder, v *any) error {
 	if d.PeekKind() != '0' || reflect.ValueOf(*v).Kind() == reflect.Pointer {
-		return jsonx.ErrSkip
+		return errors.ErrUnsupported
 	}
 	raw, err := d.ReadValue()
 	if err == nil {

@@ -2,19 +2,18 @@ package schema
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 // readTime also reads a date, as midnight in UTC. The decoder does not say which field
 // it is in, so the schema decides which of the two forms may come.
 func readTime(d *jsontext.Decoder, t *time.Time) error {
 	if d.PeekKind() != '"' {
-		return jsonx.ErrSkip
+		return errors.ErrUnsupported
 	}
 	raw, err := d.ReadValue()
 	if err != nil {

@@ -7,8 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 // OptionalMarker is the type of the first field of mcp.Optional. The other two
@@ -46,7 +44,7 @@ func (ts *Types) reachIntoOptionals() {
 	ts.marshalers = json.JoinMarshalers(ts.marshalers, json.MarshalToFunc(func(e *jsontext.Encoder, m stdjson.Marshaler) error {
 		v := reflect.Indirect(reflect.ValueOf(m))
 		if !v.IsValid() || !isOptional(v.Type()) || v.Field(optionalValue).IsNil() {
-			return jsonx.ErrSkip
+			return errors.ErrUnsupported
 		}
 		data, err := ts.Marshal(v.Field(optionalValue).Interface())
 		if err != nil {
@@ -57,7 +55,7 @@ func (ts *Types) reachIntoOptionals() {
 	ts.unmarshalers = json.JoinUnmarshalers(ts.unmarshalers, json.UnmarshalFromFunc(func(d *jsontext.Decoder, u stdjson.Unmarshaler) error {
 		v := reflect.Indirect(reflect.ValueOf(u))
 		if !v.IsValid() || !isOptional(v.Type()) {
-			return jsonx.ErrSkip
+			return errors.ErrUnsupported
 		}
 		v.Field(optionalPresent).SetBool(true)
 		return json.UnmarshalDecode(d, v.Field(optionalValue).Addr().Interface())

@@ -155,13 +155,6 @@ func roundTrip[T any](t *testing.T) {
 				t.Fatalf("step %d of %s: %v", i, data, err)
 			}
 		}
-		if q, ok := any(&value).(*quoted); ok && q.S == "null" {
-			// Unmarshal follows encoding/json, which reads this one value as "" under Go 1.26's jsonv2 experiment.
-			q.S = ""
-			if err := json.Unmarshal([]byte(`{"S":"\"null\""}`), q); err != nil {
-				t.Fatal(err)
-			}
-		}
 		if diff := cmp.Diff(value, back, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 			t.Fatalf("%s: %s", data, diff)
 		}
