@@ -23,10 +23,11 @@ type keySource struct {
 	client    http.Client
 }
 
-func newKeySource(issuer string, opts *Options) *keySource {
-	s := &keySource{issuer: issuer, client: *cmp.Or(opts.Client, http.DefaultClient)}
+// newKeySource looks for the metadata at location alone, unless that is empty.
+func newKeySource(issuer, location string, web *http.Client) *keySource {
+	s := &keySource{issuer: issuer, client: *cmp.Or(web, http.DefaultClient)}
 	s.locations = discovery.Locations(forTenant(issuer, anyTenant))
-	if location := opts.MetadataURLs[issuer]; location != "" {
+	if location != "" {
 		s.locations = []string{location}
 	}
 	own := s.client.CheckRedirect

@@ -21,24 +21,10 @@ import (
 
 const (
 	maxTokenBytes = 32 << 10
-	verifyTimeout = 10 * time.Second
 	// lease is the Expires of a caller from Verify that has none, so that a stream
 	// does not outlast a withdrawn credential for good.
 	lease = time.Hour
 )
-
-// ErrInvalidToken is what Options.Verify or MapCaller returns, wrapped or not, for a
-// token that it does not accept. The client is not shown the wrapping text.
-var ErrInvalidToken = errors.New("the token is not valid")
-
-// An invalid is an ErrInvalidToken with a reason that a client may read. It holds
-// nothing from the token, and no quotes.
-type invalid string
-
-func (e invalid) Error() string { return string(e) }
-func (e invalid) Unwrap() error { return ErrInvalidToken }
-
-const errExpired = invalid("the token has expired")
 
 // A Guard authenticates requests, as transport.HTTPOptions.Auth. It is safe for
 // concurrent use, and needs no closing.
@@ -79,15 +65,13 @@ func New(opts Options) (*Guard, error) {
 	return g, nil
 }
 
-type verifier func(ctx context.Context, token string) (*mcp.Caller, error)
-
-func inTime(verify verifier) verifier {
-	return func(ctx context.Context, token string) (*mcp.Caller, error) {
-		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
-		defer cancel()
-		return verify(ctx, token)
-	}
-}
+// Metadata returns the handler of the protected-resource metadata (RFC 9728) and
+// its path, in the form that http.ServeMux.Handle takes. For the URL
+// https://example.com/mcp, the path is /.well-known/oauth-protected-resource/mcp.
+// The handler ignores the path, so it can be mounted in a second place too. The
+// document is public, to any web origin. Without Issuers there is none, and the
+// handler answers 404.
+func (g *Guard) Metadata() (path string, h http.Handler) { return g.metadata.path, &g.metadata }
 
 // Authenticate returns the request's context with its caller, who has an Issuer
 // and a Subject. Or it answers 401, 400 for a malformed Authorization header, or

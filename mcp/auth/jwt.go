@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -40,7 +39,7 @@ func newJWTVerifier(opts *Options) *jwtVerifier {
 		mapCaller:   opts.MapCaller,
 	}
 	for _, name := range opts.Issuers {
-		v.issuers[name] = &issuer{source: newKeySource(name, opts), log: opts.Logger}
+		v.issuers[name] = &issuer{source: newKeySource(name, opts.MetadataURLs[name], opts.Client), log: opts.Logger}
 	}
 	return v
 }
@@ -76,6 +75,22 @@ func (v *jwtVerifier) verify(ctx context.Context, text string) (*mcp.Caller, err
 		return nil, invalid("the token's tenant (tid) may not use this server")
 	}
 	return v.newCaller(ctx, &registered, claims)
+}
+
+// findIssuer returns nil for an unknown issuer. The tenant is empty unless a template
+// matched, in which case "iss" and "tid" name the same one.
+func (v *jwtVerifier) findIssuer(iss, tid string) (found *issuer, tenant string) {
+	if exact := v.issuers[iss]; exact != nil && !isTemplate(iss) {
+		return exact, ""
+	}
+	if tenantSyntax.MatchString(tid) {
+		for name, template := range v.issuers {
+			if forTenant(name, tid) == iss {
+				return template, tid
+			}
+		}
+	}
+	return nil, ""
 }
 
 func (v *jwtVerifier) newCaller(ctx context.Context, registered *jwt.Claims, claims map[string]any) (*mcp.Caller, error) {
@@ -120,30 +135,4 @@ func (v *jwtVerifier) checkClaims(c *jwt.Claims, all map[string]any) error {
 
 func (v *jwtVerifier) isAudience(aud string) bool {
 	return aud != "" && (aud == v.resource || aud == v.audience || oauthurl.Canonical(aud) == v.resource)
-}
-
-// ClaimList returns the strings of a caller's claim, such as Entra's "roles" or
-// Auth0's "permissions". It reads a JSON list, or a string of words, since issuers
-// differ. It returns nil if the claim is neither.
-func ClaimList(caller *mcp.Caller, name string) []string {
-	switch value := caller.Claims[name].(type) {
-	case string:
-		return strings.Fields(value)
-	case []string:
-		return slices.Clone(value)
-	case []any:
-		list := make([]string, 0, len(value))
-		for _, element := range value {
-			if text, ok := element.(string); ok {
-				list = append(list, text)
-			}
-		}
-		return list
-	}
-	return nil
-}
-
-func textOf(claim any) string {
-	text, _ := claim.(string)
-	return text
 }

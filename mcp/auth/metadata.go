@@ -12,14 +12,6 @@ import (
 
 const metadataPrefix = "/.well-known/oauth-protected-resource"
 
-// Metadata returns the handler of the protected-resource metadata (RFC 9728) and
-// its path, in the form that http.ServeMux.Handle takes. For the URL
-// https://example.com/mcp, the path is /.well-known/oauth-protected-resource/mcp.
-// The handler ignores the path, so it can be mounted in a second place too. The
-// document is public, to any web origin. Without Issuers there is none, and the
-// handler answers 404.
-func (g *Guard) Metadata() (path string, h http.Handler) { return g.metadata.path, &g.metadata }
-
 type metadata struct {
 	path, url string
 	document  []byte

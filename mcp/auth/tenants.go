@@ -25,19 +25,3 @@ func forTenant(issuer, tenant string) string { return strings.Replace(issuer, te
 func servesTenant(key jwks.Key, tenant string) bool {
 	return tenant == "" || key.Issuer == "" || strings.Contains(forTenant(key.Issuer, tenant), tenant)
 }
-
-// findIssuer returns nil for an unknown issuer. The tenant is empty unless a template
-// matched, in which case "iss" and "tid" name the same one.
-func (v *jwtVerifier) findIssuer(iss, tid string) (found *issuer, tenant string) {
-	if exact := v.issuers[iss]; exact != nil && !isTemplate(iss) {
-		return exact, ""
-	}
-	if tenantSyntax.MatchString(tid) {
-		for name, template := range v.issuers {
-			if forTenant(name, tid) == iss {
-				return template, tid
-			}
-		}
-	}
-	return nil, ""
-}
