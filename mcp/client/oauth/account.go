@@ -1,11 +1,14 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/mcp/client"
 )
 
@@ -58,7 +61,7 @@ func (t *Transport) completeSignIn(ctx context.Context) error {
 	default:
 		return nil
 	}
-	return t.renew(ctx, n)
+	return t.renewer.renew(ctx, n)
 }
 
 // SignOut removes the server's tokens from memory and from the Store. It then asks
@@ -75,6 +78,26 @@ func (t *Transport) SignOut(ctx context.Context) error {
 	}
 	if err != nil {
 		return fmt.Errorf("oauth: %w", err)
+	}
+	return nil
+}
+
+// revoke revokes the refresh token of g, which ends the whole grant, or else its
+// access token.
+func (t *Transport) revoke(ctx context.Context, g *grant) error {
+	token := cmp.Or(g.RefreshToken, g.AccessToken)
+	if token == "" {
+		return nil
+	}
+	p, err := t.finder.fetchProvider(ctx, discovery.Issuer{Name: g.Issuer})
+	if errors.Is(err, discovery.ErrNoDocument) || err == nil && p.RevocationURL == "" {
+		return nil
+	}
+	if err == nil {
+		err = t.tokens.revoke(ctx, p, g, token)
+	}
+	if err != nil {
+		return fmt.Errorf("the tokens were removed, but not revoked: %w", err)
 	}
 	return nil
 }

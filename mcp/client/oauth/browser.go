@@ -6,23 +6,25 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
 )
 
-const (
-	browserTimeout = 5 * time.Minute
-	offlineAccess  = "offline_access"
-)
+const offlineAccess = "offline_access"
 
-// signInWithBrowser fills g by the authorization code flow. g.Client, if set, is a
+// A browserFlow signs a user in.
+type browserFlow struct {
+	redirectURL string
+	open        func(ctx context.Context, url string) error
+	identity    identity
+	tokens      *tokenClient
+}
+
+// signIn fills g by the authorization code flow. g.Client, if set, is a
 // registration to use again if it fits.
-func (t *Transport) signInWithBrowser(ctx context.Context, p *provider, g *grant) error {
+func (f *browserFlow) signIn(ctx context.Context, p *provider, g *grant) error {
 	page, err := p.checkEndpoint("authorization_endpoint", p.AuthorizationURL)
 	if err != nil {
 		return err
@@ -31,7 +33,7 @@ func (t *Transport) signInWithBrowser(ctx context.Context, p *provider, g *grant
 		return fmt.Errorf("%s does not list S256 in code_challenge_methods_supported, and MCP requires PKCE", p.Issuer)
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	callback, err := listenForCallback(t.opts.RedirectURL, g.Client, state, p)
+	callback, err := listenForCallback(f.redirectURL, g.Client, state, p)
 	if err != nil {
 		return err
 	}
@@ -43,16 +45,16 @@ func (t *Transport) signInWithBrowser(ctx context.Context, p *provider, g *grant
 		scopes = union(scopes, []string{offlineAccess})
 		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it.
 	}
-	if t.configuredClient(p) != nil {
+	if f.identity.configuredClient(p) != nil {
 		g.Client = nil
 	} else if !g.Client.serves(callback.url, scopes) {
-		if g.Client, err = t.register(ctx, p, callback.url, scopes); err != nil {
+		if g.Client, err = f.identity.register(ctx, p, callback.url, scopes); err != nil {
 			return err
 		}
 	}
 	setScope(query, scopes)
 	for name, value := range map[string]string{
-		"response_type": "code", "client_id": t.clientOf(p, g).ID, "redirect_uri": callback.url, "resource": p.resource,
+		"response_type": "code", "client_id": f.identity.clientOf(p, g).ID, "redirect_uri": callback.url, "resource": p.resource,
 		"state": state, "code_challenge": oauth2.S256ChallengeFromVerifier(verifier), "code_challenge_method": "S256",
 	} {
 		query.Set(name, value)
@@ -66,23 +68,23 @@ func (t *Transport) signInWithBrowser(ctx context.Context, p *provider, g *grant
 	}
 	page.RawQuery = query.Encode()
 
-	code, err := t.askUser(ctx, page.String(), callback)
+	code, err := f.askUser(ctx, page.String(), callback)
 	if err != nil {
 		return err
 	}
 	form := url.Values{"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {callback.url}}
-	if err := t.redeem(context.WithoutCancel(ctx), p, g, form); err != nil {
+	if err := f.tokens.redeem(context.WithoutCancel(ctx), p, g, form); err != nil {
 		return fmt.Errorf("exchanging the code: %w", err)
 	}
 	return nil
 }
 
 // askUser opens the page, and returns the code that the browser comes back with.
-func (t *Transport) askUser(ctx context.Context, page string, callback *callback) (string, error) {
+func (f *browserFlow) askUser(ctx context.Context, page string, callback *callback) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		if err := t.opts.Open(ctx, page); err != nil {
+		if err := f.open(ctx, page); err != nil {
 			cancel(fmt.Errorf("opening the sign-in page: %w", err))
 		}
 	}()
@@ -99,19 +101,4 @@ func (t *Transport) askUser(ctx context.Context, page string, callback *callback
 	default:
 		return "", context.Cause(ctx)
 	}
-}
-
-// openBrowser passes the URL as one argument, never through a shell. If there is no
-// browser, the user can still follow the printed URL.
-func openBrowser(_ context.Context, page string) error {
-	fmt.Fprintf(os.Stderr, "To sign in, open this page in a browser:\n\n  %s\n\n", page)
-	cmd := exec.Command("xdg-open", page)
-	switch runtime.GOOS {
-	case "darwin":
-		cmd = exec.Command("open", page)
-	case "windows":
-		cmd = exec.Command("rundll32", "url.dll,FileProtocolHandler", page)
-	}
-	_ = cmd.Run()
-	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/mcp/client"
 )
 
@@ -32,6 +32,12 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("the authorization server answered %.100q", e.Code)
 	}
 	return fmt.Sprintf("the authorization server answered %.100q: %.300q", e.Code, e.Description)
+}
+
+func refusal(status int, reply []byte) *Error {
+	e := &Error{Status: status}
+	_ = jsonx.Unmarshal(reply, e) // The status is enough without it.
+	return e
 }
 
 // endsGrant reports whether err says that a refresh token will never work again.
@@ -69,11 +75,3 @@ func unauthorized(res *http.Response, cause error) error {
 
 func (e *unauthorizedError) Error() string   { return "oauth: " + e.cause.Error() }
 func (e *unauthorizedError) Unwrap() []error { return []error{e.cause, e.response} }
-
-// withoutURL strips the URL that http.Client adds to an error: it may hold a key.
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
-}

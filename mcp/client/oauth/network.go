@@ -156,3 +156,15 @@ func (n *network) do(req *http.Request) (status int, reply []byte, err error) {
 	}
 	return res.StatusCode, bytes.TrimPrefix(reply, []byte("\ufeff")), nil
 }
+
+func withoutQuery(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// withoutURL strips the URL that http.Client adds to an error: it may hold a key.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}

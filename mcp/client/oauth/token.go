@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/tenon/tenon/internal/oauthx/discovery"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
@@ -26,18 +25,30 @@ func refreshForm(token string) url.Values {
 	return url.Values{"grant_type": {"refresh_token"}, "refresh_token": {token}}
 }
 
+func setScope(form url.Values, scopes []string) {
+	if len(scopes) > 0 {
+		form.Set("scope", strings.Join(scopes, " "))
+	}
+}
+
+// A tokenClient calls an authorization server's token and revocation endpoints.
+type tokenClient struct {
+	identity identity
+	nonce    atomic.Pointer[string] // The issuer's, for DPoP.
+}
+
 // redeem exchanges the grant in form for tokens, and puts them in g.
-func (t *Transport) redeem(ctx context.Context, p *provider, g *grant, form url.Values) error {
+func (c *tokenClient) redeem(ctx context.Context, p *provider, g *grant, form url.Values) error {
 	form.Set("resource", p.resource)
-	client := t.clientOf(p, g)
+	client := c.identity.clientOf(p, g)
 	request := func() (*oauth2.Token, error) {
 		form := maps.Clone(form)
 		if client.AuthMethod == authKey {
-			if err := t.addClientAssertion(form, p, client.ID); err != nil {
+			if err := c.identity.addClientAssertion(form, p, client.ID); err != nil {
 				return nil, err
 			}
 		}
-		return requestToken(ctx, tokenTransport{p.network, g.ProofKey, &t.issuerNonce}, p.TokenURL, client, form)
+		return requestToken(ctx, tokenTransport{p.network, g.ProofKey, &c.nonce}, p.TokenURL, client, form)
 	}
 	token, err := request()
 	if hasCode(err, useNonce) && g.ProofKey != nil {
@@ -85,33 +96,15 @@ func redact(text string, client *registration, form url.Values) string {
 		form.Get("client_assertion"), form.Get("code_verifier"))
 }
 
-// revoke revokes the refresh token of g, which ends the whole grant, or else its
-// access token.
-func (t *Transport) revoke(ctx context.Context, g *grant) error {
-	token := cmp.Or(g.RefreshToken, g.AccessToken)
-	if token == "" {
-		return nil
-	}
-	p, err := t.fetchProvider(ctx, discovery.Issuer{Name: g.Issuer})
-	if errors.Is(err, discovery.ErrNoDocument) || err == nil && p.RevocationURL == "" {
-		return nil
-	}
-	if err == nil {
-		err = t.postRevocation(ctx, p, t.clientOf(p, g), token)
-	}
-	if err != nil {
-		return fmt.Errorf("the tokens were removed, but not revoked: %w", err)
-	}
-	return nil
-}
-
-func (t *Transport) postRevocation(ctx context.Context, p *provider, client *registration, token string) error {
+// revoke revokes one of the tokens of g (RFC 7009).
+func (c *tokenClient) revoke(ctx context.Context, p *provider, g *grant, token string) error {
+	client := c.identity.clientOf(p, g)
 	form := url.Values{"token": {token}, "client_id": {client.ID}}
 	switch client.AuthMethod {
 	case authPost:
 		form.Set("client_secret", client.Secret)
 	case authKey:
-		if err := t.addClientAssertion(form, p, client.ID); err != nil {
+		if err := c.identity.addClientAssertion(form, p, client.ID); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
@@ -24,15 +23,13 @@ const maxResends = 6
 type Transport struct {
 	opts     Options
 	endpoint string // As given.
-	resource string // Canonical, and without a query.
 	origin   string
 	network  *network
 	vault    *vault
-
-	serverNonce, issuerNonce atomic.Pointer[string] // For DPoP.
-
-	mu      sync.Mutex
-	renewal *renewal
+	finder   *finder
+	tokens   *tokenClient
+	renewer  *renewer
+	nonce    atomic.Pointer[string] // The server's, for DPoP.
 }
 
 // New returns a Transport for the MCP endpoint at serverURL, which is https, or
@@ -49,9 +46,14 @@ func New(serverURL string, opts *Options) (*Transport, error) {
 	if err != nil || u.User != nil || oauthurl.CheckSecure(u, true) != nil {
 		return nil, errors.New("oauth: the server's URL must be https, or http on loopback, and hold no password")
 	}
-	t.resource, t.origin = oauthurl.Canonical(withoutQuery(u)), oauthurl.Origin(u)
+	resource := oauthurl.Canonical(withoutQuery(u))
+	t.origin = oauthurl.Origin(u)
 	t.network = newNetwork(u, &t.opts)
-	t.vault = newVault(t.resource, u.RawQuery, &t.opts)
+	t.vault = newVault(resource, u.RawQuery, &t.opts)
+	t.finder = &finder{resource: resource, origin: t.origin, issuer: t.opts.Issuer, network: t.network}
+	t.tokens = &tokenClient{identity: identity{&t.opts}}
+	source := &tokenSource{opts: &t.opts, vault: t.vault, finder: t.finder, tokens: t.tokens, flow: newFlow(&t.opts, t.tokens)}
+	t.renewer = &renewer{vault: t.vault, source: source}
 	return t, nil
 }
 
@@ -92,7 +94,7 @@ func (t *Transport) roundTrip(req *http.Request, mayPrompt bool) (*http.Response
 		return nil, fmt.Errorf("oauth: %w", err)
 	}
 	if start.due() && (start.RefreshToken != "" || !t.opts.interactive()) {
-		err := t.renew(ctx, need{stale: start, early: true})
+		err := t.renewer.renew(ctx, need{stale: start, early: true})
 		// Other failures can wait: the token may still work, and a 401 tries again.
 		if _, lost := errors.AsType[*storeError](err); lost || ctx.Err() != nil && err != nil {
 			return nil, fmt.Errorf("oauth: %w", err)
@@ -119,7 +121,7 @@ func (t *Transport) roundTrip(req *http.Request, mayPrompt bool) (*http.Response
 			return res, nil
 		}
 		discard(res)
-		if err := t.renew(ctx, n); err != nil {
+		if err := t.renewer.renew(ctx, n); err != nil {
 			return nil, unauthorized(res, err)
 		}
 	}
@@ -133,7 +135,7 @@ func (t *Transport) send(req *http.Request, g *grant) (res *http.Response, err e
 	}
 	if g.AccessToken != "" && g.Bound {
 		req.Header.Set("Authorization", "DPoP "+g.AccessToken)
-		if err := addProof(req, g.ProofKey, g.AccessToken, &t.serverNonce); err != nil {
+		if err := addProof(req, g.ProofKey, g.AccessToken, &t.nonce); err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +145,7 @@ func (t *Transport) send(req *http.Request, g *grant) (res *http.Response, err e
 		}
 	}
 	if res, err = t.network.base.RoundTrip(req); err == nil {
-		keepNonce(res, &t.serverNonce)
+		keepNonce(res, &t.nonce)
 	}
 	return res, err
 }
@@ -161,10 +163,6 @@ func replayable(req *http.Request) (*http.Request, error) {
 	req = req.Clone(req.Context())
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	return req, err
-}
-
-func withoutQuery(u *url.URL) string {
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }
 
 // discard does not read the body, which a server could leave open for good.

@@ -1,112 +1,32 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
-	"os"
-	"strings"
-
-	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 )
 
-// A Target is what an assertion is wanted for.
-type Target struct {
-	// Issuer is the authorization server, and so the assertion's audience. Unless
-	// Options.Issuer is set, the MCP server has chosen it.
-	Issuer string
-	// Resource is the MCP server.
-	Resource string
-	Scopes   []string
+// An unattendedFlow signs in with no user.
+type unattendedFlow struct {
+	assertion func(context.Context, Target) (string, error) // Nil for client credentials.
+	tokens    *tokenClient
 }
 
-// signInUnattended fills g by the client credentials or the JWT bearer grant.
-func (t *Transport) signInUnattended(ctx context.Context, p *provider, g *grant) error {
+// signIn fills g by the client credentials or the JWT bearer grant.
+func (f *unattendedFlow) signIn(ctx context.Context, p *provider, g *grant) error {
 	form := url.Values{"grant_type": {"client_credentials"}}
-	if t.opts.Assertion != nil {
+	if f.assertion != nil {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		assertion, err := t.opts.Assertion(limited, Target{Issuer: p.Issuer, Resource: p.resource, Scopes: union(g.Scopes)})
+		assertion, err := f.assertion(limited, Target{Issuer: p.Issuer, Resource: p.resource, Scopes: union(g.Scopes)})
 		if err != nil {
 			return fmt.Errorf("getting an assertion: %w", err)
 		}
 		form = url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {assertion}}
 	}
 	setScope(form, g.Scopes)
-	if err := t.redeem(ctx, p, g, form); err != nil {
+	if err := f.tokens.redeem(ctx, p, g, form); err != nil {
 		return fmt.Errorf("getting a token: %w", err)
 	}
 	return nil
-}
-
-func setScope(form url.Values, scopes []string) {
-	if len(scopes) > 0 {
-		form.Set("scope", strings.Join(scopes, " "))
-	}
-}
-
-// AssertionFile returns an [Options.Assertion] for workload identity. It reads the
-// JWT at path each time, since platforms such as Kubernetes replace it. Set
-// [Options.Issuer] too, or the MCP server decides who is sent the JWT.
-func AssertionFile(path string) func(context.Context, Target) (string, error) {
-	return func(context.Context, Target) (string, error) {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return "", err
-		}
-		token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-		if !oauthurl.IsVisibleASCII(token) || strings.Count(token, ".") < 2 {
-			return "", fmt.Errorf("%s does not hold one JWT as UTF-8 text", path)
-		}
-		return token, nil
-	}
-}
-
-// Enterprise is a company's identity provider, which the user has already signed in
-// to. With enterprise-managed authorization it decides which MCP servers the user
-// may reach, and no consent page is shown.
-type Enterprise struct {
-	// TokenURL is the identity provider's token endpoint.
-	TokenURL string
-	// ClientID and ClientSecret are the client's at the identity provider. They are
-	// sent in the request's body.
-	ClientID, ClientSecret string
-	// IDToken returns the user's current ID token.
-	IDToken func(ctx context.Context) (string, error)
-	// Transport sends the request. The default is http.DefaultTransport.
-	Transport http.RoundTripper
-}
-
-// Assertion is an [Options.Assertion]. It exchanges the ID token for a grant that
-// is good only for target (an ID-JAG).
-func (e Enterprise) Assertion(ctx context.Context, target Target) (string, error) {
-	const tokenType = "urn:ietf:params:oauth:token-type:"
-	if u, err := url.Parse(e.TokenURL); err != nil || oauthurl.CheckSecure(u, true) != nil || e.IDToken == nil {
-		return "", fmt.Errorf("oauth.Enterprise needs IDToken, and an https TokenURL (it is %q)", e.TokenURL)
-	}
-	idToken, err := e.IDToken(ctx)
-	if err != nil {
-		return "", err
-	}
-	form := url.Values{
-		"grant_type":           {"urn:ietf:params:oauth:grant-type:token-exchange"},
-		"requested_token_type": {tokenType + "id-jag"},
-		"subject_token_type":   {tokenType + "id_token"},
-		"subject_token":        {idToken},
-		"audience":             {target.Issuer},
-		"resource":             {target.Resource},
-	}
-	setScope(form, target.Scopes)
-	client := &registration{ID: e.ClientID, Secret: e.ClientSecret, AuthMethod: authPost}
-	token, err := requestToken(ctx, tokenTransport{next: cmp.Or(e.Transport, http.DefaultTransport)}, e.TokenURL, client, form)
-	if err != nil {
-		return "", err
-	}
-	// Any other kind of token could be used against the identity provider itself.
-	if issued, _ := token.Extra("issued_token_type").(string); issued != tokenType+"id-jag" {
-		return "", fmt.Errorf("the identity provider issued %.100q, not an ID-JAG", issued)
-	}
-	return token.AccessToken, nil
 }

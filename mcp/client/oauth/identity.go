@@ -3,11 +3,7 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,42 +19,21 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// The ways in which a client authenticates at the token endpoint.
-const (
-	authNone  = "none"
-	authBasic = "client_secret_basic"
-	authPost  = "client_secret_post"
-	authKey   = "private_key_jwt"
-)
-
-// A registration is the client as an authorization server knows it (RFC 7591).
-type registration struct {
-	ID            string   `json:"client_id"`
-	Secret        string   `json:"client_secret,omitzero"`
-	SecretExpires int64    `json:"client_secret_expires_at,omitzero"`
-	AuthMethod    string   `json:"token_endpoint_auth_method,omitzero"`
-	RedirectURLs  []string `json:"redirect_uris,omitempty"`
-	Scope         string   `json:"scope,omitzero"`
-}
-
-// serves reports whether a registration can be used for another authorization.
-func (r *registration) serves(redirectURL string, scopes []string) bool {
-	return r != nil && slices.Contains(r.RedirectURLs, redirectURL) &&
-		(r.SecretExpires == 0 || time.Now().Add(browserTimeout).Unix() < r.SecretExpires) &&
-		(r.Scope == "" || containsAll(strings.Fields(r.Scope), scopes))
-}
+// An identity says who the client is at an authorization server: the one that the
+// options name, or one that it registers.
+type identity struct{ opts *Options }
 
 // configuredClient returns the client that the options name at p, or nil.
-func (t *Transport) configuredClient(p *provider) *registration {
-	client := &registration{ID: t.opts.ClientID, Secret: t.opts.ClientSecret, AuthMethod: authNone}
+func (id identity) configuredClient(p *provider) *registration {
+	client := &registration{ID: id.opts.ClientID, Secret: id.opts.ClientSecret, AuthMethod: authNone}
 	// Without a browser there is no registration to fall back on.
-	if client.ID == "" && (p.TakesMetadataURL || !t.opts.interactive()) {
-		client.ID = t.opts.MetadataURL
+	if client.ID == "" && (p.TakesMetadataURL || !id.opts.interactive()) {
+		client.ID = id.opts.MetadataURL
 	}
 	switch {
 	case client.ID == "":
 		return nil
-	case t.opts.Key != nil:
+	case id.opts.Key != nil:
 		client.AuthMethod = authKey
 	case client.Secret != "":
 		client.AuthMethod = p.secretMethod()
@@ -68,20 +43,12 @@ func (t *Transport) configuredClient(p *provider) *registration {
 
 // clientOf returns the client that g was or will be issued to. A workload's
 // assertion may stand alone, so the client may have no id.
-func (t *Transport) clientOf(p *provider, g *grant) *registration {
-	return cmp.Or(g.Client, t.configuredClient(p), &registration{AuthMethod: authNone})
-}
-
-// secretMethod says how to send a secret. Basic is the default of RFC 8414.
-func (p *provider) secretMethod() string {
-	if slices.Contains(p.AuthMethods, authPost) && !slices.Contains(p.AuthMethods, authBasic) {
-		return authPost
-	}
-	return authBasic
+func (id identity) clientOf(p *provider, g *grant) *registration {
+	return cmp.Or(g.Client, id.configuredClient(p), &registration{AuthMethod: authNone})
 }
 
 // register registers a native client, and a public one where that is allowed.
-func (t *Transport) register(ctx context.Context, p *provider, redirectURL string, scopes []string) (*registration, error) {
+func (id identity) register(ctx context.Context, p *provider, redirectURL string, scopes []string) (*registration, error) {
 	if p.RegistrationURL == "" {
 		return nil, fmt.Errorf("%s does not let clients register themselves; register one there, and set ClientID", p.Issuer)
 	}
@@ -94,7 +61,7 @@ func (t *Transport) register(ctx context.Context, p *provider, redirectURL strin
 		grantTypes = append(grantTypes, "refresh_token")
 	}
 	request := map[string]any{
-		"client_name": t.opts.Name, "application_type": "native", "redirect_uris": []string{redirectURL},
+		"client_name": id.opts.Name, "application_type": "native", "redirect_uris": []string{redirectURL},
 		"grant_types": grantTypes, "response_types": []string{"code"}, "token_endpoint_auth_method": method,
 	}
 	if len(scopes) > 0 {
@@ -124,29 +91,10 @@ func (t *Transport) register(ctx context.Context, p *provider, redirectURL strin
 	return &client, nil
 }
 
-func refusal(status int, reply []byte) *Error {
-	e := &Error{Status: status}
-	_ = jsonx.Unmarshal(reply, e) // The status is enough without it.
-	return e
-}
-
-// algorithmsOf returns the algorithms that key can sign with, the usual one first.
-func algorithmsOf(key crypto.Signer) []jose.SignatureAlgorithm {
-	switch public := key.Public().(type) {
-	case *rsa.PublicKey:
-		return []jose.SignatureAlgorithm{jose.RS256, jose.PS256, jose.RS384, jose.PS384, jose.RS512, jose.PS512}
-	case ed25519.PublicKey:
-		return []jose.SignatureAlgorithm{jose.EdDSA}
-	case *ecdsa.PublicKey:
-		return map[int][]jose.SignatureAlgorithm{256: {jose.ES256}, 384: {jose.ES384}, 521: {jose.ES512}}[public.Params().BitSize]
-	}
-	return nil
-}
-
 // addClientAssertion authenticates with Options.Key (RFC 7523). The audience is the
 // issuer and never the token endpoint, which a hostile issuer could set to another's.
-func (t *Transport) addClientAssertion(form url.Values, p *provider, clientID string) error {
-	usable := algorithmsOf(t.opts.Key)
+func (id identity) addClientAssertion(form url.Values, p *provider, clientID string) error {
+	usable := algorithmsOf(id.opts.Key)
 	i := slices.IndexFunc(usable, func(a jose.SignatureAlgorithm) bool {
 		return len(p.AssertionAlgorithms) == 0 || slices.Contains(p.AssertionAlgorithms, string(a))
 	})
@@ -154,23 +102,15 @@ func (t *Transport) addClientAssertion(form url.Values, p *provider, clientID st
 		return fmt.Errorf("the Key signs with %s, and %s takes only %.20q", usable, p.Issuer, p.AssertionAlgorithms)
 	}
 	options := (&jose.SignerOptions{}).WithType("JWT")
-	if t.opts.KeyID != "" {
-		options.WithHeader("kid", t.opts.KeyID)
+	if id.opts.KeyID != "" {
+		options.WithHeader("kid", id.opts.KeyID)
 	}
 	now := time.Now()
-	assertion, err := sign(jose.SigningKey{Algorithm: usable[i], Key: cryptosigner.Opaque(t.opts.Key)}, options, jwt.Claims{
+	assertion, err := sign(jose.SigningKey{Algorithm: usable[i], Key: cryptosigner.Opaque(id.opts.Key)}, options, jwt.Claims{
 		Issuer: clientID, Subject: clientID, Audience: jwt.Audience{p.Issuer}, ID: rand.Text(),
 		IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(5 * time.Minute)),
 	})
 	form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
 	form.Set("client_assertion", assertion)
 	return err
-}
-
-func sign(key jose.SigningKey, options *jose.SignerOptions, claims any) (string, error) {
-	signer, err := jose.NewSigner(key, options)
-	if err != nil {
-		return "", err
-	}
-	return jwt.Signed(signer).Claims(claims).Serialize()
 }
