@@ -104,16 +104,6 @@ func (b *binder) properties(n *node, t reflect.Type, tag reflect.StructTag) {
 	}
 }
 
-// adoptDefault prepares the default that a property's schema gives. One that does not
-// fit is only an annotation, and so is null beside "nullable".
-func (p *property) adoptDefault() {
-	for n := p.node; n != nil && p.fallback == nil; n = n.ref {
-		if value := n.keyword("default"); value != nil && (value[0] != 'n' || n.keyword("nullable") == nil) {
-			_ = p.setDefault(value)
-		}
-	}
-}
-
 // valueType looks through pointers and Optionals. It returns nil for a type that
 // points to itself.
 func valueType(t reflect.Type) reflect.Type {

@@ -113,14 +113,14 @@ func (c *checker) mendForOne(alternatives []*node, raw []byte) (choice []byte, _
 
 // mendFor returns the value as a first pass against n mends it, without defaults, or nil if it has a fault.
 func (c *checker) mendFor(n *node, raw []byte) ([]byte, error) {
-	r, data, edits, mode, outer, count := c.r, c.data, c.edits, c.mode, c.trial, c.faultCount
+	cursor, mode, outer, count := c.cursor, c.mode, c.trial, c.faultCount
 	values, defaults, defaultBytes := c.values, c.defaults, c.defaultBytes
-	c.r, c.data, c.edits, c.trial, c.faultCount = jsonx.NewReader(raw, true), raw, nil, trial{patience: 1, depth: len(c.path)}, 0
+	c.cursor, c.trial, c.faultCount = newCursor(raw), trial{patience: 1, depth: len(c.path)}, 0
 	c.Drop, c.Answer = nil, false // A key that this branch does not declare may be another's.
 	err := c.value(n)
 	inner, read := c.edits, c.offset()
 	c.r.Close()
-	c.r, c.data, c.edits, c.mode, c.trial, c.faultCount = r, data, edits, mode, outer, count
+	c.cursor, c.mode, c.trial, c.faultCount = cursor, mode, outer, count
 	c.defaults, c.defaultBytes = defaults, defaultBytes
 	if err != nil {
 		c.values = values

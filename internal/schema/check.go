@@ -1,86 +1,27 @@
 package schema
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"math"
+	"bytes"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-var errEnoughFaults = errors.New("more faults are not shown")
-
-type mode struct {
-	Options
-	mend bool // Whether the value may be rewritten at all.
-}
-
-// A checker walks one value beside its nodes.
+// A checker walks one value beside its nodes. Its parts do all that enters no subschema.
 type checker struct {
 	mode
-	r       *jsonx.Reader
-	data    []byte
-	quoted  bool // The data came out of a string.
-	path    []step
-	seen    []bool // For each open object, which of its properties have come.
-	edits   edits
-	scratch [128]byte // Spares short strings and numbers an allocation.
+	cursor
+	asserter
 
-	faults     faults
-	faultCount int    // In the current trial, or else reported.
-	note       string // Follows each fault.
-	trial      trial
-	verdicts   map[verdictKey]bool
-	mended     map[verdictKey][]byte // What mendForBranches returned.
-	scope      []map[string]*node    // The dynamic anchors of the resources entered, outermost first.
-
-	// What limits.go bounds.
-	work                           int64
-	patternTime                    time.Duration // Taken by patterns that backtrack.
-	linearSteps                    int64         // The most that the other patterns can have taken.
-	linearTime                     time.Duration // Left for them.
-	values, defaults, defaultBytes int
-	structBytes                    int64
-}
-
-var checkers = sync.Pool{New: func() any { return new(checker) }}
-
-func check(n *node, data []byte, m mode) (Checked, error) {
-	c := checkers.Get().(*checker)
-	defer c.release()
-	c.mode, c.work, c.linearTime = m, allowedWork(len(data)), allowedLinearTime(len(data))
-	c.MaxDepth, c.MaxValues = cmp.Or(m.MaxDepth, jsonx.DefaultMaxDepth), cmp.Or(m.MaxValues, DefaultMaxValues)
-	switch err := c.document(n, data); {
-	case err == nil && c.faults == nil:
-		checked := c.edits.both(data)
-		checked.StructBytes = int(min(c.structBytes, math.MaxInt32))
-		return checked, nil
-	case err == nil:
-		return Checked{Given: c.edits.apply(data, 0, false)}, c.faults
-	case errors.Is(err, errAborted):
-		return Checked{Given: data}, c.faults
-	case errors.Is(err, errEnoughFaults):
-		return Checked{Given: data}, append(c.faults, err.Error())
-	case errors.Is(err, jsonx.ErrTooDeep):
-		return Checked{Given: data}, append(c.faults, fmt.Sprintf("the value is nested more than %d levels deep", c.MaxDepth))
-	default:
-		return Checked{Given: data}, faults{"invalid JSON: " + shorten(err.Error(), maxDetail)}
-	}
-}
-
-func (c *checker) release() {
-	clear(c.path[:cap(c.path)])
-	*c = checker{path: c.path[:0], seen: c.seen[:0]}
-	checkers.Put(c)
+	seen     []bool // For each open object, which of its properties have come.
+	verdicts map[verdictKey]bool
+	mended   map[verdictKey][]byte // What mendForBranches returned.
+	scope    []map[string]*node    // The dynamic anchors of the resources entered, outermost first.
 }
 
 // document checks a whole JSON text.
 func (c *checker) document(n *node, data []byte) error {
-	c.r, c.data = jsonx.NewReader(data, true), data
+	c.cursor = newCursor(data)
 	defer c.r.Close()
 	if c.MaxDepth > 0 {
 		c.r.LimitDepth(max(c.MaxDepth-len(c.path), 1))
@@ -91,8 +32,6 @@ func (c *checker) document(n *node, data []byte) error {
 	return c.r.End()
 }
 
-func (c *checker) offset() int { return int(c.r.InputOffset()) }
-
 // value checks the next value.
 func (c *checker) value(n *node) error {
 	kind := kindOf(byte(c.r.PeekKind()))
@@ -101,12 +40,51 @@ func (c *checker) value(n *node) error {
 		return c.r.SkipValue()
 	case kind == kindString && c.readsStrings(n):
 		return c.embedded(n)
-	case kind == kindArray && c.isEmptyListForObject(n):
+	case kind == kindArray && c.isEmptyListForObject(n, &c.cursor):
 		return c.emptyObject(n)
 	case n.rules == nil && !n.unique && (n.enum == nil || kind&(kindObject|kindArray) == 0):
 		return c.plain(n, kind)
 	}
 	return c.whole(n, kind)
+}
+
+// emptyObject checks {} in place of the next value.
+func (c *checker) emptyObject(n *node) error {
+	raw, err := c.r.Value()
+	if err != nil {
+		return err
+	}
+	return c.substitute(n, raw, []byte("{}"))
+}
+
+// embedded checks the JSON that the next value, a string, holds. Strings within
+// that JSON stay strings.
+func (c *checker) embedded(n *node) error {
+	raw, err := c.r.Value()
+	if err != nil {
+		return err
+	}
+	inner := bytes.TrimSpace(unquote(nil, raw))
+	if err := c.countValues(inner); err != nil {
+		return err
+	}
+	if !n.takesEmbedded(inner) {
+		return c.unexpected(n, raw)
+	}
+	return c.substitute(n, raw, inner)
+}
+
+// substitute checks other JSON in place of raw, the value that has just been read.
+func (c *checker) substitute(n *node, raw, other []byte) error {
+	outer, quoted := c.cursor, c.quoted
+	c.quoted = true
+	err := c.document(n, other)
+	inner := c.edits
+	c.cursor, c.quoted = outer, quoted
+	if err == nil {
+		c.replace(raw, inner.both(other))
+	}
+	return err
 }
 
 // whole checks the next value against a node that also needs it in one piece.
@@ -146,7 +124,11 @@ func (c *checker) plain(n *node, kind kinds) error {
 	case kind == kindString:
 		return c.text(n, raw)
 	case kind == kindNumber:
-		return c.number(n, raw)
+		digits, err := c.number(n, raw, c.mend)
+		if digits != nil {
+			c.replace(raw, Checked{Args: digits, Given: digits})
+		}
+		return err
 	case n.enum != nil && !slices.ContainsFunc(n.enum, func(e choice) bool { return string(e.raw) == string(raw) }):
 		return c.unexpected(n, raw)
 	}
@@ -164,9 +146,6 @@ func (c *checker) child(n *node, at step) error {
 	c.leave()
 	return err
 }
-
-// leave goes one step up.
-func (c *checker) leave() { c.path = c.path[:len(c.path)-1] }
 
 func (c *checker) open() error {
 	if c.MaxDepth > 0 && len(c.path) >= c.MaxDepth {
@@ -195,7 +174,12 @@ func (c *checker) array(n *node) error {
 }
 
 func (c *checker) object(n *node) error {
-	if err := cmp.Or(c.countStruct(n), c.open()); err != nil {
+	if c.mend {
+		if err := c.countStruct(n); err != nil {
+			return err
+		}
+	}
+	if err := c.open(); err != nil {
 		return err
 	}
 	base := len(c.seen)
@@ -205,7 +189,7 @@ func (c *checker) object(n *node) error {
 	members, count := memberList{end: c.offset()}, 0
 	err := c.r.Members(func(key []byte) error {
 		i, declared := n.index[string(key)]
-		if declared && c.isUnset(&n.properties[i]) || !declared && c.isIgnored(n, key) {
+		if declared && c.isUnset(&n.properties[i], &c.cursor) || !declared && c.isIgnored(n, key, len(c.path) == 0) {
 			_, err := c.r.Value()
 			members.drop(&c.edits, c.offset())
 			return err
@@ -252,4 +236,30 @@ func (c *checker) absent(n *node, seen []bool, members *memberList) (err error) 
 		}
 	}
 	return err
+}
+
+// maxSurplus is how far past a count's limit the rest is counted, for the message.
+const maxSurplus = 1000
+
+// surplus refuses an array or an object that has just passed its limit. It skips
+// the rest unchecked, and ends the check if there is much of it. An item is one
+// token, and a member is two.
+func (c *checker) surplus(limit span, unit string, tokensEach int) error {
+	extra := 0
+	for !c.endsAtFirstFault() && c.r.PeekKind() != ']' && c.r.PeekKind() != '}' && extra <= maxSurplus*tokensEach {
+		if _, err := c.r.Value(); err != nil {
+			return err
+		}
+		extra++
+	}
+	if extra <= maxSurplus*tokensEach {
+		return c.fault("expected %s, got %d", limit.describe(limit.max+1, unit), limit.max+(extra+tokensEach-1)/tokensEach)
+	}
+	if err := c.fault("expected %s, got more than %d", limit.describe(limit.max+1, unit), limit.max+maxSurplus); err != nil {
+		return err
+	}
+	if c.trial.patience > 0 {
+		return errEnoughFaults
+	}
+	return errAborted
 }

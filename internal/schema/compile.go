@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -72,11 +71,6 @@ func compile(raw []byte) (*Schema, error) {
 		return nil, err
 	}
 	return newSchema(raw, d.all[0].node), nil
-}
-
-// compact puts valid JSON on one line.
-func compact(raw []byte) ([]byte, error) {
-	return jsontext.AppendFormat(nil, raw, jsontext.AllowInvalidUTF8(true))
 }
 
 // dialectOf returns $schema in its usual spelling.

@@ -57,7 +57,7 @@ func mayHoldTimestamp(data []byte) bool {
 func (o *trimmer) cutToDate() error {
 	raw, err := o.r.Value()
 	if clock := len(raw) - len(`""`) - len(time.DateOnly); clock > 0 {
-		end := int(o.r.InputOffset()) - len(`"`)
+		end := o.offset() - len(`"`)
 		o.edits = append(o.edits, edit{start: end - clock, end: end})
 	}
 	return err

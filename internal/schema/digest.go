@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"iter"
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -58,49 +57,4 @@ func readDigest(r *jsonx.Reader) digest {
 	}
 	sum := sha256.Sum256(text)
 	return digest(sum[:])
-}
-
-// elements yields the items of a valid array one at a time, and nothing for any other value.
-func elements(array []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		if array[0] != '[' {
-			return
-		}
-		r := jsonx.NewReader(array, true)
-		defer r.Close()
-		_, _ = r.Open()
-		for i := 0; r.PeekKind() != ']'; i++ {
-			if item, err := r.Value(); err != nil || !yield(i, item) {
-				return
-			}
-		}
-	}
-}
-
-// compareWhole checks an object or an array against enum and uniqueItems.
-func (c *checker) compareWhole(n *node, raw []byte) error {
-	if n.ref != nil || raw[0] != '{' && raw[0] != '[' || n.enum == nil && !n.unique {
-		return nil
-	}
-	if err := c.spend(digestCost * len(raw)); err != nil {
-		return err
-	}
-	if n.enum != nil {
-		sum := digestOf(raw)
-		if !slices.ContainsFunc(n.enum, func(e choice) bool { return e.digest == sum }) {
-			return c.unexpected(n, raw)
-		}
-	}
-	if !n.unique {
-		return nil
-	}
-	first := map[digest]int{}
-	for i, item := range elements(raw) {
-		sum := digestOf(item)
-		if j, repeated := first[sum]; repeated {
-			return c.childFault(step{index: i}, "expected unique items, got %s as in item %d", excerpt(item), j)
-		}
-		first[sum] = i
-	}
-	return nil
 }

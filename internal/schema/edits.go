@@ -5,6 +5,15 @@ import (
 	"slices"
 )
 
+// Checked holds normalised arguments. Both fields may alias the input.
+type Checked struct {
+	Args  []byte // With defaults: what a handler gets.
+	Given []byte // Without defaults: what the client said.
+	// StructBytes is the memory of the structs that Args will be decoded into, if the
+	// schema was inferred from them.
+	StructBytes int
+}
+
 // An edit replaces a range of the input.
 type edit struct {
 	start, end int

@@ -109,10 +109,6 @@ func checkFormChoices(raw []byte, titled string) error {
 	return nil
 }
 
-func allStrings(array []byte) bool {
-	return array[0] == '[' && !slices.ContainsFunc(jsonx.Elements(array), func(e []byte) bool { return e[0] != '"' })
-}
-
 func onlyKeywords(raw []byte, where string, allowed ...string) error {
 	allowed = append(allowed, "type", "title", "description")
 	for name := range jsonx.Members(raw) {

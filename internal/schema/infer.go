@@ -12,15 +12,6 @@ import (
 	"time"
 )
 
-// A Use says what an inferred schema describes.
-type Use int
-
-const (
-	Input  Use = iota // Arguments: an object, and structs refuse unknown keys.
-	Output            // A result: any value, and structs allow unknown keys.
-	Form              // An elicitation form: a struct of primitives and choices.
-)
-
 // Infer is [Types.Infer] with no custom types.
 func Infer(t reflect.Type, use Use) (*Schema, error) { return Standard.Infer(t, use) }
 
@@ -57,12 +48,6 @@ func (ts *Types) Describe(t reflect.Type, use Use) (*Schema, error) {
 		ts.inferred.Store(Origin{t, use}, s)
 	}
 	return s, nil
-}
-
-// An Origin is what a schema is inferred from.
-type Origin struct {
-	Type reflect.Type
-	Use  Use
 }
 
 type inference struct {

@@ -26,6 +26,12 @@ var keywordKinds = map[string]kinds{
 	"minimum": kindNumber, "maximum": kindNumber, "multipleOf": kindNumber,
 }
 
+func typed(name string) *node {
+	n := newNode()
+	n.setText("type", name)
+	return n
+}
+
 // record publishes a keyword without enforcing it.
 func (n *node) record(name string, value []byte) {
 	if i := slices.IndexFunc(n.keywords, func(k keyword) bool { return k.name == name }); i >= 0 {

@@ -1,8 +1,7 @@
 package schema
 
 import (
-	"errors"
-	"fmt"
+	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
@@ -17,8 +16,6 @@ const (
 	// maxStructBytes bounds the structs that one value is decoded into, unless
 	// Options.MaxValues is raised. Each {} costs a whole struct.
 	maxStructBytes = 128 << 20
-	// maxSurplus is how far past a count's limit the rest is counted, for the message.
-	maxSurplus = 1000
 )
 
 // Work is counted in bytes that are read again, under keywords such as anyOf.
@@ -30,69 +27,47 @@ const (
 // allowedWork lets a small value be read hundreds of times, and a large one dozens.
 func allowedWork(size int) int64 { return 32<<20 + 256*int64(min(size, 2<<20)) + 16*int64(size) }
 
-// errAborted ends a check whose last fault says why.
-var errAborted = errors.New("the check was abandoned")
+// A budget counts what one check uses, and aborts its report at a limit.
+type budget struct {
+	report
+	maxValues int // Negative if it is lifted.
 
-// abort refuses the whole value, from within a trial too.
-func (c *checker) abort(format string, args ...any) error {
-	c.faults = append(c.faults, located(c.path, fmt.Sprintf(format, args...)))
-	return errAborted
+	work                           int64         // What is left.
+	patternTime                    time.Duration // Taken by patterns that backtrack.
+	linearSteps                    int64         // The most that the other patterns can have taken.
+	linearTime                     time.Duration // Left for them.
+	values, defaults, defaultBytes int
+	structBytes                    int64
 }
 
-func (c *checker) spend(work int) error {
-	if c.work -= int64(work); c.work < 0 {
-		return c.abort("the value is too large or nested too deeply to check against this schema's alternatives")
+func (b *budget) spend(work int) error {
+	if b.work -= int64(work); b.work < 0 {
+		return b.abort("the value is too large or nested too deeply to check against this schema's alternatives")
 	}
 	return nil
 }
 
-// surplus refuses an array or an object that has just passed its limit. It skips
-// the rest unchecked, and ends the check if there is much of it. An item is one
-// token, and a member is two.
-func (c *checker) surplus(limit span, unit string, tokensEach int) error {
-	extra := 0
-	for !c.endsAtFirstFault() && c.r.PeekKind() != ']' && c.r.PeekKind() != '}' && extra <= maxSurplus*tokensEach {
-		if _, err := c.r.Value(); err != nil {
-			return err
-		}
-		extra++
-	}
-	if extra <= maxSurplus*tokensEach {
-		return c.fault("expected %s, got %d", limit.describe(limit.max+1, unit), limit.max+(extra+tokensEach-1)/tokensEach)
-	}
-	if err := c.fault("expected %s, got more than %d", limit.describe(limit.max+1, unit), limit.max+maxSurplus); err != nil {
-		return err
-	}
-	if c.trial.patience > 0 {
-		return errEnoughFaults
-	}
-	return errAborted
-}
-
 // countDefault charges a default that is about to be added.
-func (c *checker) countDefault(member []byte) error {
-	c.defaults++
-	if c.defaultBytes += len(member); c.defaults > maxDefaults || c.defaultBytes > maxDefaultBytes {
-		return c.abort("filling in defaults would add more than %d values or %d MiB; send fewer items", maxDefaults, maxDefaultBytes>>20)
+func (b *budget) countDefault(member []byte) error {
+	b.defaults++
+	if b.defaultBytes += len(member); b.defaults > maxDefaults || b.defaultBytes > maxDefaultBytes {
+		return b.abort("filling in defaults would add more than %d values or %d MiB; send fewer items", maxDefaults, maxDefaultBytes>>20)
 	}
 	return nil
 }
 
 // countStruct charges the struct that the next object will be decoded into.
-func (c *checker) countStruct(n *node) error {
-	if !c.mend {
-		return nil
-	}
-	limit := maxStructBytes * int64(min(max(c.MaxValues/DefaultMaxValues, 1), 1<<20))
-	if c.structBytes += int64(n.goSize); c.structBytes > limit && c.MaxValues >= 0 {
-		return c.abort("the objects would take more than %d MiB of memory; send fewer items", limit>>20)
+func (b *budget) countStruct(n *node) error {
+	limit := maxStructBytes * int64(min(max(b.maxValues/DefaultMaxValues, 1), 1<<20))
+	if b.structBytes += int64(n.goSize); b.structBytes > limit && b.maxValues >= 0 {
+		return b.abort("the objects would take more than %d MiB of memory; send fewer items", limit>>20)
 	}
 	return nil
 }
 
 // countValues charges the values in JSON that a string holds. It stops at a syntax error.
-func (c *checker) countValues(text []byte) error {
-	if c.MaxValues < 0 {
+func (b *budget) countValues(text []byte) error {
+	if b.maxValues < 0 {
 		return nil
 	}
 	r := jsonx.NewReader(text, true)
@@ -106,8 +81,8 @@ func (c *checker) countValues(text []byte) error {
 		if kind := token.Kind(); kind == '}' || kind == ']' || within == '{' && position%2 == 1 {
 			continue
 		}
-		if c.values++; c.values > c.MaxValues {
-			return c.abort("the JSON within strings holds more than %d values", c.MaxValues)
+		if b.values++; b.values > b.maxValues {
+			return b.abort("the JSON within strings holds more than %d values", b.maxValues)
 		}
 	}
 }

@@ -9,32 +9,47 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// replace rewrites raw, the value that has just been read.
-func (c *checker) replace(raw []byte, with Checked) {
-	c.edits = append(c.edits, edit{c.offset() - len(raw), c.offset(), &with})
+// Options adjust [Schema.Check].
+type Options struct {
+	// Strict stops strings from being read as JSON where no string is allowed, ""
+	// from being read as absent, and [] from being read as {}.
+	Strict bool
+	// Drop lists top-level keys to remove, unless the schema declares them.
+	Drop []string
+	// Answer is for the answer to a form. It removes the keys that the schema does not
+	// declare, and those that were left blank, whatever they are decoded into.
+	Answer bool
+	// MaxDepth bounds nesting, that of JSON read from strings too. The default is
+	// that of a message, and a negative value lifts it.
+	MaxDepth int
+	// MaxValues bounds the values in all the JSON that is read from strings. The
+	// default is [DefaultMaxValues], and a negative value lifts it. The bound on the
+	// memory of decoded structs rises with it.
+	MaxValues int
 }
 
-// upcoming returns the input from the start of the next value.
-func (c *checker) upcoming() []byte {
-	rest := c.data[c.offset():]
-	return rest[separators(rest):]
+// A mode decides which of a client's mistakes are mended.
+type mode struct {
+	Options
+	mend   bool // Whether the value may be rewritten at all.
+	quoted bool // The data came out of a string.
 }
 
-func (c *checker) isLenient() bool { return c.mend && !c.Strict }
+func (m *mode) isLenient() bool { return m.mend && !m.Strict }
 
 // isUnset reports whether the next value is a null or a "" that stands for no value.
-func (c *checker) isUnset(p *property) bool {
-	if !c.mend || p.required || !p.lenient && !c.Answer {
+func (m *mode) isUnset(p *property, in *cursor) bool {
+	if !m.mend || p.required || !p.lenient && !m.Answer {
 		return false
 	}
-	switch c.r.PeekKind() {
+	switch in.r.PeekKind() {
 	case 'n':
 	case '"':
-		text := c.upcoming()
+		text := in.upcoming()
 		if bytes.HasPrefix(text, []byte(`""`)) {
-			return c.isLenient() && p.node.refusesBlank()
+			return m.isLenient() && p.node.refusesBlank()
 		}
-		if !bytes.HasPrefix(text, []byte(`"null"`)) || !c.readsStrings(p.node) {
+		if !bytes.HasPrefix(text, []byte(`"null"`)) || !m.readsStrings(p.node) {
 			return false
 		}
 	default:
@@ -44,76 +59,43 @@ func (c *checker) isUnset(p *property) bool {
 }
 
 // isIgnored reports whether the options remove an undeclared key.
-func (c *checker) isIgnored(n *node, key []byte) bool {
-	top := len(c.path) == 0
-	return c.mend && (c.Answer && n.others == nil && (top || n.closed) ||
-		top && slices.ContainsFunc(c.Drop, func(name string) bool { return name == string(key) }))
+func (m *mode) isIgnored(n *node, key []byte, top bool) bool {
+	return m.mend && (m.Answer && n.others == nil && (top || n.closed) ||
+		top && slices.ContainsFunc(m.Drop, func(name string) bool { return name == string(key) }))
 }
 
 func (n *node) wantsObject() bool { return n.target().kinds&(kindObject|kindArray) == kindObject }
 
-func (c *checker) isEmptyListForObject(n *node) bool {
-	return c.isLenient() && n.wantsObject() && jsonx.IsEmptyList(c.upcoming())
+func (m *mode) isEmptyListForObject(n *node, in *cursor) bool {
+	return m.isLenient() && n.wantsObject() && jsonx.IsEmptyList(in.upcoming())
 }
 
-// emptyObject checks {} in place of the next value.
-func (c *checker) emptyObject(n *node) error {
-	raw, err := c.r.Value()
-	if err != nil {
-		return err
-	}
-	return c.substitute(n, raw, []byte("{}"))
+func (m *mode) readsStrings(n *node) bool {
+	return m.isLenient() && !m.quoted && n.target().kinds&kindString == 0
 }
 
-func (c *checker) readsStrings(n *node) bool {
-	return c.isLenient() && !c.quoted && n.target().kinds&kindString == 0
+// takesEmbedded reports whether the text of a string is JSON of a type that n allows.
+func (n *node) takesEmbedded(text []byte) bool {
+	if !jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return false
+	}
+	kind := kindOf(text[0])
+	return kind&n.target().kinds != 0 || kind == kindNull && n.allowsNull() || n.wantsObject() && jsonx.IsEmptyList(text)
 }
 
-// embedded checks the JSON that the next value, a string, holds. Strings within
-// that JSON stay strings.
-func (c *checker) embedded(n *node) error {
-	raw, err := c.r.Value()
-	if err != nil {
-		return err
+// refusesBlank reports whether "" is no value of n because n takes no strings, or
+// only listed ones, numbers or those of a format.
+func (n *node) refusesBlank() bool {
+	switch r := n.rules; {
+	case n.kinds&kindString == 0, n.format != nil && !n.format.fits(""), n.numericText, n.ref != nil && n.ref.refusesBlank():
+		return true
+	case n.ref == nil && n.enum != nil:
+		return !slices.ContainsFunc(n.enum, func(e choice) bool { return string(e.raw) == `""` })
+	case r != nil:
+		every := func(list []*node) bool {
+			return list != nil && !slices.ContainsFunc(list, func(n *node) bool { return !n.refusesBlank() })
+		}
+		return every(r.anyOf) || every(r.oneOf) || slices.ContainsFunc(r.allOf, (*node).refusesBlank)
 	}
-	inner := bytes.TrimSpace(unquote(nil, raw))
-	if err := c.countValues(inner); err != nil {
-		return err
-	}
-	if !jsontext.Value(inner).IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return c.unexpected(n, raw)
-	}
-	kind := kindOf(inner[0])
-	if kind&n.target().kinds == 0 && (kind != kindNull || !n.allowsNull()) && (!n.wantsObject() || !jsonx.IsEmptyList(inner)) {
-		return c.unexpected(n, raw)
-	}
-	return c.substitute(n, raw, inner)
-}
-
-// substitute checks other JSON in place of raw, the value that has just been read.
-func (c *checker) substitute(n *node, raw, other []byte) error {
-	r, data, outer, quoted := c.r, c.data, c.edits, c.quoted
-	c.quoted, c.edits = true, nil
-	err := c.document(n, other)
-	inner := c.edits
-	c.quoted, c.r, c.data, c.edits = quoted, r, data, outer
-	if err == nil {
-		c.replace(raw, inner.both(other))
-	}
-	return err
-}
-
-// setDefault prepares a property's default, mended and with its own defaults.
-func (p *property) setDefault(value []byte) error {
-	n := p.node
-	if n.format != nil && string(value) == `""` { // It is one way to make a string optional.
-		n = new(*n)
-		n.format = nil
-	}
-	checked, err := check(n, value, mode{Options: Options{Strict: true}, mend: true})
-	if err == nil {
-		member := slices.Concat([]byte(","), jsonx.AppendString(nil, p.name), []byte(":"), checked.Args)
-		p.fallback = &fallback{value: checked.Args, first: Checked{Args: member[1:]}, later: Checked{Args: member}}
-	}
-	return err
+	return false
 }

@@ -1,68 +1,6 @@
 package schema
 
-import (
-	"strings"
-
-	"github.com/tenon/tenon/internal/jsonx"
-)
-
-// kinds is a set of JSON Schema types.
-type kinds uint8
-
-const (
-	kindObject kinds = 1 << iota
-	kindArray
-	kindString
-	kindInteger
-	kindFraction
-	kindBoolean
-	kindNull
-	kindNumber = kindInteger | kindFraction
-	kindAny    = kindNull<<1 - 1
-)
-
-var kindNames = []struct {
-	kinds        kinds
-	name, phrase string
-}{
-	{kindObject, "object", "an object"},
-	{kindArray, "array", "an array"},
-	{kindString, "string", "a string"},
-	{kindNumber, "number", "a number"},
-	{kindInteger, "integer", "an integer"},
-	{kindBoolean, "boolean", "a boolean"},
-	{kindNull, "null", "null"},
-}
-
-// kindOf classifies a JSON value by its first byte.
-func kindOf(first byte) kinds {
-	switch first {
-	case '{':
-		return kindObject
-	case '[':
-		return kindArray
-	case '"':
-		return kindString
-	case 't', 'f':
-		return kindBoolean
-	case 'n':
-		return kindNull
-	}
-	return kindNumber
-}
-
-func (k kinds) String() string {
-	var phrases []string
-	for _, entry := range kindNames {
-		if k&entry.kinds == entry.kinds {
-			phrases, k = append(phrases, entry.phrase), k&^entry.kinds
-		}
-	}
-	if phrases == nil {
-		return "no value"
-	}
-	return strings.Join(phrases, " or ")
-}
+import "github.com/tenon/tenon/internal/jsonx"
 
 // A node is the prepared form of one subschema.
 type node struct {
@@ -93,6 +31,41 @@ type node struct {
 	others     *node          // For undeclared keys.
 	closed     bool
 	goSize     int // Of the struct that an object is decoded into.
+}
+
+// rules are the keywords that need a whole value, and read it again once it has
+// been mended. Only hand-written schemas have them.
+type rules struct {
+	allOf, anyOf, oneOf        []*node
+	not                        *node
+	condition, then, otherwise *node
+
+	dynamicRef    *node
+	dynamicAnchor string           // If set, the outermost resource with this anchor replaces dynamicRef.
+	anchors       map[string]*node // The dynamic anchors of the node's resource.
+
+	required   []string // Keys that the node's properties do not declare.
+	dependents []dependent
+	names      *node
+	patterns   []patternProperty
+	additional *node // For keys that are not declared and match no pattern.
+
+	contains *node
+	matches  span // How many items must fit contains.
+
+	unevaluatedProperties, unevaluatedItems *node
+}
+
+// A dependent is what an object must also satisfy if it has a key.
+type dependent struct {
+	key      string
+	required []string
+	node     *node
+}
+
+type patternProperty struct {
+	pattern *pattern
+	node    *node
 }
 
 type keyword struct {
@@ -129,12 +102,6 @@ func (s span) holds(n int) bool { return n >= s.min && (!s.capped || n <= s.max)
 func (s span) isExceeded(n int) bool { return s.capped && n > s.max }
 
 func newNode() *node { return &node{kinds: kindAny} }
-
-func typed(name string) *node {
-	n := newNode()
-	n.setText("type", name)
-	return n
-}
 
 // target follows references to the node that judges a value.
 func (n *node) target() *node {

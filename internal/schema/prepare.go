@@ -30,14 +30,6 @@ func (d *document) prepare() error {
 	return nil
 }
 
-// rule returns the rules of s, to add to.
-func (s *subschema) rule() *rules {
-	if s.rules == nil {
-		s.rules = new(rules)
-	}
-	return s.rules
-}
-
 // child returns the node of the one subschema under a keyword, or nil.
 func (s *subschema) child(keyword string) *node {
 	if list := s.children[keyword]; list != nil {

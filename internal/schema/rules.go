@@ -1,45 +1,6 @@
 package schema
 
-import (
-	"slices"
-
-	"github.com/tenon/tenon/internal/jsonx"
-)
-
-// rules are the keywords that need a whole value, and read it again once it has
-// been mended. Only hand-written schemas have them.
-type rules struct {
-	allOf, anyOf, oneOf        []*node
-	not                        *node
-	condition, then, otherwise *node
-
-	dynamicRef    *node
-	dynamicAnchor string           // If set, the outermost resource with this anchor replaces dynamicRef.
-	anchors       map[string]*node // The dynamic anchors of the node's resource.
-
-	required   []string // Keys that the node's properties do not declare.
-	dependents []dependent
-	names      *node
-	patterns   []patternProperty
-	additional *node // For keys that are not declared and match no pattern.
-
-	contains *node
-	matches  span // How many items must fit contains.
-
-	unevaluatedProperties, unevaluatedItems *node
-}
-
-// A dependent is what an object must also satisfy if it has a key.
-type dependent struct {
-	key      string
-	required []string
-	node     *node
-}
-
-type patternProperty struct {
-	pattern *pattern
-	node    *node
-}
+import "github.com/tenon/tenon/internal/jsonx"
 
 // applyRules checks a value that has passed the rest of n.
 func (c *checker) applyRules(n *node, raw []byte) error {
@@ -203,21 +164,4 @@ func (c *checker) itemPasses(n *node, index int, item []byte) (bool, error) {
 	c.path = append(c.path, step{index: index})
 	defer c.leave()
 	return c.passes(n, item)
-}
-
-// refusesBlank reports whether "" is no value of n because n takes no strings, or
-// only listed ones, numbers or those of a format.
-func (n *node) refusesBlank() bool {
-	switch r := n.rules; {
-	case n.kinds&kindString == 0, n.format != nil && !n.format.fits(""), n.numericText, n.ref != nil && n.ref.refusesBlank():
-		return true
-	case n.ref == nil && n.enum != nil:
-		return !slices.ContainsFunc(n.enum, func(e choice) bool { return string(e.raw) == `""` })
-	case r != nil:
-		every := func(list []*node) bool {
-			return list != nil && !slices.ContainsFunc(list, func(n *node) bool { return !n.refusesBlank() })
-		}
-		return every(r.anyOf) || every(r.oneOf) || slices.ContainsFunc(r.allOf, (*node).refusesBlank)
-	}
-	return false
 }

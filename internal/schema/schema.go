@@ -28,6 +28,21 @@ type Schema struct {
 	boundTo    reflect.Type // What arguments are decoded into, or nil.
 }
 
+// A Use says what an inferred schema describes.
+type Use int
+
+const (
+	Input  Use = iota // Arguments: an object, and structs refuse unknown keys.
+	Output            // A result: any value, and structs allow unknown keys.
+	Form              // An elicitation form: a struct of primitives and choices.
+)
+
+// An Origin is what a schema is inferred from.
+type Origin struct {
+	Type reflect.Type
+	Use  Use
+}
+
 func newSchema(raw []byte, root *node) *Schema {
 	kind, _ := jsonx.String(jsonx.Member(raw, "type"))
 	return &Schema{raw: slices.Clip(raw), root: root, object: kind == "object"}
@@ -83,34 +98,6 @@ func (s *Schema) Properties() []Property {
 		list = append(list, entry)
 	}
 	return list
-}
-
-// Options adjust [Schema.Check].
-type Options struct {
-	// Strict stops strings from being read as JSON where no string is allowed, ""
-	// from being read as absent, and [] from being read as {}.
-	Strict bool
-	// Drop lists top-level keys to remove, unless the schema declares them.
-	Drop []string
-	// Answer is for the answer to a form. It removes the keys that the schema does not
-	// declare, and those that were left blank, whatever they are decoded into.
-	Answer bool
-	// MaxDepth bounds nesting, that of JSON read from strings too. The default is
-	// that of a message, and a negative value lifts it.
-	MaxDepth int
-	// MaxValues bounds the values in all the JSON that is read from strings. The
-	// default is [DefaultMaxValues], and a negative value lifts it. The bound on the
-	// memory of decoded structs rises with it.
-	MaxValues int
-}
-
-// Checked holds normalised arguments. Both fields may alias the input.
-type Checked struct {
-	Args  []byte // With defaults: what a handler gets.
-	Given []byte // Without defaults: what the client said.
-	// StructBytes is the memory of the structs that Args will be decoded into, if the
-	// schema was inferred from them.
-	StructBytes int
 }
 
 // Check normalises and validates arguments, which are valid JSON without

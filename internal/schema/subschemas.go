@@ -12,54 +12,6 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// applicators lists the keywords that hold subschemas.
-var applicators = map[string]struct {
-	named   bool // The value is an object of subschemas.
-	listed  bool // The value is an array of them. That of items may also be one.
-	inPlace bool // They judge the same value as their parent.
-}{
-	"properties": {named: true}, "patternProperties": {named: true},
-	"$defs": {named: true}, "definitions": {named: true},
-	"dependentSchemas": {named: true, inPlace: true}, "dependencies": {named: true, inPlace: true},
-	"allOf": {listed: true, inPlace: true}, "anyOf": {listed: true, inPlace: true}, "oneOf": {listed: true, inPlace: true},
-	"not": {inPlace: true}, "if": {inPlace: true}, "then": {inPlace: true}, "else": {inPlace: true},
-	"items": {listed: true}, "prefixItems": {listed: true}, "additionalItems": {}, "unevaluatedItems": {}, "contains": {},
-	"additionalProperties": {}, "unevaluatedProperties": {}, "propertyNames": {}, "contentSchema": {},
-}
-
-// rewrite passes each keyword of a schema and its subschemas through f, which
-// returns nil to remove it. The schema true becomes {}, which more clients read.
-func rewrite(raw []byte, f func(keyword) []byte) []byte {
-	if string(raw) != "true" && !jsonx.IsObject(raw) {
-		return raw
-	}
-	o := jsonx.Begin(nil)
-	for name, value := range jsonx.Members(raw) {
-		switch holds, ok := applicators[string(name)]; {
-		case !ok, string(name) == "additionalProperties" && !jsonx.IsObject(value):
-		case holds.named && jsonx.IsObject(value):
-			named := jsonx.Begin(nil)
-			for key, sub := range jsonx.Members(value) {
-				named.Member(key, rewrite(sub, f))
-			}
-			value, _ = named.End()
-		case value[0] == '[':
-			subs := jsonx.Elements(value)
-			for i, sub := range subs {
-				subs[i] = rewrite(sub, f)
-			}
-			value = jsonx.Array(subs)
-		default:
-			value = rewrite(value, f)
-		}
-		if value := f(keyword{string(name), value}); value != nil {
-			o.Member(name, value)
-		}
-	}
-	raw, _ = o.End()
-	return raw
-}
-
 // A subschema is one schema within a hand-written document.
 type subschema struct {
 	*node
@@ -109,6 +61,14 @@ func readDocument(raw []byte, draft7 bool) (*document, error) {
 		}
 	}
 	return d, nil
+}
+
+// rule returns the rules of s, to add to.
+func (s *subschema) rule() *rules {
+	if s.rules == nil {
+		s.rules = new(rules)
+	}
+	return s.rules
 }
 
 // blame puts the place of one of s's keywords, or of s itself, before an error.
@@ -259,19 +219,6 @@ func (d *document) addReferent(s *subschema, root []byte) error {
 			return err
 		}
 	}
-}
-
-// valueAt returns the part of a document that a pointer names, or nil.
-func valueAt(value []byte, pointer jsontext.Pointer) []byte {
-	for token := range pointer.Tokens() {
-		list := jsonx.Elements(value)
-		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(list) {
-			value = list[i]
-		} else {
-			value = jsonx.Member(value, token)
-		}
-	}
-	return value
 }
 
 // link finds the targets of s's references.

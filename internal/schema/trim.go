@@ -1,24 +1,18 @@
 package schema
 
-import (
-	"reflect"
-
-	"github.com/tenon/tenon/internal/jsonx"
-)
+import "reflect"
 
 // A trimmer removes from an encoding what the encoder has no option to leave out: the
 // members that nil pointer fields wrote, and the clocks of dates.
 type trimmer struct {
+	cursor
 	types    *Types
 	keepsNil bool
-	r        *jsonx.Reader
-	data     []byte
-	edits    edits
 	inDate   bool // The nearest field is tagged as a date.
 }
 
 func (o trimmer) trim(data []byte, v any) ([]byte, error) {
-	o.r, o.data = jsonx.NewReader(data, true), data
+	o.cursor = newCursor(data)
 	defer o.r.Close()
 	if err := o.value(reflect.TypeOf(v), reflect.ValueOf(v)); err != nil {
 		return nil, err
@@ -100,7 +94,7 @@ func (o *trimmer) fields(c *codec, v reflect.Value) error {
 		}
 		if known && !o.keepsNil && f.Type.Kind() == reflect.Pointer && o.r.PeekKind() == 'n' && leadsToNil(value) {
 			err = o.r.SkipValue()
-			members.drop(&o.edits, int(o.r.InputOffset()))
+			members.drop(&o.edits, o.offset())
 			return err
 		}
 		members.keep(&o.edits, o.data)
@@ -112,7 +106,7 @@ func (o *trimmer) fields(c *codec, v reflect.Value) error {
 		} else {
 			err = o.r.SkipValue()
 		}
-		members.end = int(o.r.InputOffset())
+		members.end = o.offset()
 		return err
 	})
 }
