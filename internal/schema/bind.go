@@ -3,24 +3,13 @@ package schema
 import (
 	"reflect"
 	"slices"
+
+	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// Bind returns s for arguments that are decoded into t, which is nil if they stay JSON.
-// Only the keys of t's structs get defaults, and read as absent a null or a "" that s
-// does not allow. Anything else may be forwarded, where a key that is added or dropped
-// changes the meaning.
-func (ts *Types) Bind(s *Schema, t reflect.Type) *Schema {
-	if s.root == nil || s.boundTo == t {
-		return s
-	}
-	bound := *s
-	bound.root, bound.boundTo = ts.bind(s.root, t), t
-	return &bound
-}
-
 // bind copies the nodes under n, since one subschema may serve several Go types.
-func (ts *Types) bind(n *node, t reflect.Type) *node {
-	b := binder{types: ts, copies: map[binding]*node{}}
+func (reg *registry) bind(n *node, t reflect.Type) *node {
+	b := binder{types: reg, copies: map[binding]*node{}}
 	n = b.node(n, t, "")
 	for _, p := range b.fields {
 		p.adoptDefault()
@@ -29,7 +18,7 @@ func (ts *Types) bind(n *node, t reflect.Type) *node {
 }
 
 type binder struct {
-	types  *Types
+	types  *registry
 	copies map[binding]*node
 	fields []*property // Innermost first, since a default gets the defaults within it.
 }
@@ -73,6 +62,29 @@ func (b *binder) node(n *node, t reflect.Type, tag reflect.StructTag) *node {
 	return c
 }
 
+// keepTags gives a hand-written node what inference would enforce beyond the keywords that
+// it publishes, so that a struct's tags hold in a schema that was inferred and then edited.
+// A tag counts only while the node still has its keyword.
+func (reg *registry) keepTags(n *node, t reflect.Type, fieldTag reflect.StructTag) {
+	if t == nil || !n.written {
+		return
+	}
+	var limited kinds
+	for _, tag := range tags {
+		if _, tagged := fieldTag.Lookup(tag.name); tagged && n.keyword(tag.name) != nil {
+			limited |= tag.limits()
+		}
+	}
+	name, _ := jsonx.String(n.keyword("format"))
+	if f := reg.formatFor(t, name); f == goTime || f != nil && name == fieldTag.Get("format") {
+		n.separate()
+		n.format, limited = f, limited|kindString
+	}
+	if limited != 0 && n.ref == nil && hasOwnForm(t) {
+		n.closeLoopholes(limited, n.keyword("type") == nil && n.rules == nil)
+	}
+}
+
 func (b *binder) nodes(list []*node, t reflect.Type, tag reflect.StructTag) []*node {
 	list = slices.Clone(list)
 	for i, n := range list {
@@ -102,29 +114,4 @@ func (b *binder) properties(n *node, t reflect.Type, tag reflect.StructTag) {
 		p.node = b.node(p.node, f.Type, f.Tag)
 		b.fields = append(b.fields, p)
 	}
-}
-
-// valueType looks through pointers and Optionals. It returns nil for a type that
-// points to itself.
-func valueType(t reflect.Type) reflect.Type {
-	for seen := []reflect.Type{}; t != nil && !slices.Contains(seen, t); t = t.Elem() {
-		if seen = append(seen, t); isOptional(t) {
-			t = t.Field(optionalValue).Type
-		} else if t.Kind() != reflect.Pointer {
-			return t
-		}
-	}
-	return nil
-}
-
-// elementType returns what a list or a map is decoded into, and nil for any other type.
-func (ts *Types) elementType(t reflect.Type) reflect.Type {
-	if t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Array || t.Kind() == reflect.Map) && !ts.decodesItself(t) {
-		return t.Elem()
-	}
-	return nil
-}
-
-func (ts *Types) decodesItself(t reflect.Type) bool {
-	return readsJSON(t) || readsText(t) || ts.custom[t].unmarshalers != nil
 }

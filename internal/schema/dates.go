@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"errors"
-	"reflect"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,17 +27,6 @@ func readTime(d *jsontext.Decoder, t *time.Time) error {
 	return err
 }
 
-func (f field) isDate() bool { return f.Tag.Get("format") == "date" }
-
-// WithDates takes what encoding/json has written for v, and cuts each time.Time under
-// the tag format:"date" to its date, as [Marshal] does.
-func WithDates(data []byte, v any) ([]byte, error) {
-	if !Standard.codecFor(reflect.TypeOf(v)).dates || !mayHoldTimestamp(data) {
-		return data, nil
-	}
-	return trimmer{types: Standard, keepsNil: true}.trim(data, v)
-}
-
 // mayHoldTimestamp looks for the middle of one, as in -02T15:.
 func mayHoldTimestamp(data []byte) bool {
 	for at := 3; at < len(data); at++ {
@@ -51,14 +39,4 @@ func mayHoldTimestamp(data []byte) bool {
 		}
 	}
 	return false
-}
-
-// cutToDate removes the clock from the next value, a time.Time. That leaves the date in its own zone.
-func (o *trimmer) cutToDate() error {
-	raw, err := o.r.Value()
-	if clock := len(raw) - len(`""`) - len(time.DateOnly); clock > 0 {
-		end := o.offset() - len(`"`)
-		o.edits = append(o.edits, edit{start: end - clock, end: end})
-	}
-	return err
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"encoding"
 	stdjson "encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 // A field is a struct field as the encoder sees it. Index leads from the
@@ -27,22 +27,13 @@ type field struct {
 
 func (f field) has(option string) bool { return slices.Contains(f.options, option) }
 
-// canHold reports why a value cannot be decoded into the field.
-func (ts *Types) canHold(f field, value []byte) error {
-	if ts.quotedPattern(f) != "" {
-		text, _ := jsonx.String(value)
-		value = []byte(text)
-	}
-	return ts.Unmarshal(value, reflect.New(f.Type).Interface())
-}
+func (f field) isDate() bool { return f.Tag.Get("format") == "date" }
 
-// quotedPattern matches what the ",string" option makes of a field. It is empty if
-// the field lacks the option, or the option has no effect.
-func (ts *Types) quotedPattern(f field) string {
-	if !f.has("string") || ts.has(f.Type) || f.Type.Kind() == reflect.Pointer && ts.has(f.Type.Elem()) {
-		return ""
+func (f field) blame(err error) error {
+	if f.owner.Name() == "" {
+		return fmt.Errorf("field %s: %w", f.Name, err)
 	}
-	return quotedPattern(f.Type)
+	return fmt.Errorf("field %s.%s: %w", f.owner.Name(), f.Name, err)
 }
 
 func quotedPattern(t reflect.Type) string {
@@ -63,11 +54,6 @@ func quotedPattern(t reflect.Type) string {
 		return `^"[\s\S]*"$`
 	}
 	return ""
-}
-
-// refusesNull reports whether a type decodes itself, and takes null for a mistake.
-func refusesNull(t reflect.Type) bool {
-	return readsJSON(t) && Unmarshal([]byte("null"), reflect.New(t).Interface()) != nil
 }
 
 // fieldsOf lists the encoded fields of a struct in order, by the rules of
@@ -133,6 +119,8 @@ func writesJSON(t reflect.Type) bool {
 func readsJSON(t reflect.Type) bool {
 	return implements[json.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
 }
+
+var timeType = reflect.TypeFor[time.Time]()
 
 // hasOwnForm reports whether t may read a value as another type, such as a number from a string.
 func hasOwnForm(t reflect.Type) bool {

@@ -6,27 +6,22 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
-
-var timeType = reflect.TypeFor[time.Time]()
 
 // enforceFormat makes n, the node of a field or of its elements, refuse what is not of
 // the format that the field's tag names. A result is not held to it, since a zero
 // value fits few formats.
-func (in *inference) enforceFormat(n *node, name string, fieldType reflect.Type) error {
-	t := in.types.leafType(fieldType)
-	custom := in.types.custom[t]
+func (reg *registry) enforceFormat(n *node, name string, fieldType reflect.Type, use Use) error {
+	t := reg.leafType(fieldType)
+	custom := reg.custom[t]
 	if t == timeType && name != "date" && name != "date-time" && custom.marshalers == nil && custom.unmarshalers == nil {
 		return fmt.Errorf("a time.Time is a date or a date-time; use a string for the format %q", name)
 	}
-	f := in.types.formatFor(t, name)
+	f := reg.formatFor(t, name)
 	switch {
-	case in.use == Output && name == "date" && in.types.writesOnlyTimestamps(t):
+	case use == Output && name == "date" && reg.writesOnlyTimestamps(t):
 		return fmt.Errorf("%v cannot write a date; use time.Time", t)
-	case in.use == Output:
+	case use == Output:
 		n.format = nil
 		return nil
 	case f == nil:
@@ -35,7 +30,7 @@ func (in *inference) enforceFormat(n *node, name string, fieldType reflect.Type)
 		return fmt.Errorf("%q suits a string, not %v", name, n)
 	case n.ref != nil && !n.written:
 		return errors.New("it cannot change the schema of a type that is recursive or supplies its own")
-	case name == "date" && in.types.readsOnlyTimestamps(t):
+	case name == "date" && reg.readsOnlyTimestamps(t):
 		return fmt.Errorf("%v cannot read a date; use time.Time", t)
 	}
 	n.separate()
@@ -44,39 +39,39 @@ func (in *inference) enforceFormat(n *node, name string, fieldType reflect.Type)
 }
 
 // formatFor returns the format of a name for strings that are decoded into t, or nil.
-func (ts *Types) formatFor(t reflect.Type, name string) *format {
-	if t == timeType && name == "date-time" && ts.custom[t].unmarshalers == nil {
+func (reg *registry) formatFor(t reflect.Type, name string) *format {
+	if t == timeType && name == "date-time" && reg.custom[t].unmarshalers == nil {
 		return goTime
 	}
 	return formats[name]
 }
 
 // leafType returns the type of the values within t's lists and maps, or else of t's own.
-func (ts *Types) leafType(t reflect.Type) reflect.Type {
+func (reg *registry) leafType(t reflect.Type) reflect.Type {
 	t = valueType(t)
-	for seen := []reflect.Type{}; ts.elementType(t) != nil && !slices.Contains(seen, t); t = valueType(t.Elem()) {
+	for seen := []reflect.Type{}; reg.elementType(t) != nil && !slices.Contains(seen, t); t = valueType(t.Elem()) {
 		seen = append(seen, t)
 	}
 	return t
 }
 
 // readsOnlyTimestamps is true of most types that wrap a time.Time.
-func (ts *Types) readsOnlyTimestamps(t reflect.Type) bool {
-	reads := func(value string) bool { return ts.Unmarshal([]byte(value), reflect.New(t).Interface()) == nil }
+func (reg *registry) readsOnlyTimestamps(t reflect.Type) bool {
+	reads := func(value string) bool { return reg.Unmarshal([]byte(value), reflect.New(t).Interface()) == nil }
 	return t != nil && !reads(`"2006-01-02"`) && reads(`"2006-01-02T00:00:00Z"`)
 }
 
 // writesOnlyTimestamps is true of most such types too. Only the clock of a time.Time itself is cut.
-func (ts *Types) writesOnlyTimestamps(t reflect.Type) bool {
-	if t == nil || t == timeType && ts.custom[t].marshalers == nil {
+func (reg *registry) writesOnlyTimestamps(t reflect.Type) bool {
+	if t == nil || t == timeType && reg.custom[t].marshalers == nil {
 		return false
 	}
 	defer func() { _ = recover() }() // A result's type need not work as a zero value.
 	v := reflect.New(t).Interface()
-	if ts.Unmarshal([]byte(`"2006-01-02"`), v) != nil && ts.Unmarshal([]byte(`"2006-01-02T00:00:00Z"`), v) != nil {
+	if reg.Unmarshal([]byte(`"2006-01-02"`), v) != nil && reg.Unmarshal([]byte(`"2006-01-02T00:00:00Z"`), v) != nil {
 		return false
 	}
-	data, err := ts.Marshal(v)
+	data, err := reg.Marshal(v)
 	return err == nil && mayHoldTimestamp(data)
 }
 
@@ -89,27 +84,4 @@ func checkFormatSpelling(name string) error {
 		}
 	}
 	return nil
-}
-
-// keepTags gives a hand-written node what inference would enforce beyond the keywords that
-// it publishes, so that a struct's tags hold in a schema that was inferred and then edited.
-// A tag counts only while the node still has its keyword.
-func (ts *Types) keepTags(n *node, t reflect.Type, fieldTag reflect.StructTag) {
-	if t == nil || !n.written {
-		return
-	}
-	var limited kinds
-	for _, tag := range tags {
-		if _, tagged := fieldTag.Lookup(tag.name); tagged && n.keyword(tag.name) != nil {
-			limited |= tag.limits()
-		}
-	}
-	name, _ := jsonx.String(n.keyword("format"))
-	if f := ts.formatFor(t, name); f == goTime || f != nil && name == fieldTag.Get("format") {
-		n.separate()
-		n.format, limited = f, limited|kindString
-	}
-	if limited != 0 && n.ref == nil && hasOwnForm(t) {
-		n.closeLoopholes(limited, n.keyword("type") == nil && n.rules == nil)
-	}
 }

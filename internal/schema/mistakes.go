@@ -101,3 +101,36 @@ func checkExported(t reflect.Type) error {
 	}
 	return nil
 }
+
+// checkField refuses a field whose schema would not be true.
+func checkField(f field, use Use) error {
+	for _, tag := range tags {
+		if _, ok := f.Tag.Lookup(tag.name); !ok && strings.Contains(" "+string(f.Tag), " "+tag.name+`:"`) {
+			return fmt.Errorf(`tag %s: malformed; put only spaces between tags, and write \\ for a backslash`, tag.name)
+		}
+	}
+	if err := checkOptional(f, use); err != nil {
+		return err
+	}
+	switch {
+	case f.hidden && use != Output:
+		return errors.New("it cannot be set through an embedded pointer to an unexported struct")
+	case strings.ContainsAny(f.key, "\\'\"`"):
+		return errors.New("tag json: a key cannot hold quotes or backslashes")
+	case f.has("embed") || slices.ContainsFunc(f.options, func(o string) bool { return strings.HasPrefix(o, "format:") }):
+		return errors.New("tag json: only the options of encoding/json are supported")
+	case use != Output:
+		return checkSpelling(f.Tag)
+	}
+	return nil
+}
+
+func checkOptional(f field, use Use) error {
+	switch {
+	case f.Type.Kind() == reflect.Pointer && isOptional(f.Type.Elem()):
+		return errors.New("a pointer to an Optional would read null as absent; remove the *")
+	case use == Output && isOptional(f.Type) && !f.has("omitzero"):
+		return errors.New("an Optional in a result needs omitzero in its json tag")
+	}
+	return nil
+}

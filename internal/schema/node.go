@@ -124,6 +124,19 @@ func (n *node) keyword(name string) []byte {
 	return nil
 }
 
+func (n *node) isBlank() bool { return len(n.keywords) == 0 }
+
+// separate lets a hand-written node take further keywords though it refers to another.
+func (n *node) separate() {
+	if n.written && n.ref != nil {
+		whole := *n
+		*n = node{
+			keywords: n.keywords, written: true, nullable: n.nullable, orNull: n.orNull, ownForm: n.ownForm,
+			kinds: n.kinds, format: n.format, rules: &rules{allOf: []*node{&whole}},
+		}
+	}
+}
+
 func (n *node) addProperty(p property) {
 	if n.index == nil {
 		n.index = map[string]int{}

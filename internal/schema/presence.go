@@ -8,13 +8,13 @@ import (
 )
 
 // isRequired reports whether a field's key must be there. n is the field's node.
-func (in *inference) isRequired(f field, n *node) (bool, error) {
+func isRequired(f field, n *node, use Use) (bool, error) {
 	hasDefault := n.keyword("default") != nil
 	byType := f.Type.Kind() != reflect.Pointer && !isOptional(f.Type) && !f.indirect && !f.has("omitempty") && !f.has("omitzero") && !hasDefault
 	text, tagged := f.Tag.Lookup("required")
 	required, err := strconv.ParseBool(text)
 	switch {
-	case in.use == Output: // No tag can make the encoder write a key that it omits.
+	case use == Output: // No tag can make the encoder write a key that it omits.
 		return byType && (err != nil || required), nil
 	case !tagged && byType && claims(f.Tag, "optional"):
 		return false, errors.New(`tag optional: it is not read; write required:"false"`)
@@ -22,7 +22,7 @@ func (in *inference) isRequired(f field, n *node) (bool, error) {
 		return byType, nil
 	case err != nil:
 		return false, fmt.Errorf("tag required: %q is not true or false", text)
-	case required && hasDefault && in.use == Input: // A form shows its default.
+	case required && hasDefault && use == Input: // A form shows its default.
 		return false, errors.New("tag required: the field's default would never be used; remove one of the two")
 	}
 	return required, nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/tenon/tenon/internal/jsonx"
 )
 
 func (in *inference) object(t reflect.Type) (*node, error) {
@@ -27,15 +29,8 @@ func (in *inference) object(t reflect.Type) (*node, error) {
 	return n, nil
 }
 
-func (f field) blame(err error) error {
-	if f.owner.Name() == "" {
-		return fmt.Errorf("field %s: %w", f.Name, err)
-	}
-	return fmt.Errorf("field %s.%s: %w", f.owner.Name(), f.Name, err)
-}
-
 func (in *inference) addField(parent *node, f field) error {
-	if err := in.checkField(f); err != nil {
+	if err := checkField(f, in.use); err != nil {
 		return err
 	}
 	n, err := in.node(f.Type)
@@ -46,16 +41,18 @@ func (in *inference) addField(parent *node, f field) error {
 		n = typed("string")
 		n.setText("pattern", pattern)
 	}
-	if err := in.applyTags(n, f); err != nil {
+	narrowed, err := in.types.applyTags(n, f, in.use)
+	if err != nil {
 		return err
 	}
+	in.narrowed = in.narrowed || narrowed
 	if in.use == Form {
-		if err := checkFormField(in.publish(n, nil)); err != nil {
+		if err := checkFormField(publisher{in.use}.publish(n, nil)); err != nil {
 			return err
 		}
 	}
 	fallback, i := n.keyword("default"), len(parent.properties)
-	required, err := in.isRequired(f, n)
+	required, err := isRequired(f, n, in.use)
 	if err != nil {
 		return err
 	}
@@ -77,4 +74,18 @@ func (in *inference) addField(parent *node, f field) error {
 		})
 	}
 	return nil
+}
+
+// canHold reports why a value cannot be decoded into the field.
+func (reg *registry) canHold(f field, value []byte) error {
+	if reg.quotedPattern(f) != "" {
+		text, _ := jsonx.String(value)
+		value = []byte(text)
+	}
+	return reg.Unmarshal(value, reflect.New(f.Type).Interface())
+}
+
+// refusesNull reports whether a type decodes itself, and takes null for a mistake.
+func refusesNull(t reflect.Type) bool {
+	return readsJSON(t) && Unmarshal([]byte("null"), reflect.New(t).Interface()) != nil
 }

@@ -1,11 +1,8 @@
 package schema
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -14,21 +11,51 @@ import (
 
 type supplier interface{ JSONSchema() *jsonschema.Schema }
 
+// An adopter gives a type the schema or the enum that its author wrote.
+type adopter struct {
+	types    *registry
+	use      Use
+	defs     *definitions
+	narrowed bool // Some value of a type may break what its author wrote.
+	varies   bool // A type supplies its schema, which may differ next time.
+}
+
+// described returns the node of a custom type, or nil.
+func (a *adopter) described(t reflect.Type) (*node, error) {
+	c, ok := a.types.custom[t]
+	writes, reads := c.marshalers != nil, c.unmarshalers != nil
+	switch {
+	case !ok:
+		return nil, nil
+	case a.use.isCustom(t) || a.use.isText(t):
+	case a.use == Output && reads && !writes:
+		return nil, fmt.Errorf("type %v has its own JSON form, so a result needs a marshal function too", t)
+	case a.use != Output && writes && !reads:
+		return nil, fmt.Errorf("type %v has its own JSON form, so an argument needs an unmarshal function too", t)
+	}
+	n, err := a.adopt(t, c.schema)
+	if err != nil {
+		return nil, fmt.Errorf("type %v: %w", t, err)
+	}
+	n.ownForm = n.ownForm || reads
+	return n, nil
+}
+
 // supplied returns the node of a type that supplies its own schema, or nil.
-func (in *inference) supplied(t reflect.Type) (*node, error) {
+func (a *adopter) supplied(t reflect.Type) (*node, error) {
 	if !implements[supplier](t) {
 		return nil, nil
 	}
-	in.varies = true
+	a.varies = true
 	own := callSupplier(t)
-	if in.inherits(t, own) {
+	if a.inherits(t, own) {
 		return nil, nil
 	}
 	s, err := Compile(own)
 	if err != nil {
 		return nil, fmt.Errorf("%v.JSONSchema: %w", t, err)
 	}
-	n, err := in.adopt(t, s)
+	n, err := a.adopt(t, s)
 	if err != nil {
 		return nil, fmt.Errorf("%v.JSONSchema: %w", t, err)
 	}
@@ -36,17 +63,17 @@ func (in *inference) supplied(t reflect.Type) (*node, error) {
 }
 
 // adopt returns a node that gives a type a hand-written schema.
-func (in *inference) adopt(t reflect.Type, s *Schema) (*node, error) {
-	in.narrowed = true
-	raw, err := in.nest(t, s.raw)
+func (a *adopter) adopt(t reflect.Type, s *Schema) (*node, error) {
+	a.narrowed = true
+	raw, err := a.defs.nest(t, s.raw)
 	if err != nil {
 		return nil, err
 	}
 	n := *s.root
-	if in.use != Output {
-		n = *in.types.bind(s.root, t)
+	if a.use != Output {
+		n = *a.types.bind(s.root, t)
 	}
-	n.keywords, n.written, n.ownForm = nil, true, in.isCustom(t)
+	n.keywords, n.written, n.ownForm = nil, true, a.use.isCustom(t)
 	for name, value := range jsonx.Members(raw) {
 		n.record(string(name), value)
 	}
@@ -54,7 +81,7 @@ func (in *inference) adopt(t reflect.Type, s *Schema) (*node, error) {
 }
 
 // listValues adds the enum of a type T that has the method JSONSchemaEnum() []T.
-func (in *inference) listValues(t reflect.Type, n *node) error {
+func (a *adopter) listValues(t reflect.Type, n *node) error {
 	method := reflect.New(t).MethodByName("JSONSchemaEnum")
 	if !method.IsValid() {
 		return nil
@@ -65,10 +92,10 @@ func (in *inference) listValues(t reflect.Type, n *node) error {
 		}
 		return fmt.Errorf("%v.JSONSchemaEnum must take nothing and return []%[1]v", t)
 	}
-	in.narrowed, in.varies = true, true
+	a.narrowed, a.varies = true, true
 	var values [][]byte
 	for _, value := range method.Call(nil)[0].Seq2() {
-		raw, err := in.types.Marshal(value.Addr().Interface())
+		raw, err := a.types.Marshal(value.Addr().Interface())
 		if err != nil {
 			return fmt.Errorf("%v.JSONSchemaEnum: %w", t, err)
 		}
@@ -82,17 +109,6 @@ func (in *inference) listValues(t reflect.Type, n *node) error {
 	}
 	n.separate()
 	return n.set("enum", jsonx.Array(values))
-}
-
-// separate lets a hand-written node take further keywords though it refers to another.
-func (n *node) separate() {
-	if n.written && n.ref != nil {
-		whole := *n
-		*n = node{
-			keywords: n.keywords, written: true, nullable: n.nullable, orNull: n.orNull, ownForm: n.ownForm,
-			kinds: n.kinds, format: n.format, rules: &rules{allOf: []*node{&whole}},
-		}
-	}
 }
 
 // callSupplier calls JSONSchema on a zero t whose embedded pointers are set.
@@ -110,8 +126,8 @@ func callSupplier(t reflect.Type) *jsonschema.Schema {
 
 // inherits reports whether a struct's JSONSchema method is that of an embedded
 // field, and so says nothing of the fields beside it.
-func (in *inference) inherits(t reflect.Type, own *jsonschema.Schema) bool {
-	if t.Kind() != reflect.Struct || t.NumField() < 2 || in.isCustom(t) || in.isText(t) {
+func (a *adopter) inherits(t reflect.Type, own *jsonschema.Schema) bool {
+	if t.Kind() != reflect.Struct || t.NumField() < 2 || a.use.isCustom(t) || a.use.isText(t) {
 		return false
 	}
 	for f := range t.Fields() {
@@ -124,35 +140,4 @@ func (in *inference) inherits(t reflect.Type, own *jsonschema.Schema) bool {
 		}
 	}
 	return false
-}
-
-// nest makes a schema fit to stand inside another. One with references moves
-// under $defs, where they can still find their targets.
-func (in *inference) nest(t reflect.Type, raw []byte) ([]byte, error) {
-	if !jsonx.IsObject(raw) {
-		return nil, errors.New("it allows no value")
-	}
-	if isDraft7(raw) {
-		return nil, errors.New("it must be JSON Schema 2020-12")
-	}
-	var problem error
-	outside := func(ref string) bool { // The references in such a schema would not be rewritten.
-		keyword, _, _ := strings.Cut(strings.TrimPrefix(ref, "#/"), "/")
-		_, known := applicators[keyword]
-		return strings.HasPrefix(ref, "#/") && !known
-	}
-	nested := rewrite(raw, func(k keyword) []byte {
-		switch ref, _ := jsonx.String(k.value); {
-		case k.name == "$schema":
-			return nil
-		case slices.Contains([]string{"$id", "$anchor", "$dynamicAnchor", "$dynamicRef"}, k.name):
-			problem = fmt.Errorf("%s cannot be used within an inferred schema", k.name)
-		case k.name == "$ref" && outside(ref):
-			problem = fmt.Errorf("the target of $ref %q must be in $defs within an inferred schema", ref)
-		case k.name == "$ref":
-			return jsonx.AppendString(nil, in.define(t, in.open[t])+strings.TrimPrefix(ref, "#"))
-		}
-		return k.value
-	})
-	return nested, problem
 }

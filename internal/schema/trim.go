@@ -1,12 +1,15 @@
 package schema
 
-import "reflect"
+import (
+	"reflect"
+	"time"
+)
 
 // A trimmer removes from an encoding what the encoder has no option to leave out: the
 // members that nil pointer fields wrote, and the clocks of dates.
 type trimmer struct {
 	cursor
-	types    *Types
+	types    *registry
 	keepsNil bool
 	inDate   bool // The nearest field is tagged as a date.
 }
@@ -117,4 +120,14 @@ func leadsToNil(v reflect.Value) bool {
 		v = v.Elem()
 	}
 	return !v.IsValid()
+}
+
+// cutToDate removes the clock from the next value, a time.Time. That leaves the date in its own zone.
+func (o *trimmer) cutToDate() error {
+	raw, err := o.r.Value()
+	if clock := len(raw) - len(`""`) - len(time.DateOnly); clock > 0 {
+		end := o.offset() - len(`"`)
+		o.edits = append(o.edits, edit{start: end - clock, end: end})
+	}
+	return err
 }
