@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/protocol"
+	"github.com/tenon/tenon/internal/shape"
 )
 
 // A Source provides tools, resources or prompts afresh for each request, from a
@@ -111,7 +111,7 @@ type infoPointer[I any] interface {
 // A preparedCache holds the entries of a Source by name, for as long as their Info
 // stays the same. When it is full, it drops entries at random.
 type preparedCache[T definition[I], I any, P infoPointer[I]] struct {
-	shaper  *protocol.Shaper
+	shaper  *shape.Shaper
 	prepare func(T, I) (*entry, error)
 	// bypass is for files. Their entries always encode, and cost less to make again
 	// than to keep once a tree outgrows the cache.

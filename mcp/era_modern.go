@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/internal/state/dialogue"
 	"github.com/tenon/tenon/protocol"
 )
@@ -33,7 +34,7 @@ func (modernEra) takesTasks(r *request) bool {
 }
 
 func (modernEra) explain(err error) error {
-	if lack, ok := errors.AsType[*protocol.UnsupportedError](err); ok {
+	if lack, ok := errors.AsType[*shape.UnsupportedError](err); ok {
 		return protocol.MissingCapability(err.Error(), lack.Required)
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/negotiate"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
 )
@@ -122,7 +123,7 @@ func (s *router) receiveBatch(ctx context.Context, ex *transport.Exchange, from 
 	probe := &message{msg: &jsonrpc.Message{}, from: from}
 	first, _ := jsonrpc.Parse(batch[0], s.parsing) // Off HTTP, only _meta shows a modern client, which must get no array.
 	named, hasMeta := jsonx.String(readMeta(first.Param("_meta")).version)
-	v, err := s.chooseRevision(ctx, probe, ex, protocol.VersionClaims{Header: headerVersion(ex), Meta: protocol.Version(named), HasMeta: hasMeta})
+	v, err := s.chooseRevision(ctx, probe, ex, negotiate.Claims{Header: headerVersion(ex), Meta: protocol.Version(named), HasMeta: hasMeta})
 	if err == nil && !v.Has(protocol.Batches) {
 		err = rpcerr.InvalidRequest("invalid request: protocol version %s has no batches", v)
 	}

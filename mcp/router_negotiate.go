@@ -6,9 +6,11 @@ import (
 	"net/http"
 
 	"github.com/tenon/tenon/internal/httpx/header"
+	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/negotiate"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
 )
@@ -19,7 +21,7 @@ func (s *router) negotiate(ctx context.Context, m *message, ex *transport.Exchan
 	isRequest := m.msg.WantsReply()
 	m.meta = readMeta(m.msg.Param("_meta"))
 	named, _ := jsonx.String(m.meta.version)
-	claims := protocol.VersionClaims{
+	claims := negotiate.Claims{
 		Method:      m.msg.Method,
 		Header:      headerVersion(ex),
 		NeedsHeader: isRequest && ex.Header != nil && !m.from.onConn,
@@ -45,10 +47,10 @@ func (s *router) negotiate(ctx context.Context, m *message, ex *transport.Exchan
 	if err := m.checkMeta(isRequest); err != nil {
 		return err
 	}
-	return protocol.CheckHeaders(ex.Header, m.msg.Method, m.target, m.needsHeaders(ex.Header))
+	return mirror.Check(ex.Header, m.msg.Method, m.target, m.needsHeaders(ex.Header))
 }
 
-func (s *backend) chooseRevision(ctx context.Context, m *message, ex *transport.Exchange, claims protocol.VersionClaims) (protocol.Version, *jsonrpc.Error) {
+func (s *backend) chooseRevision(ctx context.Context, m *message, ex *transport.Exchange, claims negotiate.Claims) (protocol.Version, *jsonrpc.Error) {
 	if _, agree := header.Single(ex.Header[protocol.HeaderVersion]); !agree {
 		return likelyRevision(ex, m.from), jsonrpc.Errorf(protocol.CodeHeaderMismatch, "header %s names more than one version", protocol.HeaderVersion)
 	}

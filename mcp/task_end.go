@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/internal/state/kv"
 	"github.com/tenon/tenon/internal/state/taskstore"
 	"github.com/tenon/tenon/jsonrpc"
@@ -34,7 +35,7 @@ func (j *job) ending(end runEnd) ending {
 	result, err := r.toolOutcome(end.result, end.err)
 	var encoded []byte
 	if err == nil {
-		encoded, err = r.srv.shaper.AppendResult(nil, result, protocol.Shape{Version: r.Version, Tool: j.run.entry.wire.(*protocol.Tool)})
+		encoded, err = r.srv.shaper.AppendResult(nil, result, shape.Options{Version: r.Version, Tool: j.run.entry.wire.(*protocol.Tool)})
 	}
 	if err != nil {
 		return ending{apply: func(t *taskstore.Task) { t.Fail(r.Version.ShapeError(r.ID, rpcerr.From(err)).Error) }}

@@ -22,13 +22,6 @@ const (
 	RoleAssistant Role = "assistant"
 )
 
-func (r Role) check() error {
-	if r != RoleUser && r != RoleAssistant {
-		return fmt.Errorf("a role must be %q or %q, not %.40q", RoleUser, RoleAssistant, r)
-	}
-	return nil
-}
-
 // Annotations tell a client how to use or show an item.
 type Annotations struct {
 	Audience     []Role   `json:"audience,omitzero"`
@@ -118,9 +111,10 @@ func Link(r Resource) Content {
 }
 
 // MarshalJSON writes the fields of the block's type.
-func (c Content) MarshalJSON() ([]byte, error) { return c.append(nil) }
+func (c Content) MarshalJSON() ([]byte, error) { return c.Append(nil) }
 
-func (c *Content) append(dst []byte) ([]byte, error) {
+// Append appends the block's JSON to dst.
+func (c *Content) Append(dst []byte) ([]byte, error) {
 	o := jsonx.Begin(dst)
 	o.String("type", string(c.Type))
 	switch c.Type {
@@ -134,7 +128,7 @@ func (c *Content) append(dst []byte) ([]byte, error) {
 			return nil, errors.New("resource content has no Resource")
 		}
 		o.Key("resource")
-		buf, err := c.Resource.append(o.Buf)
+		buf, err := c.Resource.Append(o.Buf)
 		o.Keep("resource", buf, err)
 	case TypeLink:
 		if c.Link == nil {
@@ -224,22 +218,4 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 	}
 	c.Type, c.Annotations, c.Meta, c.Extra = shared.Type, shared.Annotations, shared.Meta, shared.Extra
 	return err
-}
-
-// shape replaces a block that the revision lacks with one that it can show.
-func (c *Content) shape(v Version) *Content {
-	var shaped Content
-	switch {
-	case c.Type == TypeAudio && !v.Has(AudioContent):
-		shaped = Embed(ResourceContents{URI: "audio:content", MIMEType: c.MIMEType, Blob: append([]byte{}, c.Data...)})
-	case c.Type == TypeLink && !v.Has(ResourceLinks) && c.Link != nil:
-		shaped = Text(fmt.Sprintf("Resource %q: %s", cmp.Or(c.Link.Title, c.Link.Name), c.Link.URI))
-		if c.Link.Description != "" {
-			shaped.Text += "\n" + c.Link.Description
-		}
-	default:
-		return c
-	}
-	shaped.Annotations, shaped.Meta = c.Annotations, c.Meta
-	return new(shaped)
 }

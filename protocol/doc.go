@@ -1,12 +1,9 @@
-// Package protocol holds the wire types of the Model Context Protocol, and all
-// that differs between its revisions. It does no I/O.
+// Package protocol holds the wire types of the Model Context Protocol, and the
+// table of what each revision has. It does no I/O.
 //
 // One set of types covers every revision. They work with encoding/json, and those
 // with an Extra field keep the keys that they do not know, so a message that is
 // decoded and encoded again loses nothing.
 //
-// Code outside this package never compares versions: it asks [Version.Has]. A
-// server picks the revision of each request with [Served], checks mirrored
-// headers with [CheckHeaders] and [HeaderBindings], and fits each result to the
-// revision with a [Shaper].
+// Code outside this package never compares versions: it asks [Version.Has].
 package protocol

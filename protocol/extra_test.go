@@ -5,13 +5,15 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/tenon/tenon/internal/shape"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/protocol"
 )
 
 func survives[T any](t *testing.T, text string) {
 	t.Helper()
-	got, err := json.Marshal(decode[T](t, text))
-	wantJSON(t, got, err, text)
+	got, err := json.Marshal(wire.Decode[T](t, text))
+	wire.WantJSON(t, got, err, text)
 }
 
 func TestUnknownKeysSurvive(t *testing.T) {
@@ -44,12 +46,12 @@ func TestUnknownKeysSurvive(t *testing.T) {
 }
 
 func TestFlagSetAfterDecodingWins(t *testing.T) {
-	r := decode[protocol.CallToolResult](t, `{"content":null,"isError":false}`)
+	r := wire.Decode[protocol.CallToolResult](t, `{"content":null,"isError":false}`)
 	r.IsError = true
 	got, err := json.Marshal(r)
-	wantJSON(t, got, err, `{"content":[],"isError":true}`)
-	got, err = protocol.NewShaper(protocol.Implementation{}).AppendResult(nil, r, protocol.Shape{Version: legacy})
-	wantJSON(t, got, err, `{"content":[],"isError":true}`)
+	wire.WantJSON(t, got, err, `{"content":[],"isError":true}`)
+	got, err = shape.NewShaper(protocol.Implementation{}).AppendResult(nil, r, shape.Options{Version: legacy})
+	wire.WantJSON(t, got, err, `{"content":[],"isError":true}`)
 }
 
 func TestLogLevels(t *testing.T) {

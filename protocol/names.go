@@ -77,17 +77,3 @@ func IsReservedMeta(key string) bool {
 	second, _, _ := strings.Cut(rest, ".")
 	return hasPrefix && (strings.EqualFold(second, "modelcontextprotocol") || strings.EqualFold(second, "mcp"))
 }
-
-// TargetParam returns the param that names the target of a method, which the
-// Mcp-Name header mirrors, or "" if it has none.
-func TargetParam(method string) string {
-	switch method {
-	case MethodCallTool, MethodGetPrompt:
-		return "name"
-	case MethodReadResource:
-		return "uri"
-	case MethodGetTask, MethodUpdateTask, MethodCancelTask:
-		return "taskId"
-	}
-	return ""
-}

@@ -40,9 +40,10 @@ type ResourceContents struct {
 }
 
 // MarshalJSON writes either text or blob.
-func (c ResourceContents) MarshalJSON() ([]byte, error) { return c.append(nil) }
+func (c ResourceContents) MarshalJSON() ([]byte, error) { return c.Append(nil) }
 
-func (c *ResourceContents) append(dst []byte) ([]byte, error) {
+// Append appends the contents' JSON to dst.
+func (c *ResourceContents) Append(dst []byte) ([]byte, error) {
 	o := jsonx.Begin(dst)
 	o.String("uri", c.URI)
 	o.Optional("mimeType", c.MIMEType)

@@ -1,7 +1,5 @@
 package protocol
 
-import "cmp"
-
 // A Result is the result of a request: a pointer to a struct that embeds
 // [ResultBase].
 type Result interface{ base() *ResultBase }
@@ -25,13 +23,8 @@ type ResultBase struct {
 
 func (b *ResultBase) base() *ResultBase { return b }
 
-// TypeOf returns the type that a result has on the wire.
-func TypeOf(r Result) ResultType {
-	if _, ok := r.(*InputRequiredResult); ok {
-		return ResultInputRequired
-	}
-	return cmp.Or(r.base().ResultType, ResultComplete)
-}
+// BaseOf returns the [ResultBase] that a result embeds, for code that handles any result.
+func BaseOf(r Result) *ResultBase { return r.base() }
 
 // An OpenResult has no fields of its own: it is the empty result, or any result
 // with its fields in Extra.
@@ -54,6 +47,14 @@ type CacheHint struct {
 }
 
 func (h *CacheHint) hint() *CacheHint { return h }
+
+// CacheHintOf returns the [CacheHint] that a result embeds, or nil if it has none.
+func CacheHintOf(r Result) *CacheHint {
+	if cacheable, ok := r.(interface{ hint() *CacheHint }); ok {
+		return cacheable.hint()
+	}
+	return nil
+}
 
 // RequestParams are the params of a request that has only _meta.
 type RequestParams struct {

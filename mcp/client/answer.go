@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
@@ -65,8 +66,8 @@ func checkDeclared(q protocol.InputRequest, declared *protocol.ClientCapabilitie
 		q.Method == protocol.MethodListRoots && declared.Roots == nil {
 		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "this client did not declare that it answers %s (Options.Capabilities)", q.Method)
 	}
-	_, err := protocol.Versions()[0].ShapeQuestion(q, declared)
-	if unsupported, ok := errors.AsType[*protocol.UnsupportedError](err); ok {
+	_, err := shape.Question(protocol.Versions()[0], q, declared)
+	if unsupported, ok := errors.AsType[*shape.UnsupportedError](err); ok {
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s (Options.Capabilities)", unsupported.Reason)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
@@ -108,7 +109,7 @@ func (l *httpLink) headers(v protocol.Version, m *jsonrpc.Message) http.Header {
 		return *l.session.header.Load()
 	}
 	h := http.Header{protocol.HeaderVersion: {string(v)}, protocol.HeaderMethod: {m.Method}}
-	if param := protocol.TargetParam(m.Method); param != "" {
+	if param := mirror.TargetParam(m.Method); param != "" {
 		name, _ := jsonx.String(m.Param(param))
 		h.Set(protocol.HeaderName, protocol.EncodeHeader(name))
 		if tool := l.tools.get(name); tool != nil && m.Method == protocol.MethodCallTool {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/protocol"
@@ -12,7 +13,7 @@ import (
 
 // A knownTool is what a list said about how to call a tool.
 type knownTool struct {
-	bindings        protocol.HeaderBindings
+	bindings        mirror.Bindings
 	needsLegacyTask bool
 	output          func() (*schema.Schema, error) // Nil if the tool has no output schema.
 }
@@ -75,7 +76,7 @@ func (t *toolTable) learn(page []*protocol.Tool, listed map[string]*knownTool, s
 		known := &knownTool{needsLegacyTask: hasLegacyTasks && string(jsonx.Member(tool.Extra["execution"], "taskSupport")) == `"required"`}
 		if hasHeaders {
 			var err error
-			if known.bindings, err = protocol.BindHeaders(tool.InputSchema); err != nil {
+			if known.bindings, err = mirror.Bind(tool.InputSchema); err != nil {
 				t.log.Warn("mcp client: left out a tool with invalid header bindings", "tool", tool.Name, "error", err)
 				continue
 			}

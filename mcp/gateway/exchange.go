@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/names/questionid"
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -144,10 +145,10 @@ func (x *exchange) admit(req *mcp.Request, q *question) (opened bool) {
 		key = fmt.Sprint("question-", n)
 	}
 	theirs, input := req.Capabilities(), req.Input()
-	_, err := req.Version.ShapeQuestion(q.InputRequest, &theirs)
-	_, unsupported := errors.AsType[*protocol.UnsupportedError](err)
+	_, err := shape.Question(req.Version, q.InputRequest, &theirs)
+	_, unsupported := errors.AsType[*shape.UnsupportedError](err)
 	switch early := input.InputResponses[key]; {
-	case input.RequestState == "" && early != nil && protocol.CheckAnswer(q.Method, early) == nil:
+	case input.RequestState == "" && early != nil && shape.CheckAnswer(q.Method, early) == nil:
 		x.keys[key] = true
 		q.reply <- reply{answer: early}
 	case unsupported:

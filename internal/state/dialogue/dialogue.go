@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -125,7 +126,7 @@ func (d *Dialogue) Ask(key string, q protocol.InputRequest, take func([]byte) er
 	if err := d.failed[key]; err != nil {
 		return err
 	}
-	if early, ok := d.unbound[key]; ok && d.memo.Answers[key].Digest == "" && protocol.CheckAnswer(q.Method, early) == nil && take(early) == nil {
+	if early, ok := d.unbound[key]; ok && d.memo.Answers[key].Digest == "" && shape.CheckAnswer(q.Method, early) == nil && take(early) == nil {
 		set(&d.memo.Answers, key, answer{digest, early})
 		return nil
 	}

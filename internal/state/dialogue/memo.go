@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -34,7 +35,7 @@ type answer struct {
 func (m *Memo) Receive(answers protocol.Fields) error {
 	for key, q := range m.Asked {
 		if result, ok := answers[key]; ok {
-			if err := protocol.CheckAnswer(q.Method, result); err != nil {
+			if err := shape.CheckAnswer(q.Method, result); err != nil {
 				return rpcerr.InvalidParams("the answer to %q is malformed: %v", key, err)
 			}
 		}

@@ -1,13 +1,16 @@
-package protocol
+// Package shape fits results and questions to a revision, and checks answers.
+package shape
 
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/protocol"
 )
 
 // A Shaper encodes a server's results for a revision. Modern results get their
@@ -16,41 +19,44 @@ import (
 // can. A Shaper never changes a result, and is safe for concurrent use.
 type Shaper struct {
 	serverInfo []byte
+	versions   []protocol.Version
 
 	mu       sync.RWMutex
-	prepared map[Entry]*encodings
+	prepared map[Entry]encodings
 }
 
-// An Entry is a *Tool, *Resource, *ResourceTemplate or *Prompt.
-type Entry interface {
-	encode(v Version) ([]byte, error)
+// An Entry is a pointer to a tool, a resource, a template or a prompt of package protocol.
+type Entry interface{ json.Marshaler }
+
+// encodings holds an entry's JSON for each revision, in the order of protocol.Versions.
+type encodings [][]byte
+
+func encodeEntry(e Entry, v protocol.Version) ([]byte, error) {
+	if tool, ok := e.(*protocol.Tool); ok {
+		return encodeTool(tool, v)
+	}
+	return jsonx.Marshal(e)
 }
-
-func (r *Resource) encode(Version) ([]byte, error)         { return jsonx.Marshal(r) }
-func (t *ResourceTemplate) encode(Version) ([]byte, error) { return jsonx.Marshal(t) }
-func (p *Prompt) encode(Version) ([]byte, error)           { return jsonx.Marshal(p) }
-
-// encodings holds an entry's JSON for each row of the revision table.
-type encodings [len(revisions)][]byte
 
 // NewShaper returns a Shaper for the named server.
-func NewShaper(server Implementation) *Shaper {
+func NewShaper(server protocol.Implementation) *Shaper {
 	info, _ := jsonx.Marshal(server) // Strings always encode.
-	return &Shaper{serverInfo: info, prepared: map[Entry]*encodings{}}
+	return &Shaper{serverInfo: info, versions: protocol.Versions(), prepared: map[Entry]encodings{}}
 }
 
 // Prepare encodes an entry ahead, so that lists that hold this very pointer only
 // copy bytes. The entry must not change until it is forgotten.
 func (s *Shaper) Prepare(e Entry) error {
-	all := new(encodings)
-	for i, r := range revisions {
-		encoded, err := e.encode(r.version)
+	all := make(encodings, len(s.versions))
+	for i, v := range s.versions {
+		encoded, err := encodeEntry(e, v)
 		if err != nil {
 			return err
 		}
-		if all[i] = encoded; i > 0 && slices.Equal(encoded, all[i-1]) {
-			all[i] = all[i-1]
+		if i > 0 && slices.Equal(encoded, all[i-1]) {
+			encoded = all[i-1]
 		}
+		all[i] = encoded
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,12 +71,12 @@ func (s *Shaper) Forget(e Entry) {
 	delete(s.prepared, e)
 }
 
-// A Shape says how to encode one result.
-type Shape struct {
-	Version Version
+// Options say how to encode one result.
+type Options struct {
+	Version protocol.Version
 	// Tool is the tool that was called, if any: its output schema decides
 	// whether legacy structured content is wrapped.
-	Tool *Tool
+	Tool *protocol.Tool
 	// Private overrides a public cache scope.
 	Private bool
 	// Encoded is JSON on one line that an encoder has just written. Structured
@@ -79,66 +85,77 @@ type Shape struct {
 }
 
 // AppendResult appends the JSON of r, on one line, to dst.
-func (s *Shaper) AppendResult(dst []byte, r Result, shape Shape) ([]byte, error) {
-	v, base := shape.Version, r.base()
+func (s *Shaper) AppendResult(dst []byte, r protocol.Result, opts Options) ([]byte, error) {
+	v, base := opts.Version, protocol.BaseOf(r)
 	o := jsonx.Begin(dst)
-	if v.Has(Stateless) {
+	if v.Has(protocol.Stateless) {
 		o.String("resultType", string(TypeOf(r)))
-		if cacheable, ok := r.(interface{ hint() *CacheHint }); ok {
-			addCacheHint(&o, cacheable.hint(), shape.Private)
+		if hint := protocol.CacheHintOf(r); hint != nil {
+			addCacheHint(&o, hint, opts.Private)
 		}
 	}
-	s.addBody(&o, r, shape)
-	if v.Has(Stateless) || len(base.Meta) > 0 {
+	s.addBody(&o, r, opts)
+	if v.Has(protocol.Stateless) || len(base.Meta) > 0 {
 		o.Key("_meta")
 		meta := jsonx.Begin(o.Buf)
-		if v.Has(Stateless) {
-			meta.Encoded(MetaServerInfo, s.serverInfo)
+		if v.Has(protocol.Stateless) {
+			meta.Encoded(protocol.MetaServerInfo, s.serverInfo)
 		}
-		meta.Fields(base.Meta, MetaServerInfo)
+		meta.Fields(base.Meta, protocol.MetaServerInfo)
 		buf, err := meta.End()
 		o.Keep("_meta", buf, err)
 	}
 	return o.End()
 }
 
-func addCacheHint(o *jsonx.Object, hint *CacheHint, private bool) {
+// TypeOf returns the type that a result has on the wire.
+func TypeOf(r protocol.Result) protocol.ResultType {
+	if _, ok := r.(*protocol.InputRequiredResult); ok {
+		return protocol.ResultInputRequired
+	}
+	return cmp.Or(protocol.BaseOf(r).ResultType, protocol.ResultComplete)
+}
+
+func addCacheHint(o *jsonx.Object, hint *protocol.CacheHint, private bool) {
 	var ttl int64
 	if hint.TTLMs != nil {
 		ttl = max(0, *hint.TTLMs)
 	}
 	o.Key("ttlMs")
 	o.Buf = strconv.AppendInt(o.Buf, ttl, 10)
-	scope := CachePrivate
-	if hint.CacheScope == CachePublic && !private {
-		scope = CachePublic
+	scope := protocol.CachePrivate
+	if hint.CacheScope == protocol.CachePublic && !private {
+		scope = protocol.CachePublic
 	}
 	o.String("cacheScope", string(scope))
 }
 
 // addBody adds the members that are the result's own.
-func (s *Shaper) addBody(o *jsonx.Object, r Result, shape Shape) {
-	v, extra := shape.Version, r.base().Extra
+func (s *Shaper) addBody(o *jsonx.Object, r protocol.Result, opts Options) {
+	v, extra := opts.Version, protocol.BaseOf(r).Extra
 	switch r := r.(type) {
-	case *CallToolResult:
-		addToolResult(o, r, shape)
-		extra = unlessSet(r.IsError, "isError", extra)
-	case *ReadResourceResult:
-		addArray(o, "contents", r.Contents, (*ResourceContents).append)
-	case *GetPromptResult:
+	case *protocol.CallToolResult:
+		addToolResult(o, r, opts)
+		if r.IsError && extra["isError"] != nil { // Decoding keeps a written false there.
+			extra = maps.Clone(extra)
+			delete(extra, "isError")
+		}
+	case *protocol.ReadResourceResult:
+		addArray(o, "contents", r.Contents, (*protocol.ResourceContents).Append)
+	case *protocol.GetPromptResult:
 		o.Optional("description", r.Description)
-		addArray(o, "messages", r.Messages, func(m *PromptMessage, dst []byte) ([]byte, error) {
-			role := cmp.Or(m.Role, RoleUser)
-			encoded, err := jsonx.Marshal(PromptMessage{role, *m.Content.shape(v), m.Extra})
-			return append(dst, encoded...), cmp.Or(role.check(), err)
+		addArray(o, "messages", r.Messages, func(m *protocol.PromptMessage, dst []byte) ([]byte, error) {
+			role := cmp.Or(m.Role, protocol.RoleUser)
+			encoded, err := jsonx.Marshal(protocol.PromptMessage{Role: role, Content: *fitContent(&m.Content, v), Extra: m.Extra})
+			return append(dst, encoded...), cmp.Or(checkRole(role), err)
 		})
-	case *ListToolsResult:
+	case *protocol.ListToolsResult:
 		addList(s, o, v, "tools", r.Tools, r.NextCursor)
-	case *ListResourcesResult:
+	case *protocol.ListResourcesResult:
 		addList(s, o, v, "resources", r.Resources, r.NextCursor)
-	case *ListTemplatesResult:
+	case *protocol.ListTemplatesResult:
 		addList(s, o, v, "resourceTemplates", r.ResourceTemplates, r.NextCursor)
-	case *ListPromptsResult:
+	case *protocol.ListPromptsResult:
 		addList(s, o, v, "prompts", r.Prompts, r.NextCursor)
 	default:
 		addEncoded(o, r)
@@ -148,10 +165,10 @@ func (s *Shaper) addBody(o *jsonx.Object, r Result, shape Shape) {
 }
 
 // addEncoded adds the members of any result, but for those that the Shaper sets.
-func addEncoded(o *jsonx.Object, r Result) {
+func addEncoded(o *jsonx.Object, r protocol.Result) {
 	encoded, err := jsonx.Marshal(r)
 	o.Keep("result", o.Buf, err)
-	_, cacheable := r.(interface{ hint() *CacheHint })
+	cacheable := protocol.CacheHintOf(r) != nil
 	for name, value := range jsonx.Members(encoded) {
 		switch string(name) {
 		case "resultType", "_meta":
@@ -165,15 +182,15 @@ func addEncoded(o *jsonx.Object, r Result) {
 	}
 }
 
-func addList[E Entry](s *Shaper, o *jsonx.Object, v Version, name string, entries []E, cursor string) {
+func addList[E Entry](s *Shaper, o *jsonx.Object, v protocol.Version, name string, entries []E, cursor string) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	row := v.row()
+	row := slices.Index(s.versions, v)
 	addArray(o, name, entries, func(e *E, dst []byte) ([]byte, error) {
 		if all := s.prepared[*e]; all != nil && row >= 0 {
 			return append(dst, all[row]...), nil
 		}
-		encoded, err := (*e).encode(v)
+		encoded, err := encodeEntry(*e, v)
 		return append(dst, encoded...), err
 	})
 	o.Optional("nextCursor", cursor)

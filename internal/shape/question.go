@@ -1,4 +1,4 @@
-package protocol
+package shape
 
 import (
 	"crypto/rand"
@@ -7,36 +7,37 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/protocol"
 )
 
 // An UnsupportedError says why a client cannot be asked a question.
 type UnsupportedError struct {
 	Reason string
 	// Required holds the capabilities that the client would have to declare.
-	Required *ClientCapabilities
+	Required *protocol.ClientCapabilities
 }
 
 // Error returns the reason.
 func (e *UnsupportedError) Error() string { return e.Reason }
 
-// ShapeQuestion fits a question to the revision. It returns an
+// Question fits a question to the revision. It returns an
 // [*UnsupportedError] if the revision or the client's capabilities rule it out.
-func (v Version) ShapeQuestion(q InputRequest, client *ClientCapabilities) (InputRequest, error) {
+func Question(v protocol.Version, q protocol.InputRequest, client *protocol.ClientCapabilities) (protocol.InputRequest, error) {
 	var err error
 	switch q.Method {
-	case MethodElicit:
-		q.Params, err = v.shapeElicitation(q.Params, client.Elicitation)
-	case MethodCreateMessage:
-		q.Params, err = v.shapeSampling(q.Params, client.Sampling)
-	case MethodListRoots:
-		err = v.require("roots", 0, client.Roots != nil, ClientCapabilities{Roots: Fields{}})
+	case protocol.MethodElicit:
+		q.Params, err = elicitation(v, q.Params, client.Elicitation)
+	case protocol.MethodCreateMessage:
+		q.Params, err = sampling(v, q.Params, client.Sampling)
+	case protocol.MethodListRoots:
+		err = require(v, "roots", 0, client.Roots != nil, protocol.ClientCapabilities{Roots: protocol.Fields{}})
 	default:
 		err = fmt.Errorf("%.64q is not a question that a client answers", q.Method)
 	}
 	return q, err
 }
 
-func (v Version) require(what string, feature Feature, declared bool, required ClientCapabilities) error {
+func require(v protocol.Version, what string, feature protocol.Feature, declared bool, required protocol.ClientCapabilities) error {
 	switch {
 	case !v.Has(feature):
 		return &UnsupportedError{fmt.Sprintf("protocol version %s has no %s", v, what), &required}
@@ -46,16 +47,16 @@ func (v Version) require(what string, feature Feature, declared bool, required C
 	return nil
 }
 
-func flag(key string) Fields { return Fields{key: []byte("{}")} }
+func flag(key string) protocol.Fields { return protocol.Fields{key: []byte("{}")} }
 
-func (v Version) shapeElicitation(params []byte, declared Fields) ([]byte, error) {
-	var p ElicitParams
+func elicitation(v protocol.Version, params []byte, declared protocol.Fields) ([]byte, error) {
+	var p protocol.ElicitParams
 	if err := jsonx.Unmarshal(params, &p); err != nil {
 		return nil, err
 	}
 	if p.Mode == "url" {
-		err := v.require("URL elicitation", URLElicitation, declared["url"] != nil, ClientCapabilities{Elicitation: flag("url")})
-		if err != nil || !v.Has(Handshake) || p.ElicitationID != "" {
+		err := require(v, "URL elicitation", protocol.URLElicitation, declared["url"] != nil, protocol.ClientCapabilities{Elicitation: flag("url")})
+		if err != nil || !v.Has(protocol.Handshake) || p.ElicitationID != "" {
 			return params, err
 		}
 		p.ElicitationID = rand.Text()
@@ -64,10 +65,10 @@ func (v Version) shapeElicitation(params []byte, declared Fields) ([]byte, error
 	if p.Mode != "" && p.Mode != "form" {
 		return nil, fmt.Errorf(`the mode of an elicitation must be "form" or "url", not %.40q`, p.Mode)
 	}
-	required := ClientCapabilities{Elicitation: flag("form")}
+	required := protocol.ClientCapabilities{Elicitation: flag("form")}
 	hasForms := declared != nil && (declared["form"] != nil || declared["url"] == nil)
-	err := v.require("form elicitation", FormElicitation, hasForms, required)
-	if err != nil || v.Has(RichForms) {
+	err := require(v, "form elicitation", protocol.FormElicitation, hasForms, required)
+	if err != nil || v.Has(protocol.RichForms) {
 		return params, err
 	}
 	p.Mode = ""
@@ -77,7 +78,7 @@ func (v Version) shapeElicitation(params []byte, declared Fields) ([]byte, error
 		}
 		return jsonx.Rewrite(value, func(_ string, field []byte) []byte {
 			if string(jsonx.Member(field, "type")) == `"array"` {
-				err = v.require("multiple choice in forms", RichForms, true, required)
+				err = require(v, "multiple choice in forms", protocol.RichForms, true, required)
 			}
 			return untitledEnum(field)
 		})
@@ -111,8 +112,8 @@ func untitledEnum(field []byte) []byte {
 	return rewritten
 }
 
-func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
-	var p CreateMessageParams
+func sampling(v protocol.Version, params []byte, declared protocol.Fields) ([]byte, error) {
+	var p protocol.CreateMessageParams
 	if err := jsonx.Unmarshal(params, &p); err != nil {
 		return nil, err
 	}
@@ -120,19 +121,19 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 		return nil, err
 	}
 	usesTools := len(p.Tools) > 0 || p.ToolChoice != nil
-	var oneBlockEach []SamplingMessage
+	var oneBlockEach []protocol.SamplingMessage
 	for _, m := range p.Messages {
 		for _, c := range m.Content {
-			usesTools = usesTools || c.Type == TypeToolUse || c.Type == TypeToolResult
-			if c.Type == TypeAudio && !v.Has(AudioContent) {
-				c = Text(fmt.Sprintf("[%d bytes of %s audio, which this client cannot take]", len(c.Data), c.MIMEType))
+			usesTools = usesTools || c.Type == protocol.TypeToolUse || c.Type == protocol.TypeToolResult
+			if c.Type == protocol.TypeAudio && !v.Has(protocol.AudioContent) {
+				c = protocol.Text(fmt.Sprintf("[%d bytes of %s audio, which this client cannot take]", len(c.Data), c.MIMEType))
 			}
-			oneBlockEach = append(oneBlockEach, SamplingMessage{m.Meta, m.Role, SamplingContent{c}})
+			oneBlockEach = append(oneBlockEach, protocol.SamplingMessage{Meta: m.Meta, Role: m.Role, Content: protocol.SamplingContent{c}})
 		}
 	}
-	err := v.require("sampling", 0, declared != nil, ClientCapabilities{Sampling: Fields{}})
+	err := require(v, "sampling", 0, declared != nil, protocol.ClientCapabilities{Sampling: protocol.Fields{}})
 	if usesTools {
-		err = v.require("tools in sampling", SamplingTools, declared["tools"] != nil, ClientCapabilities{Sampling: flag("tools")})
+		err = require(v, "tools in sampling", protocol.SamplingTools, declared["tools"] != nil, protocol.ClientCapabilities{Sampling: flag("tools")})
 	}
 	emptyTools := p.Tools != nil && !usesTools // A client without tools must refuse even [].
 	if emptyTools {
@@ -141,7 +142,7 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !v.Has(SamplingTools):
+	case !v.Has(protocol.SamplingTools):
 		p.Messages = oneBlockEach
 	case declared["context"] == nil && p.IncludeContext != "" && p.IncludeContext != "none":
 		p.IncludeContext = "" // Only a hint, which this client did not opt in to.
@@ -153,30 +154,30 @@ func (v Version) shapeSampling(params []byte, declared Fields) ([]byte, error) {
 
 // checkConversation fails unless each message has a role and content that sampling
 // allows, and each tool use is answered by the next message, with results alone.
-func checkConversation(messages []SamplingMessage) error {
+func checkConversation(messages []protocol.SamplingMessage) error {
 	var unanswered []string
 	for i, m := range messages {
 		fail := func(format string, args ...any) error {
 			return fmt.Errorf("sampling message %d: %s", i, fmt.Sprintf(format, args...))
 		}
-		if err := m.Role.check(); err != nil {
+		if err := checkRole(m.Role); err != nil {
 			return fail("%v", err)
 		}
 		var uses, results []string
 		for _, c := range m.Content {
 			switch c.Type {
-			case TypeResource, TypeLink:
+			case protocol.TypeResource, protocol.TypeLink:
 				return fail("sampling has no %s content", c.Type)
-			case TypeToolUse:
+			case protocol.TypeToolUse:
 				uses = append(uses, c.ToolUse.ID)
-			case TypeToolResult:
+			case protocol.TypeToolResult:
 				results = append(results, c.ToolResult.ToolUseID)
 			}
 		}
 		slices.Sort(uses)
 		slices.Sort(results)
 		switch {
-		case results != nil && (m.Role != RoleUser || len(results) != len(m.Content)):
+		case results != nil && (m.Role != protocol.RoleUser || len(results) != len(m.Content)):
 			return fail("tool results need a user message with nothing else in it")
 		case !slices.Equal(results, unanswered):
 			return fail("its tool results must match the tool uses of the message before it")
@@ -185,34 +186,6 @@ func checkConversation(messages []SamplingMessage) error {
 	}
 	if unanswered != nil {
 		return errors.New("the tool uses of the last sampling message have no results")
-	}
-	return nil
-}
-
-// CheckAnswer fails unless answer is a well-formed result of the question method.
-func CheckAnswer(method string, answer []byte) error {
-	if !jsonx.IsObject(answer) {
-		return errors.New("an answer must be an object")
-	}
-	switch method {
-	case MethodElicit:
-		var r ElicitResult
-		if jsonx.Unmarshal(answer, &r) != nil || !slices.Contains([]Action{ActionAccept, ActionDecline, ActionCancel}, r.Action) {
-			return errors.New(`"action" must be "accept", "decline" or "cancel"`)
-		}
-		if !jsonx.IsAbsent(r.Content) && !jsonx.IsObject(r.Content) {
-			return errors.New(`"content" must be an object`)
-		}
-	case MethodCreateMessage:
-		var r CreateMessageResult
-		if jsonx.Unmarshal(answer, &r) != nil || r.Role == "" || r.Content == nil {
-			return errors.New(`a sampled message needs a "role" and valid "content"`)
-		}
-	case MethodListRoots:
-		var r ListRootsResult
-		if jsonx.Unmarshal(answer, &r) != nil || jsonx.Member(answer, "roots") == nil {
-			return errors.New(`"roots" must be an array of roots`)
-		}
 	}
 	return nil
 }

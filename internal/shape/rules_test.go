@@ -1,26 +1,17 @@
-package protocol_test
+package shape_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/internal/shape"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/protocol"
 )
 
-func TestReservedCodesAreNotEmitted(t *testing.T) {
-	for code, want := range map[int]int{-32019: -32019, -32022: -32022, -32023: -32603, -32042: -32603, -32099: -32603, -32100: -32100} {
-		for v, want := range map[protocol.Version]int{modern: want, legacy: code} {
-			if got := v.ShapeError(jsonrpc.IntID(1), &jsonrpc.Error{Code: code}).Error.Code; got != want {
-				t.Errorf("%s: %d became %d, want %d", v, code, got, want)
-			}
-		}
-	}
-}
-
 func TestPromptWithAnUnknownRoleIsRefused(t *testing.T) {
 	result := &protocol.GetPromptResult{Messages: []protocol.PromptMessage{{Role: "system", Content: protocol.Text("a")}}}
-	_, err := protocol.NewShaper(protocol.Implementation{}).AppendResult(nil, result, protocol.Shape{Version: modern})
+	_, err := shape.NewShaper(protocol.Implementation{}).AppendResult(nil, result, shape.Options{Version: modern})
 	if err == nil || !strings.Contains(err.Error(), `not "system"`) {
 		t.Errorf("got %v", err)
 	}
@@ -33,10 +24,10 @@ func TestQuestionsThatBreakTheRulesAreRefused(t *testing.T) {
 		one  = `{"type":"tool_result","toolUseId":"1","content":[]}`
 		two  = `{"type":"tool_result","toolUseId":"2","content":[]}`
 	)
-	client := decode[protocol.ClientCapabilities](t, `{"elicitation":{},"sampling":{"tools":{}}}`)
+	client := wire.Decode[protocol.ClientCapabilities](t, `{"elicitation":{},"sampling":{"tools":{}}}`)
 	check := func(method, params, want string) {
 		t.Helper()
-		_, err := modern.ShapeQuestion(protocol.InputRequest{Method: method, Params: []byte(params)}, client)
+		_, err := shape.Question(modern, protocol.InputRequest{Method: method, Params: []byte(params)}, client)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", params, err, want)
 		}

@@ -1,4 +1,4 @@
-package protocol_test
+package shape_test
 
 import (
 	"encoding/json"
@@ -6,63 +6,52 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/tenon/tenon/internal/shape"
+	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/protocol"
 )
 
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	value, decoder := new(T), json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if err := decoder.Decode(value); err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return value
-}
-
-func wantJSON(t *testing.T, got []byte, err error, want string) {
-	t.Helper()
-	if err != nil {
-		t.Errorf("%v; want %s", err, want)
-	} else if diff := cmp.Diff(decode[any](t, want), decode[any](t, string(got))); diff != "" {
-		t.Errorf("got %s\n%s", got, diff)
-	}
-}
+const (
+	oldest = protocol.V20241105
+	march  = protocol.V20250326
+	june   = protocol.V20250618
+	legacy = protocol.V20251125
+	modern = protocol.V20260728
+)
 
 func TestShapeResult(t *testing.T) {
-	type shape = protocol.Shape
+	type opts = shape.Options
 	const info = `"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"s","version":"1"}}`
 	structured := func(raw string) protocol.Result { return &protocol.CallToolResult{StructuredContent: []byte(raw)} }
-	cached := decode[protocol.ListPromptsResult](t, `{"resultType":"complete","ttlMs":5,"cacheScope":"public","own":1}`)
+	cached := wire.Decode[protocol.ListPromptsResult](t, `{"resultType":"complete","ttlMs":5,"cacheScope":"public","own":1}`)
 	media := &protocol.CallToolResult{Content: []protocol.Content{protocol.Audio([]byte("a"), "audio/wav"), protocol.Link(protocol.Resource{URI: "x://a", Name: "a"})}}
 	const audio, linkText = `{"type":"audio","data":"YQ==","mimeType":"audio/wav"}`, `{"type":"text","text":"Resource \"a\": x://a"}`
 	for _, c := range []struct {
 		result protocol.Result
-		shape  shape
+		opts   opts
 		want   string
 	}{
-		{&protocol.OpenResult{}, shape{Version: legacy}, `{}`},
-		{&protocol.OpenResult{}, shape{Version: modern}, `{"resultType":"complete",` + info + `}`},
-		{&protocol.InputRequiredResult{RequestState: "a"}, shape{Version: modern}, `{"resultType":"input_required","requestState":"a",` + info + `}`},
-		{&protocol.ReadResourceResult{}, shape{Version: modern}, `{"resultType":"complete","ttlMs":0,"cacheScope":"private","contents":[],` + info + `}`},
-		{cached, shape{Version: legacy}, `{"prompts":[],"own":1}`},
-		{cached, shape{Version: modern}, `{"resultType":"complete","ttlMs":5,"cacheScope":"public","prompts":[],"own":1,` + info + `}`},
-		{cached, shape{Version: modern, Private: true}, `{"resultType":"complete","ttlMs":5,"cacheScope":"private","prompts":[],"own":1,` + info + `}`},
-		{decode[protocol.CallToolResult](t, `{"_meta":{"a":1,"io.modelcontextprotocol/serverInfo":{}}}`), shape{Version: legacy}, `{"content":[],"_meta":{"a":1}}`},
-		{structured(`[1]`), shape{Version: modern}, `{"resultType":"complete","content":[],"structuredContent":[1],` + info + `}`},
-		{structured(`[1]`), shape{Version: june}, `{"content":[],"structuredContent":{"result":[1]}}`},
-		{structured("\n\t{\"a\": 1}\n"), shape{Version: june}, `{"content":[],"structuredContent":{"a":1}}`},
-		{structured(`{}`), shape{Version: june, Tool: &protocol.Tool{OutputSchema: []byte(`{}`)}}, `{"content":[],"structuredContent":{"result":{}}}`},
-		{structured(`{}`), shape{Version: march}, `{"content":[{"type":"text","text":"{}"}],"structuredContent":{}}`},
-		{media, shape{Version: june}, `{"content":[` + audio + `,{"type":"resource_link","uri":"x://a","name":"a"}]}`},
-		{media, shape{Version: march}, `{"content":[` + audio + `,` + linkText + `]}`},
-		{media, shape{Version: oldest}, `{"content":[{"type":"resource","resource":{"uri":"audio:content","mimeType":"audio/wav","blob":"YQ=="}},` + linkText + `]}`},
-		{&protocol.CallToolResult{Content: []protocol.Content{protocol.Text("a\xff\n")}}, shape{Version: june}, `{"content":[{"type":"text","text":"a\ufffd\n"}]}`},
+		{&protocol.OpenResult{}, opts{Version: legacy}, `{}`},
+		{&protocol.OpenResult{}, opts{Version: modern}, `{"resultType":"complete",` + info + `}`},
+		{&protocol.InputRequiredResult{RequestState: "a"}, opts{Version: modern}, `{"resultType":"input_required","requestState":"a",` + info + `}`},
+		{&protocol.ReadResourceResult{}, opts{Version: modern}, `{"resultType":"complete","ttlMs":0,"cacheScope":"private","contents":[],` + info + `}`},
+		{cached, opts{Version: legacy}, `{"prompts":[],"own":1}`},
+		{cached, opts{Version: modern}, `{"resultType":"complete","ttlMs":5,"cacheScope":"public","prompts":[],"own":1,` + info + `}`},
+		{cached, opts{Version: modern, Private: true}, `{"resultType":"complete","ttlMs":5,"cacheScope":"private","prompts":[],"own":1,` + info + `}`},
+		{wire.Decode[protocol.CallToolResult](t, `{"_meta":{"a":1,"io.modelcontextprotocol/serverInfo":{}}}`), opts{Version: legacy}, `{"content":[],"_meta":{"a":1}}`},
+		{structured(`[1]`), opts{Version: modern}, `{"resultType":"complete","content":[],"structuredContent":[1],` + info + `}`},
+		{structured(`[1]`), opts{Version: june}, `{"content":[],"structuredContent":{"result":[1]}}`},
+		{structured("\n\t{\"a\": 1}\n"), opts{Version: june}, `{"content":[],"structuredContent":{"a":1}}`},
+		{structured(`{}`), opts{Version: june, Tool: &protocol.Tool{OutputSchema: []byte(`{}`)}}, `{"content":[],"structuredContent":{"result":{}}}`},
+		{structured(`{}`), opts{Version: march}, `{"content":[{"type":"text","text":"{}"}],"structuredContent":{}}`},
+		{media, opts{Version: june}, `{"content":[` + audio + `,{"type":"resource_link","uri":"x://a","name":"a"}]}`},
+		{media, opts{Version: march}, `{"content":[` + audio + `,` + linkText + `]}`},
+		{media, opts{Version: oldest}, `{"content":[{"type":"resource","resource":{"uri":"audio:content","mimeType":"audio/wav","blob":"YQ=="}},` + linkText + `]}`},
+		{&protocol.CallToolResult{Content: []protocol.Content{protocol.Text("a\xff\n")}}, opts{Version: june}, `{"content":[{"type":"text","text":"a\ufffd\n"}]}`},
 	} {
 		before, _ := json.Marshal(c.result)
-		got, err := protocol.NewShaper(protocol.Implementation{Name: "s", Version: "1"}).AppendResult(nil, c.result, c.shape)
-		wantJSON(t, got, err, c.want)
+		got, err := shape.NewShaper(protocol.Implementation{Name: "s", Version: "1"}).AppendResult(nil, c.result, c.opts)
+		wire.WantJSON(t, got, err, c.want)
 		if after, _ := json.Marshal(c.result); string(after) != string(before) || strings.Contains(string(got), "\n") {
 			t.Errorf("%s became %s, and was written as %q", before, after, got)
 		}
@@ -78,7 +67,7 @@ func TestShapeRefusesABrokenResult(t *testing.T) {
 		"_meta":             {ResultBase: protocol.ResultBase{Meta: protocol.Fields{"a": []byte(`{`)}}},
 	} {
 		for _, v := range protocol.Versions() {
-			if got, err := protocol.NewShaper(protocol.Implementation{}).AppendResult(nil, result, protocol.Shape{Version: v}); err == nil || !strings.Contains(err.Error(), cause) {
+			if got, err := shape.NewShaper(protocol.Implementation{}).AppendResult(nil, result, shape.Options{Version: v}); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("%s: got %s, %v; want %q", v, got, err, cause)
 			}
 		}
@@ -89,7 +78,7 @@ func TestShapeSchemas(t *testing.T) {
 	const input = `{"type":"object","properties":{"a":true,"b":false}}`
 	const output = `{"$schema":"s","type":"array","items":{"$ref":"#/$defs/a"},"$defs":{"a":{"anyOf":[{"$ref":"#"}],"const":{"$ref":"#"}}}}`
 	tool := &protocol.Tool{Name: "t", InputSchema: []byte(" " + input), OutputSchema: []byte("\n" + output)}
-	shaper := protocol.NewShaper(protocol.Implementation{})
+	shaper := shape.NewShaper(protocol.Implementation{})
 	for _, change := range []func(){func() {}, func() { _ = shaper.Prepare(tool) }, func() { shaper.Forget(tool) }} {
 		change()
 		for v, want := range map[protocol.Version]string{
@@ -98,8 +87,8 @@ func TestShapeSchemas(t *testing.T) {
 				"outputSchema":{"$schema":"s","type":"object","required":["result"],"properties":{"result":{"type":"array",
 				"items":{"$ref":"#/properties/result/$defs/a"},"$defs":{"a":{"anyOf":[{"$ref":"#/properties/result"}],"const":{"$ref":"#"}}}}}}}]`,
 		} {
-			got, err := shaper.AppendResult(nil, &protocol.ListToolsResult{Tools: []*protocol.Tool{tool}}, protocol.Shape{Version: v})
-			wantJSON(t, (*decode[protocol.Fields](t, string(got)))["tools"], err, want)
+			got, err := shaper.AppendResult(nil, &protocol.ListToolsResult{Tools: []*protocol.Tool{tool}}, shape.Options{Version: v})
+			wire.WantJSON(t, (*wire.Decode[protocol.Fields](t, string(got)))["tools"], err, want)
 		}
 	}
 }
@@ -141,12 +130,12 @@ func TestShapeQuestion(t *testing.T) {
 		{oldest, protocol.MethodListRoots, `{}`, all, `{}`, ""},
 		{oldest, protocol.MethodListRoots, `{}`, `{}`, "", `{"roots":{}}`},
 	} {
-		q, err := c.v.ShapeQuestion(protocol.InputRequest{Method: c.method, Params: []byte(c.params)}, decode[protocol.ClientCapabilities](t, c.client))
+		q, err := shape.Question(c.v, protocol.InputRequest{Method: c.method, Params: []byte(c.params)}, wire.Decode[protocol.ClientCapabilities](t, c.client))
 		if c.needs == "" {
-			wantJSON(t, q.Params, err, c.want)
-		} else if unsupported, ok := errors.AsType[*protocol.UnsupportedError](err); ok {
+			wire.WantJSON(t, q.Params, err, c.want)
+		} else if unsupported, ok := errors.AsType[*shape.UnsupportedError](err); ok {
 			required, err := json.Marshal(unsupported.Required)
-			wantJSON(t, required, err, c.needs)
+			wire.WantJSON(t, required, err, c.needs)
 		} else {
 			t.Errorf("%s asks %s of %s: %v", c.v, c.params, c.client, err)
 		}
@@ -166,7 +155,7 @@ func TestCheckAnswer(t *testing.T) {
 		protocol.MethodListRoots: {`{"roots":[]}`: true, `{}`: false, `{"roots":[1]}`: false},
 	} {
 		for answer, ok := range answers {
-			if err := protocol.CheckAnswer(method, []byte(answer)); (err == nil) != ok {
+			if err := shape.CheckAnswer(method, []byte(answer)); (err == nil) != ok {
 				t.Errorf("%s, %s: %v", method, answer, err)
 			}
 		}

@@ -1,4 +1,4 @@
-package protocol_test
+package negotiate_test
 
 import (
 	"encoding/json"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/negotiate"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -18,9 +19,9 @@ const (
 	modern = protocol.V20260728
 )
 
-func serve(t *testing.T, versions ...protocol.Version) protocol.Served {
+func serve(t *testing.T, versions ...protocol.Version) negotiate.Served {
 	t.Helper()
-	s, err := protocol.NewServed(versions...)
+	s, err := negotiate.NewServed(versions...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +39,7 @@ func TestServe(t *testing.T) {
 	if got := serve(t, march, modern, march).Versions(); !slices.Equal(got, []protocol.Version{modern, march}) {
 		t.Errorf("got %v", got)
 	}
-	if _, err := protocol.NewServed("2025-01-01"); err == nil || !strings.Contains(err.Error(), "2025-01-01") {
+	if _, err := negotiate.NewServed("2025-01-01"); err == nil || !strings.Contains(err.Error(), "2025-01-01") {
 		t.Errorf("an unknown version: %v", err)
 	}
 	for _, v := range serve(t).Versions() {
@@ -63,11 +64,11 @@ func TestInitialize(t *testing.T) {
 }
 
 func TestChoose(t *testing.T) {
-	type claims = protocol.VersionClaims
+	type claims = negotiate.Claims
 	const unsupported, mismatch = protocol.CodeUnsupportedVersion, protocol.CodeHeaderMismatch
 	all, recent := serve(t), serve(t, legacy, modern)
 	for name, c := range map[string]struct {
-		served protocol.Served
+		served negotiate.Served
 		claims claims
 		want   protocol.Version
 		code   int
@@ -102,28 +103,10 @@ func TestChoose(t *testing.T) {
 
 func TestRefusedVersionIsEchoedWithinBounds(t *testing.T) {
 	for sent, want := range map[string]string{"1900": "1900", strings.Repeat("é", 500): strings.Repeat("é", 64), "a\xff": ""} {
-		_, fault := serve(t, modern).Choose(protocol.VersionClaims{Header: protocol.Version(sent)})
+		_, fault := serve(t, modern).Choose(negotiate.Claims{Header: protocol.Version(sent)})
 		var data protocol.UnsupportedVersionData
 		if err := json.Unmarshal(fault.Data, &data); err != nil || string(data.Requested) != want || !slices.Equal(data.Supported, []protocol.Version{modern}) {
 			t.Errorf("got %s, %v", fault.Data, err)
-		}
-	}
-}
-
-func TestShapeError(t *testing.T) {
-	notFound := protocol.ResourceNotFound("x://a")
-	for _, c := range []struct {
-		v        protocol.Version
-		id, want jsonrpc.ID
-		code     int
-	}{
-		{modern, jsonrpc.IntID(0), jsonrpc.IntID(0), -32602},
-		{modern, jsonrpc.NullID(), jsonrpc.ID{}, -32602},
-		{legacy, jsonrpc.ID{}, jsonrpc.ID{}, -32002},
-		{june, jsonrpc.ID{}, jsonrpc.NullID(), -32002},
-	} {
-		if m := c.v.ShapeError(c.id, notFound); m.ID != c.want || m.Error.Code != c.code || notFound.Code != -32002 {
-			t.Errorf("%s: got id %q and %v", c.v, m.ID, m.Error)
 		}
 	}
 }

@@ -1,52 +1,49 @@
-package protocol
+package mirror
 
 import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema/nesting"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
 )
 
 const headerKeyword = "x-mcp-header"
 
-var (
-	headerToken = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
-	// smallNumber keeps exact arithmetic on a number cheap.
-	smallNumber = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?([eE][+-]?\d{1,2})?$`)
-)
+var headerToken = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
-// HeaderBindings says which arguments of a tool are mirrored in Mcp-Param
+// Bindings say which arguments of a tool are mirrored in Mcp-Param
 // headers. The zero value has none.
-type HeaderBindings struct{ list []binding }
+type Bindings struct{ list []binding }
 
 type binding struct {
 	header string
 	path   []string
 }
 
-// BindHeaders reads the x-mcp-header keywords of an input schema. It fails if
+// Bind reads the x-mcp-header keywords of an input schema. It fails if
 // one breaks the specification's rules, which makes the tool invalid.
-func BindHeaders(inputSchema json.RawMessage) (HeaderBindings, error) {
-	var b HeaderBindings
+func Bind(inputSchema json.RawMessage) (Bindings, error) {
+	var b Bindings
 	err := b.walk(inputSchema, nil, true, 0)
 	return b, err
 }
 
 // walk visits a schema, or an array of them. reachable holds while the path from
 // the root is made of "properties" alone.
-func (b *HeaderBindings) walk(schema []byte, path []string, reachable bool, depth int) error {
+func (b *Bindings) walk(schema []byte, path []string, reachable bool, depth int) error {
 	if !bytes.Contains(schema, []byte(headerKeyword)) {
 		return nil
 	}
-	if depth > maxSchemaDepth {
-		return fmt.Errorf("%s is nested more than %d levels deep", headerKeyword, maxSchemaDepth)
+	if depth > nesting.MaxDepth {
+		return fmt.Errorf("%s is nested more than %d levels deep", headerKeyword, nesting.MaxDepth)
 	}
 	for _, item := range jsonx.Elements(schema) {
 		if err := b.walk(item, path, false, depth+1); err != nil {
@@ -58,8 +55,8 @@ func (b *HeaderBindings) walk(schema []byte, path []string, reachable bool, dept
 		switch keyword := string(rawKeyword); {
 		case keyword == headerKeyword:
 			err = b.add(schema, value, path, reachable)
-		case holdsData(keyword):
-		case holdsNamedSchemas(keyword):
+		case nesting.HoldsData(keyword):
+		case nesting.HoldsNamedSchemas(keyword):
 			for name, sub := range jsonx.Members(value) {
 				subPath := append(slices.Clip(path), string(name))
 				if err = b.walk(sub, subPath, reachable && keyword == "properties", depth+1); err != nil {
@@ -76,9 +73,9 @@ func (b *HeaderBindings) walk(schema []byte, path []string, reachable bool, dept
 	return nil
 }
 
-func (b *HeaderBindings) add(schema, value []byte, path []string, reachable bool) error {
+func (b *Bindings) add(schema, value []byte, path []string, reachable bool) error {
 	name, _ := jsonx.String(value)
-	header := http.CanonicalHeaderKey(HeaderParamPrefix + name)
+	header := http.CanonicalHeaderKey(protocol.HeaderParamPrefix + name)
 	var fault string
 	switch {
 	case !reachable || len(path) == 0:
@@ -121,32 +118,22 @@ func (b binding) text(args []byte) (text string, isNumber, present bool) {
 	return integerText(string(args)), true, true
 }
 
-// integerText writes 42.0 and 4.2e1 as 42, and leaves all else alone.
-func integerText(number string) string {
-	if smallNumber.MatchString(number) {
-		if n, ok := new(big.Rat).SetString(number); ok && n.IsInt() {
-			return n.RatString()
-		}
-	}
-	return number
-}
-
 // Set adds to h the headers that mirror a call's arguments.
-func (b HeaderBindings) Set(h http.Header, args json.RawMessage) {
+func (b Bindings) Set(h http.Header, args json.RawMessage) {
 	for _, bound := range b.list {
 		if text, _, present := bound.text(args); present {
-			h.Set(bound.header, EncodeHeader(text))
+			h.Set(bound.header, protocol.EncodeHeader(text))
 		}
 	}
 }
 
 // Check compares the headers with a call's arguments. Headers that are there must
 // match even when they are not required.
-func (b HeaderBindings) Check(h http.Header, args json.RawMessage, required bool) *jsonrpc.Error {
+func (b Bindings) Check(h http.Header, args json.RawMessage, required bool) *jsonrpc.Error {
 	for _, bound := range b.list {
 		want, isNumber, present := bound.text(args)
 		if !present && len(h[bound.header]) > 0 {
-			return jsonrpc.Errorf(CodeHeaderMismatch, "header %s is sent, but the argument %q is not", bound.header, strings.Join(bound.path, "."))
+			return jsonrpc.Errorf(protocol.CodeHeaderMismatch, "header %s is sent, but the argument %q is not", bound.header, strings.Join(bound.path, "."))
 		}
 		if err := checkMirror(h, bound.header, want, isNumber, required && present); err != nil {
 			return err

@@ -1,62 +1,64 @@
-package protocol
+package shape
 
 import (
 	"encoding/json"
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema/nesting"
+	"github.com/tenon/tenon/protocol"
 )
 
 // wrapperKey holds structured output that is not an object, for the revisions
 // that allow only objects.
 const wrapperKey = "result"
 
-func addToolResult(o *jsonx.Object, r *CallToolResult, shape Shape) {
-	v, content, structured := shape.Version, r.Content, r.StructuredContent
-	if len(content) == 0 && len(structured) > 0 && !v.Has(StructuredOutput) {
-		content = []Content{Text(string(structured))}
+func addToolResult(o *jsonx.Object, r *protocol.CallToolResult, opts Options) {
+	v, content, structured := opts.Version, r.Content, r.StructuredContent
+	if len(content) == 0 && len(structured) > 0 && !v.Has(protocol.StructuredOutput) {
+		content = []protocol.Content{protocol.Text(string(structured))}
 	}
-	addArray(o, "content", content, func(c *Content, dst []byte) ([]byte, error) { return c.shape(v).append(dst) })
-	if len(structured) > 0 && !v.Has(AnySchema) && (shape.Tool.wrapsOutput() || !jsonx.IsObject(structured)) {
+	addArray(o, "content", content, func(c *protocol.Content, dst []byte) ([]byte, error) { return fitContent(c, v).Append(dst) })
+	if len(structured) > 0 && !v.Has(protocol.AnySchema) && (wrapsOutput(opts.Tool) || !jsonx.IsObject(structured)) {
 		o.Key("structuredContent")
 		wrapper := jsonx.Begin(o.Buf)
-		addStructured(&wrapper, wrapperKey, structured, shape)
+		addStructured(&wrapper, wrapperKey, structured, opts)
 		buf, err := wrapper.End()
 		o.Keep("structuredContent", buf, err)
 	} else {
-		addStructured(o, "structuredContent", structured, shape)
+		addStructured(o, "structuredContent", structured, opts)
 	}
 	if r.IsError {
 		o.Encoded("isError", []byte("true"))
 	}
 }
 
-func addStructured(o *jsonx.Object, name string, structured []byte, shape Shape) {
-	if len(structured) > 0 && len(structured) == len(shape.Encoded) && &structured[0] == &shape.Encoded[0] {
+func addStructured(o *jsonx.Object, name string, structured []byte, opts Options) {
+	if len(structured) > 0 && len(structured) == len(opts.Encoded) && &structured[0] == &opts.Encoded[0] {
 		o.Encoded(name, structured)
 	} else {
 		o.Raw(name, structured)
 	}
 }
 
-func (t *Tool) wrapsOutput() bool {
+func wrapsOutput(t *protocol.Tool) bool {
 	return t != nil && len(t.OutputSchema) > 0 && string(jsonx.Member(t.OutputSchema, "type")) != `"object"`
 }
 
 // ObjectOutputSchema returns the output schema as legacy revisions list it. One that is
 // not of an object is wrapped, as the schema of {"result": value}.
-func (t *Tool) ObjectOutputSchema() json.RawMessage {
-	if t.wrapsOutput() {
+func ObjectOutputSchema(t *protocol.Tool) json.RawMessage {
+	if wrapsOutput(t) {
 		return wrapSchema(t.OutputSchema)
 	}
 	return t.OutputSchema
 }
 
-func (t *Tool) encode(v Version) ([]byte, error) {
+func encodeTool(t *protocol.Tool, v protocol.Version) ([]byte, error) {
 	shaped := *t
-	if !v.Has(AnySchema) {
+	if !v.Has(protocol.AnySchema) {
 		shaped.InputSchema = spellOutBooleans(shaped.InputSchema)
-		shaped.OutputSchema = spellOutBooleans(t.ObjectOutputSchema())
+		shaped.OutputSchema = spellOutBooleans(ObjectOutputSchema(t))
 	}
 	return jsonx.Marshal(shaped)
 }
@@ -100,7 +102,7 @@ func wrapSchema(schema []byte) []byte {
 // moveRefs points the local references of a schema at its place in the wrapper.
 // Those under an $id are relative to it, and stay.
 func moveRefs(schema []byte, depth int) []byte {
-	if _, hasID := jsonx.String(jsonx.Member(schema, "$id")); hasID || depth > maxSchemaDepth {
+	if _, hasID := jsonx.String(jsonx.Member(schema, "$id")); hasID || depth > nesting.MaxDepth {
 		return schema
 	}
 	if items := jsonx.Elements(schema); items != nil {
@@ -114,26 +116,11 @@ func moveRefs(schema []byte, depth int) []byte {
 		switch {
 		case keyword == "$ref" && (ref == "#" || strings.HasPrefix(ref, "#/")):
 			return jsonx.AppendString(nil, "#/properties/"+wrapperKey+ref[1:])
-		case holdsData(keyword):
+		case nesting.HoldsData(keyword):
 			return value
-		case holdsNamedSchemas(keyword):
+		case nesting.HoldsNamedSchemas(keyword):
 			return jsonx.Rewrite(value, func(_ string, sub []byte) []byte { return moveRefs(sub, depth+1) })
 		}
 		return moveRefs(value, depth+1)
 	})
-}
-
-// maxSchemaDepth bounds a walk over a schema.
-const maxSchemaDepth = 128
-
-func holdsData(keyword string) bool {
-	return keyword == "const" || keyword == "default" || keyword == "enum" || keyword == "examples"
-}
-
-func holdsNamedSchemas(keyword string) bool {
-	switch keyword {
-	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
-		return true
-	}
-	return false
 }

@@ -1,4 +1,4 @@
-package protocol_test
+package mirror_test
 
 import (
 	"encoding/json"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
@@ -78,13 +79,13 @@ func TestCheckHeaders(t *testing.T) {
 		{header("Mcp-Name", "a, b"), false, `"a, b", but the body has "a"`},
 		{header("Mcp-Name", "=?base64?YQ?="), false, "base64"},
 	} {
-		wantMismatch(t, c.h, protocol.CheckHeaders(c.h, call, "a", c.required), c.cause)
+		wantMismatch(t, c.h, mirror.Check(c.h, call, "a", c.required), c.cause)
 	}
-	wantMismatch(t, nil, protocol.CheckHeaders(header("Mcp-Method", "tools/list"), "tools/list", "", true), "")
+	wantMismatch(t, nil, mirror.Check(header("Mcp-Method", "tools/list"), "tools/list", "", true), "")
 }
 
-func bindings(t testing.TB) protocol.HeaderBindings {
-	b, err := protocol.BindHeaders([]byte(`{"type":"object","properties":{
+func bindings(t testing.TB) mirror.Bindings {
+	b, err := mirror.Bind([]byte(`{"type":"object","properties":{
 		"s":{"type":"string","x-mcp-header":"S"},
 		"n":{"type":["null","integer"],"x-mcp-header":"N"},
 		"in":{"properties":{"b":{"type":"boolean","x-mcp-header":"b"}}},
@@ -140,7 +141,7 @@ func TestBindHeadersRefuses(t *testing.T) {
 		`{"$defs":{"b":` + bound + `}}`:                     "alone",
 		bound + `,"b":{"type":"string","x-mcp-header":"a"}`: "twice",
 	} {
-		if _, err := protocol.BindHeaders([]byte(`{"properties":{"a":` + property + `}}`)); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := mirror.Bind([]byte(`{"properties":{"a":` + property + `}}`)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", property, err, cause)
 		}
 	}
@@ -179,7 +180,7 @@ func FuzzHeader(f *testing.F) {
 		if !strings.Contains(wire.String(), "Mcp-Name: "+sent.Get("Mcp-Name")+"\r\n") {
 			t.Fatalf("net/http changes %q to %q", sent, &wire)
 		}
-		wantMismatch(t, sent, protocol.CheckHeaders(sent, "prompts/get", text, true), "")
+		wantMismatch(t, sent, mirror.Check(sent, "prompts/get", text, true), "")
 		wantMismatch(t, sent, b.Check(sent, args, true), "")
 	})
 }
