@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -52,14 +51,14 @@ func (c *conn) subscribe(cl *client.Client) {
 		return
 	}
 	ctx, end := context.WithCancel(c.ctx)
-	timeout := time.AfterFunc(c.u.g.opts.ListTimeout, end)
+	timeout := time.AfterFunc(c.opts.ListTimeout, end)
 	sub, err := cl.Subscribe(ctx, filter)
 	if !timeout.Stop() && err == nil {
 		err = errSlow
 	}
 	if err != nil {
 		end()
-		c.u.log.Warn("gateway: cannot follow the upstream's changes", "error", err)
+		c.log.Warn("gateway: cannot follow the upstream's changes", "error", err)
 		if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Status >= http.StatusTooManyRequests {
 			c.report(err)
 		}
@@ -100,84 +99,32 @@ func (c *conn) updated(uri string) {
 	if c.is(roleShared) && !slices.Contains(followed, uri) {
 		followed = append(followed, uri) // It may be followed on another replica.
 	}
-	c.u.remind(followed...)
-}
-
-// remind tells those who follow some URIs to read them again. It does not block.
-func (u *upstream) remind(uris ...string) {
-	for _, uri := range uris {
-		u.g.all.srv.ResourceUpdated(uri)
-		u.scoped.srv.ResourceUpdated(uri)
-		if alias := u.viewAlias(uri); alias != "" {
-			u.g.all.srv.ResourceUpdated(alias)
-		}
-	}
+	c.audience.remind(followed...)
 }
 
 // changed passes on the upstream's word that a list has changed. Many servers say so as they
 // start, which is news to nobody.
 func (c *conn) changed(kind mcp.Kind) {
-	c.forget(kind)
-	inUse := !c.u.g.isNew()
-	c.withLease(func(l *lease) { inUse = l.calls > 0 })
+	c.catalog.forget(kind)
+	inUse := c.audience.startup.isOver()
+	if c.is(roleOwn) {
+		inUse = c.hops.sent.Load() > 0
+	}
 	if inUse {
-		c.u.announce(kind)
+		c.audience.announce(kind)
 	} else {
 		c.announce(kind)
-	}
-}
-
-func (c *conn) forget(kinds ...mcp.Kind) {
-	for _, kind := range kinds {
-		switch kind {
-		case mcp.KindTool:
-			c.tools.forget()
-		case mcp.KindPrompt:
-			c.prompts.forget()
-		case mcp.KindResource:
-			c.resources.forget()
-			c.templates.forget()
-			c.skills.forget()
-		}
 	}
 }
 
 // announce tells of changes only to the lists that were asked for through this connection.
 // Every caller of every replica hears of one, and may open a connection to list again.
 func (c *conn) announce(kinds ...mcp.Kind) {
-	listed := map[mcp.Kind]bool{
-		mcp.KindTool:     c.tools.listed.Load(),
-		mcp.KindPrompt:   c.prompts.listed.Load(),
-		mcp.KindResource: c.resources.listed.Load() || c.templates.listed.Load(),
-	}
 	for _, kind := range kinds {
-		if listed[kind] {
-			c.u.announce(kind)
+		if c.catalog.wasListed(kind) {
+			c.audience.announce(kind)
 		}
 	}
-}
-
-// announce tells the callers that lists have changed.
-func (u *upstream) announce(kinds ...mcp.Kind) {
-	for _, kind := range kinds {
-		u.g.all.srv.ListChanged(kind)
-		u.scoped.srv.ListChanged(kind)
-	}
-}
-
-// followed returns the URIs that are followed at the upstream, as inherited holds them.
-func (u *upstream) followed() map[owner][]string {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	all := maps.Clone(u.inherited)
-	for _, c := range u.allConns() {
-		if uris := c.following.all(); len(uris) > 0 && c.is(roleOwn) {
-			all[c.lease.owner] = uris
-		} else if len(uris) > 0 {
-			all[nobody] = uris
-		}
-	}
-	return all
 }
 
 func offer(c protocol.ServerCapabilities, kind mcp.Kind) *protocol.ListCapability {

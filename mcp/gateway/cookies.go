@@ -17,8 +17,8 @@ const maxJars = 4096
 // callerCookies is the transport of a connection that callers may come to share. An upstream
 // without sessions can still keep state by cookie, so each caller has a jar of its own.
 type callerCookies struct {
-	conn *conn
-	base http.RoundTripper
+	tenancy *tenancy
+	base    http.RoundTripper
 
 	mu           sync.Mutex
 	newer, older map[owner]http.CookieJar
@@ -29,7 +29,7 @@ var gatewayItself = owner{host: "(gateway)"}
 
 // keepingCookiesApart returns the endpoint for a spare, and a function to call after its use.
 // A Jar that the program has set is one of the upstream's credentials.
-func (c *conn) keepingCookiesApart(to client.HTTP) (_ client.HTTP, release func()) {
+func keepingCookiesApart(to client.HTTP, t *tenancy) (_ client.HTTP, release func()) {
 	web, release := *cmp.Or(to.Client, &http.Client{}), func() {}
 	if web.Jar != nil {
 		return to, release
@@ -40,14 +40,14 @@ func (c *conn) keepingCookiesApart(to client.HTTP) (_ client.HTTP, release func(
 		pool.MaxIdleConnsPerHost = pool.MaxIdleConns
 		base, release = pool, pool.CloseIdleConnections
 	}
-	web.Transport, web.Jar = &callerCookies{conn: c, base: base}, noJar{}
+	web.Transport, web.Jar = &callerCookies{tenancy: t, base: base}, noJar{}
 	to.Client = &web
 	return to, release
 }
 
 func (t *callerCookies) RoundTrip(req *http.Request) (*http.Response, error) {
 	o := gatewayItself
-	if t.conn.is(roleShared) && mcp.RequestFrom(req.Context()) != nil {
+	if t.tenancy.is(roleShared) && mcp.RequestFrom(req.Context()) != nil {
 		o = ownerOf(req.Context())
 	}
 	if jar := t.jar(o, false); jar != nil {
@@ -87,4 +87,5 @@ func (t *callerCookies) jar(o owner, create bool) http.CookieJar {
 type noJar struct{}
 
 func (noJar) SetCookies(*url.URL, []*http.Cookie) {}
-func (noJar) Cookies(*url.URL) []*http.Cookie     { return nil }
+
+func (noJar) Cookies(*url.URL) []*http.Cookie { return nil }

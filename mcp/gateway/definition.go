@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"regexp"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/names/toolname"
 	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
@@ -25,33 +27,64 @@ type definition struct {
 	legacy                   bool
 }
 
+// maxTools is low, since callers get all tools in one page.
+const maxTools = 10_000
+
+func toolList() list[definition] {
+	return list[definition]{
+		kind: mcp.KindTool, method: protocol.MethodListTools, member: "tools", maxEntries: maxTools,
+		offered: func(c protocol.ServerCapabilities) bool { return c.Tools != nil },
+		key:     func(d *definition) string { return d.Name },
+		aliases: func(d *definition) []string { return []string{d.scopedName, d.prefixedName} },
+		pages:   toolPages,
+		prepare: define,
+	}
+}
+
+// toolPages lists tools as the client's own type, from which it learns how to call them.
+func toolPages(ctx context.Context, cl *client.Client, cursor string, opts *client.CallOptions) iter.Seq2[*client.Page[definition], error] {
+	return func(yield func(*client.Page[definition], error) bool) {
+		for got, err := range client.Pages[protocol.Tool](ctx, cl, protocol.MethodListTools, "tools", cursor, opts) {
+			p := new(client.Page[definition])
+			if err == nil {
+				p.Next, p.Bytes = got.Next, got.Bytes
+				for _, t := range got.Entries {
+					p.Entries = append(p.Entries, &definition{Tool: t})
+				}
+			}
+			if !yield(p, err) {
+				return
+			}
+		}
+	}
+}
+
 // define mends what would make a caller's client reject the whole list, and reports
 // false for a tool that is past mending.
-func define(c *conn, cl *client.Client, d *definition) bool {
-	u := c.u
+func define(r *remote, cl *client.Client, d *definition) bool {
 	d.legacy = cl.Server().Version.Has(protocol.Handshake)
 	if !jsonx.IsAbsent(d.InputSchema) {
 		input, err := schema.Repair(d.InputSchema, schema.RepairOptions{Object: true, Input: true})
 		if err != nil {
-			u.warnOnce("gateway: left out a tool for its input schema", d.Name, "error", err)
+			r.warnings.once("gateway: left out a tool for its input schema", d.Name, "error", err)
 			return false
 		}
 		d.input = json.RawMessage(input)
 	}
 	if !jsonx.IsAbsent(d.OutputSchema) {
 		if output, err := schema.Repair(d.OutputSchema, schema.RepairOptions{Object: d.legacy}); err != nil {
-			u.warnOnce("gateway: left out a tool's output schema", d.Name, "error", err)
+			r.warnings.once("gateway: left out a tool's output schema", d.Name, "error", err)
 		} else {
 			d.output = json.RawMessage(output)
 		}
 	}
 	delete(d.Extra, "execution") // The client runs the tasks of 2025-11-25 itself, and callers get the result.
-	d.scopedName, d.prefixedName = publicName("", d.Name), publicName(u.Name+separator, d.Name)
+	d.scopedName, d.prefixedName = publicName("", d.Name), publicName(r.Name+separator, d.Name)
 	if d.prefixedName != d.Name && d.Name != "" {
-		u.warnOnce("gateway: renamed a tool, since clients would refuse its name", d.Name, "as", u.Name+separator+d.prefixedName)
+		r.warnings.once("gateway: renamed a tool, since clients would refuse its name", d.Name, "as", r.Name+separator+d.prefixedName)
 	}
 	d.app = readAppTool(d.Meta)
-	u.links.addStanding(d.app.view)
+	r.links.addStanding(d.app.view)
 	return true
 }
 
@@ -73,21 +106,4 @@ func publicName(prefix, own string) string {
 	sum := sha256.Sum256([]byte(own))
 	end, plain := fmt.Sprintf("_%x", sum[:4]), notInName.ReplaceAllString(own, "_")
 	return plain[:min(len(plain), max(portableLength-len(prefix)-len(end), 1))] + end
-}
-
-// unalias returns the upstream's own name for a tool.
-func (u *upstream) unalias(ctx context.Context, name string) string {
-	if aliasEnd.MatchString(name) {
-		var d *definition
-		if c := u.existingConn(ctx); c != nil { // The list may have been read through nobody's connection.
-			d = c.tools.index.Load().get(name)
-		}
-		if d == nil {
-			d, _ = find(ctx, u, toolsOf, name) // A call meets the same failure.
-		}
-		if d != nil {
-			return d.Name
-		}
-	}
-	return name
 }

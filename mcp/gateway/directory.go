@@ -2,57 +2,34 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"iter"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/tenon/tenon/jsonrpc"
-	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
-	"github.com/tenon/tenon/protocol"
 )
-
-// A list describes one of the lists that an upstream may have.
-type list[T any] struct {
-	kind           mcp.Kind
-	method, member string
-	maxEntries     int
-	offered        func(protocol.ServerCapabilities) bool
-	key            func(*T) string
-	// pages, if set, stands in for client.Pages.
-	pages func(ctx context.Context, cl *client.Client, cursor string, opts *client.CallOptions) iter.Seq2[*client.Page[T], error]
-	// prepare, if set, does once what each use of an entry would do. An entry that it
-	// returns false for is left out.
-	prepare func(*conn, *client.Client, *T) bool
-	// aliases, if set, returns the other keys that find an entry.
-	aliases func(*T) []string
-}
-
-// A page is part of a list.
-type page[T any] struct {
-	entries []*T
-	next    string // Empty for the last.
-	bytes   int
-}
 
 // A directory reads one list through one connection. Every caller's list is read anew;
 // what was read is kept only to route calls.
 type directory[T any] struct {
-	list[T]
-	conn    *conn
+	pageReader[T]
 	index   atomic.Pointer[index[T]]
 	overdue atomic.Int32 // Requests that have run past ListTimeout.
 	listed  atomic.Bool  // A caller has had it, or has done without.
 	held    heldPages[T]
 }
 
-func (d *directory[T]) init(c *conn, l list[T]) {
-	d.conn, d.list = c, l
+func newDirectory[T any](l list[T], r *remote, through *line) *directory[T] {
+	d := &directory[T]{pageReader: pageReader[T]{l, r, through}}
 	d.forget()
+	return d
 }
 
-func (d *directory[T]) forget() { d.index.Store(newIndex(&d.list)) }
+func (d *directory[T]) forget() { d.index.Store(newIndex(&d.pageReader)) }
+
+// known returns the entries that have been seen. It sends no request.
+func (d *directory[T]) known() *index[T] { return d.index.Load() }
 
 // fetch reads a page for a caller, and waits for it as await does.
 func (d *directory[T]) fetch(ctx context.Context, cursor string) (*page[T], error) {
@@ -63,7 +40,7 @@ func (d *directory[T]) fetch(ctx context.Context, cursor string) (*page[T], erro
 	}
 	var p *page[T]
 	done, first, before := make(chan struct{}), !d.listed.Load(), d.index.Load()
-	opts := &client.CallOptions{Capabilities: d.conn.u.capabilities(requestOf(ctx))}
+	opts := &client.CallOptions{Capabilities: d.remote.capabilities(requestOf(ctx))}
 	go func() {
 		defer close(done)
 		p, err = d.read(cursor, opts)
@@ -74,7 +51,7 @@ func (d *directory[T]) fetch(ctx context.Context, cursor string) (*page[T], erro
 		switch {
 		case err != nil:
 		case cursor == "" && p.next == "":
-			d.index.CompareAndSwap(before, wholeIndex(&d.list, p)) // Unless the list has changed meanwhile.
+			d.index.CompareAndSwap(before, wholeIndex(&d.pageReader, p)) // Unless the list has changed meanwhile.
 		default:
 			before.add(p)
 		}
@@ -90,7 +67,7 @@ func (d *directory[T]) ready(ctx context.Context) error {
 	if d.overdue.Load() > 0 {
 		return errSlow
 	}
-	return d.conn.u.g.awaitFirst(ctx, d.conn.tried, d.conn.began)
+	return d.line.first.await(ctx)
 }
 
 // await waits for a request up to ListTimeout. A late one goes on, and until it has
@@ -101,7 +78,7 @@ func (d *directory[T]) await(ctx context.Context, done <-chan struct{}) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(d.conn.u.g.opts.ListTimeout):
+	case <-time.After(d.remote.opts.ListTimeout):
 	}
 	d.overdue.Add(1)
 	go func() {
@@ -111,84 +88,106 @@ func (d *directory[T]) await(ctx context.Context, done <-chan struct{}) error {
 	return errSlow
 }
 
-// read asks the upstream for one page.
-func (d *directory[T]) read(cursor string, opts *client.CallOptions) (*page[T], error) {
-	c := d.conn
-	ctx, cancel := context.WithTimeout(c.ctx, max(patience, c.u.g.opts.wholeListTimeout()))
-	defer cancel()
-	p, err := d.readOnce(ctx, cursor, opts)
-	if errors.Is(err, client.ErrSessionExpired) { // Unlike a call, a list has no effect to repeat.
-		p, err = d.readOnce(ctx, cursor, opts)
+// search reads the list until the index has enough, or a recent scan has ended. wait
+// waits for each page.
+func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, wait func(context.Context, <-chan struct{}) error) (*index[T], error) {
+	x, since := d.index.Load(), time.Now()
+	for !enough(x) {
+		loading := x.step(since)
+		if loading == nil {
+			enough(x) // Another search's scan may have ended since the last look.
+			break
+		}
+		if err := wait(ctx, loading); err != nil {
+			return x, err
+		}
+		if err := x.failure(); err != nil {
+			return x, err
+		}
 	}
-	switch {
-	case err != nil && c.ctx.Err() != nil:
-		return nil, errDown
-	case err != nil && ctx.Err() != nil:
-		c.report(errSlow)
-		return nil, errSlow
-	}
-	c.reportLoss(err)
-	return p, err
+	return x, nil
 }
 
-func (d *directory[T]) readOnce(ctx context.Context, cursor string, opts *client.CallOptions) (*page[T], error) {
-	cl, err := d.conn.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p := new(page[T])
-	if !d.offered(cl.Server().Capabilities) {
-		return p, nil
-	}
-	pages := client.Pages[T](ctx, cl, d.method, d.member, cursor, opts)
-	if d.pages != nil {
-		pages = d.pages(ctx, cl, cursor, opts)
-	}
-	for got, err := range pages {
-		if refusedWith(err, jsonrpc.CodeMethodNotFound) {
-			break // Many servers with resources have no list of templates.
-		} else if err != nil {
-			return nil, err
+// survey is search for a request that spans upstreams, so that a slow one must not hold it up.
+func (d *directory[T]) survey(ctx context.Context, enough func(*index[T]) bool) (*index[T], error) {
+	var deadline time.Time
+	return d.search(ctx, enough, func(ctx context.Context, done <-chan struct{}) error {
+		if err := d.ready(ctx); err != nil {
+			return err
 		}
-		for _, entry := range got.Entries {
-			if (d.prepare == nil || d.prepare(d.conn, cl, entry)) && d.key(entry) != "" {
-				p.entries = append(p.entries, entry)
-			}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(d.remote.opts.wholeListTimeout())
+		} else if time.Now().After(deadline) {
+			return errSlow
 		}
-		if p.next, p.bytes = got.Next, p.bytes+got.Bytes; p.next != "" {
-			break // An empty cursor cannot be resumed at, so the page after one is read along.
-		}
-	}
-	return p, nil
+		return d.await(ctx, done)
+	})
 }
 
-// The bounds of one reading of a list.
+// scanned surveys the whole list, unless that has been done. With an error, it returns what is known.
+func (d *directory[T]) scanned(ctx context.Context) (*index[T], error) {
+	return d.survey(ctx, (*index[T]).isScanned)
+}
+
+// find returns an entry, or nil. It asks the upstream only for one that is not known.
+func (d *directory[T]) find(ctx context.Context, key string) (found *T, err error) {
+	var late <-chan time.Time // A call, unlike a list, holds up nobody else by waiting.
+	_, err = d.search(ctx, func(x *index[T]) bool {
+		found = x.get(key)
+		return found != nil
+	}, func(ctx context.Context, done <-chan struct{}) error {
+		if late == nil {
+			late = time.After(max(patience, d.remote.opts.StartTimeout))
+		}
+		select {
+		case <-done:
+			return nil
+		case <-late:
+			return errSlow
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	return found, err
+}
+
 const (
-	maxListBytes   = 32 << 20
-	maxListEntries = 100_000
-	maxListPages   = 10_000
-	// maxBarrenPages is how many pages in a row may bring nothing new.
-	maxBarrenPages = 100
+	maxHeldPages = 4
+	holdTime     = time.Minute
 )
 
-var errEndless = errors.New("the list is too long, or never ends")
-
-// A reading is one pass over a list, which it keeps within bounds.
-type reading struct {
-	cursor               string // Of the next page.
-	pages, barren, bytes int
-	seen                 map[string]bool
+// heldPages keeps the pages that callers are in the middle of. An upstream that sends its
+// whole list at once would otherwise send it again for each of the gateway's pages. Only
+// the cursor that was cut from a page finds it.
+type heldPages[T any] struct {
+	mu    sync.Mutex
+	pages []heldPage[T]
 }
 
-// advance moves on to the page after p, given how many of its entries were new.
-func (d *list[T]) advance(r *reading, p *page[T], fresh int) error {
-	r.pages, r.bytes, r.barren = r.pages+1, r.bytes+p.bytes, r.barren+1
-	if fresh > 0 {
-		r.barren = 0
+type heldPage[T any] struct {
+	id   string
+	page *page[T]
+}
+
+func (h *heldPages[T]) get(id string) *page[T] {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, held := range h.pages {
+		if held.id == id {
+			return held.page
+		}
 	}
-	if p.next == r.cursor || r.pages >= maxListPages || r.barren >= maxBarrenPages || r.bytes >= maxListBytes || len(r.seen) >= d.maxEntries {
-		return errEndless
-	}
-	r.cursor = p.next
 	return nil
+}
+
+// replace drops the page with the id old, and holds next if it has a page.
+func (h *heldPages[T]) replace(old string, next heldPage[T]) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pages = slices.DeleteFunc(h.pages, func(held heldPage[T]) bool { return held.id == old })
+	if next.page != nil {
+		h.pages = append(slices.Delete(h.pages, 0, max(0, len(h.pages)+1-maxHeldPages)), next)
+		id := next.id
+		time.AfterFunc(holdTime, func() { h.replace(id, heldPage[T]{}) })
+	}
 }

@@ -1,13 +1,10 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/internal/names/questionid"
@@ -23,27 +20,24 @@ const (
 	gatherTime = 50 * time.Millisecond
 	// maxOpenQuestions bounds the unanswered questions of one call.
 	maxOpenQuestions = 16
-	// maxParked bounds the calls that wait for answers on one connection. The oldest makes room.
-	maxParked = 64
 )
 
 // An exchange is a call to a legacy upstream whose questions are relayed. The upstream asks
 // within its one request, but the gateway's handler has to return in order to ask. So the
 // request runs by itself, and is parked until the handler runs again with the answers.
 //
-// One goroutine at a time owns it: the one that began it, or took it from Gateway.parked.
+// One goroutine at a time owns it: the one that began it, or took it from the parking.
 type exchange struct {
-	id     string
-	conn   *conn
-	hop    *hop
-	cancel context.CancelFunc
-	waiter atomic.Pointer[context.Context] // Of the handler that last waited for it.
+	inbox
+	upstream *upstream
+	conn     *conn
+	hop      *hop
+	cancel   context.CancelFunc
 
-	questions chan *question
-	progress  chan *protocol.ProgressParams
-	done      chan struct{} // Closed once result and err are set.
-	result    protocol.Result
-	err       error
+	progress chan *protocol.ProgressParams
+	done     chan struct{} // Closed once result and err are set.
+	result   protocol.Result
+	err      error
 
 	open   map[string]*question
 	keys   map[string]bool // All that were used.
@@ -51,23 +45,14 @@ type exchange struct {
 	expiry *time.Timer
 }
 
-// A question is a legacy upstream's request, which waits for its reply.
-type question struct {
-	protocol.InputRequest
-	ctx   context.Context
-	reply chan reply
-}
+// A sender makes one request of an upstream.
+type sender func(context.Context, *client.Client, *client.CallOptions) (protocol.Result, error)
 
-type reply struct {
-	answer json.RawMessage
-	err    error
-}
-
-// begin sends the request of an exchange.
-func (c *conn) begin(ctx context.Context, req *mcp.Request, cl *client.Client, opts *client.CallOptions, send sender) *exchange {
+// beginExchange sends the request of an exchange.
+func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, cl *client.Client, opts *client.CallOptions, send sender) *exchange {
 	x := &exchange{
-		id: rand.Text(), conn: c, questions: make(chan *question), progress: make(chan *protocol.ProgressParams, maxProgress),
-		done: make(chan struct{}), open: map[string]*question{}, keys: map[string]bool{},
+		inbox: inbox{id: rand.Text(), questions: make(chan *question)}, upstream: u, conn: c,
+		progress: make(chan *protocol.ProgressParams, maxProgress), done: make(chan struct{}), open: map[string]*question{}, keys: map[string]bool{},
 	}
 	x.waiter.Store(&ctx)
 	opts.Input = protocol.Input{}
@@ -75,9 +60,9 @@ func (c *conn) begin(ctx context.Context, req *mcp.Request, cl *client.Client, o
 		opts.OnProgress = enqueueProgress(x.progress)
 	}
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	c.hold(detached)
+	u.pool.hold(detached, c)
 	x.cancel = cancel
-	detached, x.hop = c.enter(detached, x)
+	detached, x.hop = c.hops.enter(detached, &x.inbox)
 	go func() {
 		defer close(x.done)
 		x.result, x.err = send(detached, cl, opts)
@@ -85,27 +70,8 @@ func (c *conn) begin(ctx context.Context, req *mcp.Request, cl *client.Client, o
 	return x
 }
 
-// ask passes a question to the exchange's caller. taken is false if the exchange ends first.
-func (x *exchange) ask(ctx context.Context, h *hop, asked protocol.InputRequest) (_ json.RawMessage, taken bool, _ error) {
-	q := &question{asked, ctx, make(chan reply, 1)}
-	for queue := x.questions; ; {
-		select {
-		case queue <- q:
-			queue = nil
-		case r := <-q.reply:
-			return r.answer, true, r.err
-		case <-ctx.Done():
-			return nil, true, ctx.Err()
-		case <-h.ended:
-			if len(q.reply) == 0 {
-				return nil, false, nil
-			}
-		}
-	}
-}
-
-// wait returns the upstream's result, or parks the exchange and returns its questions.
-func (x *exchange) wait(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+// wait returns the upstream's result, or else the questions that the exchange must be parked for.
+func (x *exchange) wait(ctx context.Context, req *mcp.Request) (_ protocol.Result, asks *mcp.InputRequired, _ error) {
 	x.waiter.Store(&ctx)
 	var gathered <-chan time.Time
 	if len(x.open) > 0 {
@@ -121,8 +87,7 @@ func (x *exchange) wait(ctx context.Context, req *mcp.Request) (protocol.Result,
 			}
 		case <-gathered:
 			if round := x.round(); len(round) > 0 {
-				x.park(ctx)
-				return nil, &mcp.InputRequired{Requests: round, State: callState + x.id}
+				return nil, &mcp.InputRequired{Requests: round, State: callState + x.id}, nil
 			}
 		case <-x.done:
 			x.end()
@@ -130,10 +95,11 @@ func (x *exchange) wait(ctx context.Context, req *mcp.Request) (protocol.Result,
 				p := <-x.progress
 				mcp.Progress(ctx, p.Progress, p.Total, p.Message)
 			}
-			return x.outcome(ctx, req)
+			result, err := x.outcome(ctx, req)
+			return result, nil, err
 		case <-ctx.Done():
 			x.end()
-			return nil, ctx.Err()
+			return nil, nil, ctx.Err()
 		}
 	}
 }
@@ -186,9 +152,9 @@ func (x *exchange) outcome(ctx context.Context, req *mcp.Request) (protocol.Resu
 	}
 	err := x.err
 	if err != nil {
-		err = x.conn.translate(ctx, req, err)
+		err = x.upstream.translate(ctx, x.conn, req, err)
 	}
-	return x.hop.account(x.conn.u.Name, x.result, err)
+	return x.hop.account(x.upstream.Name, x.result, err)
 }
 
 // end cancels the request if it is still running, and fails the open questions.
@@ -196,68 +162,15 @@ func (x *exchange) end() {
 	select {
 	case <-x.done:
 	default:
-		x.conn.abandoned.Store(new(time.Now())) // Before it leaves, so that its questions never look like another call's.
+		x.conn.hops.abandoned.Store(new(time.Now())) // Before it leaves, so that its questions never look like another call's.
 		defer x.conn.reportAbandoned()
 	}
 	x.cancel()
-	x.conn.leave(x.hop)
+	x.conn.hops.leave(x.hop)
 }
 
-// park leaves the exchange for its caller's next request.
-func (x *exchange) park(ctx context.Context) {
-	u, g := x.conn.u, x.conn.u.g
-	var parked []*exchange
-	for _, h := range x.conn.inFlight() {
-		if h.exchange != nil && h.exchange.isParked() {
-			parked = append(parked, h.exchange)
-		}
-	}
-	if len(parked) >= maxParked {
-		g.dropParked(parked[0].id)
-	}
-	// The extra second lets a legacy caller's own time limit come first.
-	limit := cmp.Or(g.opts.Server.Limits.AnswerTimeout, 15*time.Minute)
-	if limit < 0 {
-		limit = 24 * time.Hour
-	}
-	x.expiry = time.AfterFunc(limit+time.Second, func() { g.dropParked(x.id) })
-	traceFrom(ctx).parked.Store(x)
-	u.calls.Add(1)
-	g.parked.Store(x.id, x)
-}
-
-func (x *exchange) isParked() bool {
-	_, ok := x.conn.u.g.parked.Load(x.id)
-	return ok
-}
-
-// takeParked makes the calling goroutine the owner of an exchange, or returns nil.
-func (g *Gateway) takeParked(id string) *exchange {
-	found, ok := g.parked.LoadAndDelete(id)
-	if !ok {
-		return nil
-	}
-	x := found.(*exchange)
-	x.expiry.Stop()
-	return x
-}
-
-func (g *Gateway) dropParked(id string) {
-	if x := g.takeParked(id); x != nil {
-		x.end()
-		x.conn.u.calls.Add(-1)
-	}
-}
-
-// resume gives a parked exchange its answers, and waits for it again. The sealed state
-// that named it is bound to the caller and the request.
-func (u *upstream) resume(ctx context.Context, req *mcp.Request, id string) (protocol.Result, error) {
-	x := u.g.takeParked(id)
-	if x == nil {
-		traceFrom(ctx).failed.Store(true)
-		return nil, fmt.Errorf("server %q is not waiting for these answers: they came late, twice, or to another replica; the request may have taken effect", u.Name)
-	}
-	defer x.conn.u.calls.Add(-1)
+// answer replies to the open questions with the answers of a request.
+func (x *exchange) answer(req *mcp.Request) {
 	answers := req.Input().InputResponses
 	for key, q := range x.open {
 		switch answer := answers[key]; {
@@ -270,5 +183,4 @@ func (u *upstream) resume(ctx context.Context, req *mcp.Request, id string) (pro
 		}
 		delete(x.open, key)
 	}
-	return x.wait(ctx, req)
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/internal/state/seal"
@@ -15,29 +15,25 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// drainTimeout is how long calls may go on at an upstream that was changed or removed.
-const drainTimeout = 30 * time.Second
-
 // A Gateway holds the connections to its upstreams, and the servers in front of
 // them. It is safe for concurrent use.
 type Gateway struct {
-	opts    Options
-	self    protocol.Implementation
-	sealer  *seal.Sealer
-	all     *view
-	parked  sync.Map // Each *exchange that waits for its caller's answers, by id.
+	opts      Options
+	self      protocol.Implementation
+	sealer    *seal.Sealer
+	forwarder forwarder
+	startup   startup
+	presence  presence
+	all       *front
+
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	began     time.Time
-	served    atomic.Bool // A request has come.
-	listeners listeners   // The listens for changes of lists, which need their owner's connections open.
-	streams   listeners   // The GET streams of legacy sessions, by session alone.
-
 	updating sync.Mutex
-	lastRank int  // Under updating.
-	closed   bool // Under updating.
+	scoped   map[string]*front // By upstream, under updating.
+	lastRank int               // Under updating.
+	closed   bool              // Under updating.
 }
 
 // New starts connecting to the upstreams, and waits neither for them nor for a Store
@@ -47,15 +43,30 @@ func New(name, version string, upstreams []Upstream, opts *Options) (*Gateway, e
 	if err = cmp.Or(err, check(upstreams)); err != nil {
 		return nil, fmt.Errorf("gateway: %w", err)
 	}
-	g := &Gateway{opts: o, self: protocol.Implementation{Name: name, Version: version}, began: time.Now()}
+	g := &Gateway{opts: o, self: protocol.Implementation{Name: name, Version: version}, scoped: map[string]*front{}}
+	g.startup.ends = time.Now().Add(o.StartTimeout)
+	g.forwarder.audit, g.forwarder.parking.answerTimeout = o.Audit, o.Server.Limits.AnswerTimeout
 	if g.sealer, err = seal.New(name, o.Server.Keys); err != nil {
 		return nil, fmt.Errorf("gateway: Server.Keys: %w", err)
 	}
-	g.all = newView(g, "")
+	g.all = g.newFront("")
 	g.all.setUp()
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.apply(Changes{Set: upstreams})
 	return g, nil
+}
+
+// newFront returns the server of one upstream, or of all for the empty name.
+func (g *Gateway) newFront(upstreamName string) *front {
+	v := &view{prefixed: upstreamName == "", opts: &g.opts, sealer: g.sealer, forwarder: &g.forwarder}
+	v.members.Store(new([]*upstream))
+	name := g.self.Name
+	if !v.prefixed {
+		name += "/" + upstreamName // A name of its own keeps its sessions, sealed state and tasks apart.
+	}
+	f := &front{v, &g.startup, &g.presence}
+	f.newServer(name, g.self.Version)
+	return f
 }
 
 // Server returns the server that has every upstream. Tools of its own may be added.
@@ -65,9 +76,18 @@ func (g *Gateway) Server() *mcp.Server { return g.all.srv }
 // nil if there is no such upstream. It stays the same until the upstream is removed.
 func (g *Gateway) Scoped(upstream string) *mcp.Server {
 	if u := g.all.named(upstream); u != nil {
-		return u.scoped.srv
+		return u.audience.scoped
 	}
 	return nil
+}
+
+// Status returns the state of each upstream, in their order. It sends no request.
+func (g *Gateway) Status() []Status {
+	var all []Status
+	for _, u := range g.all.upstreams() {
+		all = append(all, u.status())
+	}
+	return all
 }
 
 // Changes are what [Gateway.Update] does to the upstreams.
@@ -109,54 +129,53 @@ func (g *Gateway) Update(c Changes) error {
 func (g *Gateway) apply(c Changes) {
 	before := g.all.upstreams()
 	after := slices.DeleteFunc(slices.Clone(before), func(u *upstream) bool { return slices.Contains(c.Remove, u.Name) })
+	maps.DeleteFunc(g.scoped, func(name string, _ *front) bool { return slices.Contains(c.Remove, name) })
+	added := make([]*front, len(c.Set))
 	var building sync.WaitGroup // Each new server may wait a moment for the Store.
-	for _, spec := range c.Set {
-		u := newUpstream(g, spec)
-		if i := slices.IndexFunc(after, func(old *upstream) bool { return old.Name == u.Name }); i >= 0 {
-			u.rank, u.scoped, u.inherited = after[i].rank, after[i].scoped, after[i].followed()
-			if !after[i].isBusy() { // Its process may hold a lock or a port that the new one needs.
-				u.predecessor = after[i].stopped
-			}
-			after[i] = u
-			continue
+	for i, spec := range c.Set {
+		if g.scoped[spec.Name] == nil {
+			building.Go(func() { added[i] = g.newFront(spec.Name) })
 		}
-		g.lastRank++
-		u.rank, after = g.lastRank, append(after, u)
-		building.Go(func() { u.scoped = newView(g, u.Name) })
 	}
 	building.Wait()
-	for _, u := range after {
-		if len(u.scoped.upstreams()) == 0 {
-			u.scoped.setUp()
+	for n, spec := range c.Set {
+		if f := added[n]; f != nil {
+			f.setUp()
+			g.scoped[spec.Name] = f
+		}
+		callers := &audience{g.all.srv, g.scoped[spec.Name].srv, newAliasPrefix(g.self.Name, spec.Name), &g.startup}
+		u := newUpstream(g.ctx, newRemote(spec, &g.opts, g.self), callers, &g.presence)
+		if i := slices.IndexFunc(after, func(old *upstream) bool { return old.Name == u.Name }); i >= 0 {
+			u.succeed(after[i])
+			after[i] = u
+		} else {
+			g.lastRank++
+			u.rank, after = g.lastRank, append(after, u)
 		}
 	}
 	for _, u := range after {
 		if !slices.Contains(before, u) {
-			u.start()
-			u.scoped.members.Store(&[]*upstream{u})
+			u.pool.start(&g.running)
+			g.scoped[u.Name].members.Store(&[]*upstream{u})
 		}
 	}
 	g.all.members.Store(&after)
 	for _, u := range before {
 		if !slices.Contains(after, u) {
-			for _, uris := range u.followed() { // Each stream resumes its own at the new upstream.
-				u.remind(uris...)
+			for _, uris := range u.pool.followed() { // Each stream resumes its own at the new upstream.
+				u.audience.remind(uris...)
 			}
 			removed := slices.Contains(c.Remove, u.Name)
 			g.running.Go(func() { u.retire(removed) })
 		}
 	}
-	quiet := g.isNew()
+	quiet := !g.startup.isOver()
 	for _, u := range slices.Concat(before, after) {
 		if !quiet && slices.Contains(before, u) != slices.Contains(after, u) {
-			u.announce(allKinds...)
+			u.audience.announce(allKinds...)
 		}
 	}
 }
-
-// isNew reports whether the gateway is still being set up, so that no client knows its lists.
-// The time counts too, since a legacy client can open its stream without a request.
-func (g *Gateway) isNew() bool { return !g.served.Load() && time.Since(g.began) < g.opts.StartTimeout }
 
 // Shutdown shuts down the servers as [mcp.Server.Shutdown] does, and then closes
 // the connections and stops the subprocesses.
@@ -167,7 +186,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	upstreams := g.all.upstreams()
 	outcomes := make(chan error, len(upstreams))
 	for _, u := range upstreams {
-		go func() { outcomes <- u.scoped.srv.Shutdown(ctx) }()
+		go func() { outcomes <- u.audience.scoped.Shutdown(ctx) }()
 	}
 	err := g.all.srv.Shutdown(ctx)
 	for range upstreams {

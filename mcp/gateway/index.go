@@ -1,13 +1,9 @@
 package gateway
 
 import (
-	"context"
 	"maps"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/tenon/tenon/mcp"
 )
 
 // rescanPause is how long a finished scan answers for names that it did not find,
@@ -17,7 +13,7 @@ const rescanPause = time.Second
 // An index holds the entries of a list that have been seen, to route calls. It reads
 // the list only as far as a search needs, and all searches share that one scan.
 type index[T any] struct {
-	*list[T]
+	*pageReader[T]
 
 	mu      sync.Mutex
 	byKey   map[string]indexed[T]
@@ -44,13 +40,13 @@ type scan struct {
 	err          error
 }
 
-func newIndex[T any](l *list[T]) *index[T] {
-	return &index[T]{list: l, byKey: map[string]indexed[T]{}, aliased: map[string]string{}, schemes: map[string]bool{}}
+func newIndex[T any](r *pageReader[T]) *index[T] {
+	return &index[T]{pageReader: r, byKey: map[string]indexed[T]{}, aliased: map[string]string{}, schemes: map[string]bool{}}
 }
 
 // wholeIndex returns the index of a list that has one page.
-func wholeIndex[T any](l *list[T], p *page[T]) *index[T] {
-	x := newIndex(l)
+func wholeIndex[T any](r *pageReader[T], p *page[T]) *index[T] {
+	x := newIndex(r)
 	x.add(p)
 	x.begun, x.scanned, x.whole = true, true, len(x.byKey) < x.maxEntries && x.bytes < maxListBytes
 	return x
@@ -82,13 +78,6 @@ func (x *index[T]) put(key string, e indexed[T]) {
 	}
 }
 
-func schemeOf(uri string) string {
-	if scheme, _, ok := strings.Cut(uri, ":"); ok {
-		return strings.ToLower(scheme)
-	}
-	return ""
-}
-
 // get returns the entry with a key or an alias, or nil.
 func (x *index[T]) get(key string) *T {
 	x.mu.Lock()
@@ -114,9 +103,12 @@ func (x *index[T]) filter(keep func(*T) bool) (kept []*T) {
 func (x *index[T]) hasScheme(uri string) bool {
 	return x.holds(func() bool { return x.schemes[schemeOf(uri)] })
 }
-func (x *index[T]) isBegun() bool   { return x.holds(func() bool { return x.begun }) }
+
+func (x *index[T]) isBegun() bool { return x.holds(func() bool { return x.begun }) }
+
 func (x *index[T]) isScanned() bool { return x.holds(func() bool { return x.scanned }) }
-func (x *index[T]) isWhole() bool   { return x.holds(func() bool { return x.whole }) }
+
+func (x *index[T]) isWhole() bool { return x.holds(func() bool { return x.whole }) }
 
 func (x *index[T]) holds(condition func() bool) bool {
 	x.mu.Lock()
@@ -126,7 +118,7 @@ func (x *index[T]) holds(condition func() bool) bool {
 
 // step returns a channel that is closed when the next page has been read. It returns nil
 // once a scan has ended that is recent enough for a search that began at since.
-func (x *index[T]) step(d *directory[T], since time.Time) <-chan struct{} {
+func (x *index[T]) step(since time.Time) <-chan struct{} {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	s := x.scan
@@ -140,14 +132,14 @@ func (x *index[T]) step(d *directory[T], since time.Time) <-chan struct{} {
 	}
 	if s.loading == nil {
 		s.loading = make(chan struct{})
-		go x.readNext(d, s)
+		go x.readNext(s)
 	}
 	return s.loading
 }
 
-func (x *index[T]) readNext(d *directory[T], s *scan) {
+func (x *index[T]) readNext(s *scan) {
 	began := time.Now()
-	p, err := d.read(s.cursor, nil)
+	p, err := x.read(s.cursor, nil)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	defer close(s.loading)
@@ -184,76 +176,4 @@ func (x *index[T]) failure() error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.scan.err
-}
-
-// search reads the list until the index has enough, or a recent scan has ended. wait
-// waits for each page.
-func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, wait func(context.Context, <-chan struct{}) error) (*index[T], error) {
-	x, since := d.index.Load(), time.Now()
-	for !enough(x) {
-		loading := x.step(d, since)
-		if loading == nil {
-			enough(x) // Another search's scan may have ended since the last look.
-			break
-		}
-		if err := wait(ctx, loading); err != nil {
-			return x, err
-		}
-		if err := x.failure(); err != nil {
-			return x, err
-		}
-	}
-	return x, nil
-}
-
-// survey is search for a request that spans upstreams, so that a slow one must not hold it up.
-func (d *directory[T]) survey(ctx context.Context, enough func(*index[T]) bool) (*index[T], error) {
-	var deadline time.Time
-	return d.search(ctx, enough, func(ctx context.Context, done <-chan struct{}) error {
-		if err := d.ready(ctx); err != nil {
-			return err
-		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(d.conn.u.g.opts.wholeListTimeout())
-		} else if time.Now().After(deadline) {
-			return errSlow
-		}
-		return d.await(ctx, done)
-	})
-}
-
-// find returns an entry, and asks the upstream only for one that is not known. Its
-// error is fit for the caller.
-func find[T any](ctx context.Context, u *upstream, pick func(*conn) *directory[T], key string) (*T, error) {
-	c, err := u.conn(ctx)
-	if err != nil {
-		return nil, u.explain(ctx, err)
-	}
-	var found *T
-	var late <-chan time.Time // A call, unlike a list, holds up nobody else by waiting.
-	_, err = pick(c).search(ctx, func(x *index[T]) bool {
-		found = x.get(key)
-		return found != nil
-	}, func(ctx context.Context, done <-chan struct{}) error {
-		if late == nil {
-			late = time.After(max(patience, u.g.opts.StartTimeout))
-		}
-		select {
-		case <-done:
-			return nil
-		case <-late:
-			return errSlow
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-	switch {
-	case err != nil && c.outgrown.Load():
-		return find(ctx, u, pick, key)
-	case err != nil:
-		return nil, u.explain(ctx, err)
-	case found == nil:
-		return nil, mcp.ErrNotFound
-	}
-	return found, nil
 }

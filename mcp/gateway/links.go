@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,9 @@ import (
 
 // maxLinks is how many of an upstream's newest links are sure to be remembered.
 const maxLinks = 4096
+
+// maxEagerURIBytes bounds a URI that the server has not held to its own limit.
+const maxEagerURIBytes = 2 << 10
 
 // links remembers the URIs that an upstream has named, since it need not list them. A link
 // in a result counts only for the identity that got it. One that ends in a slash also
@@ -63,13 +67,28 @@ func (l *links) when(to identity, uri string) time.Time {
 	return time.Time{}
 }
 
-// noteLinks remembers the resources that a result links to or embeds.
-func (u *upstream) noteLinks(ctx context.Context, content ...protocol.Content) {
+// addContent remembers the resources that a result links to or embeds.
+func (l *links) addContent(ctx context.Context, content ...protocol.Content) {
 	for _, block := range content {
 		if block.Link != nil {
-			u.links.add(identityOf(ctx), block.Link.URI)
+			l.add(identityOf(ctx), block.Link.URI)
 		} else if block.Resource != nil {
-			u.links.add(identityOf(ctx), block.Resource.URI)
+			l.add(identityOf(ctx), block.Resource.URI)
 		}
 	}
+}
+
+// addSkill routes a skill's folder to the upstream, which need not list its files. An
+// earlier upstream that has the same skill keeps it.
+func (l *links) addSkill(uri string) {
+	if folder, file := path.Split(uri); file == "SKILL.md" && !strings.HasSuffix(folder, "//") {
+		l.addStanding(folder)
+	}
+}
+
+func schemeOf(uri string) string {
+	if scheme, _, ok := strings.Cut(uri, ":"); ok {
+		return strings.ToLower(scheme)
+	}
+	return ""
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/state/seal"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
@@ -36,23 +36,45 @@ type place struct {
 	skip int
 }
 
+// cursorBinding ties a cursor to its list and its caller.
+func cursorBinding(ctx context.Context) []byte {
+	who := identityOf(ctx)
+	return fmt.Appendf(nil, "%q %q %q", requestOf(ctx).Method, who.issuer, who.subject)
+}
+
+func sealPlace(ctx context.Context, sealer *seal.Sealer, at place) string {
+	plain, _ := jsonx.Marshal(at) // Strings and integers always encode.
+	return "." + sealer.Seal(purposeCursor, cursorBinding(ctx), plain, time.Now().Add(cursorTTL))
+}
+
+func openCursor(ctx context.Context, sealer *seal.Sealer, cursor string) (at place, err error) {
+	count, sealed, _ := strings.Cut(cursor, ".")
+	plain, _, err := sealer.Open(purposeCursor, cursorBinding(ctx), sealed)
+	if err == nil && jsonx.Unmarshal(plain, &at) == nil {
+		if at.skip, err = strconv.Atoi(count); err == nil {
+			return at, nil
+		}
+	}
+	return at, mcp.ErrNotFound
+}
+
 // A listing is one caller's request for a list that spans the upstreams of a view.
 type listing[T any] struct {
 	*view
-	pick  func(*conn) *directory[T]
-	yield func(c *conn, entry *T, cursor string) bool
+	pick  selector[T]
+	yield func(u *upstream, c *conn, entry *T, cursor string) bool
 }
 
 // listAfter yields what the caller is allowed, in the order of the upstreams. It asks for
 // a page only when it gets there, except that the first pages are read side by side.
-func listAfter[T any](ctx context.Context, v *view, pick func(*conn) *directory[T], cursor string, yield func(*conn, *T, string) bool) error {
+func listAfter[T any](ctx context.Context, v *view, pick selector[T], cursor string, yield func(*upstream, *conn, *T, string) bool) error {
 	l, upstreams := listing[T]{v, pick, yield}, v.admitted(ctx)
 	if cursor != "" {
-		from, err := v.openCursor(ctx, cursor)
+		from, err := openCursor(ctx, v.sealer, cursor)
 		if err != nil {
 			return err
 		}
-		if u := v.named(from.Upstream); u != nil && v.admits(ctx, u) {
+		if u := v.named(from.Upstream); u != nil && u.admits(ctx) {
 			if more, err := l.walk(ctx, l.open(ctx, u, from), from); !more {
 				return err
 			}
@@ -104,10 +126,10 @@ type opened[T any] struct {
 
 func (l listing[T]) open(ctx context.Context, u *upstream, at place) opened[T] {
 	o := opened[T]{u: u}
-	if o.conn, o.err = u.listConn(ctx, l.prefixed); o.err != nil {
+	if o.conn, o.err = u.pool.listConn(ctx, l.prefixed); o.err != nil {
 		return o
 	}
-	d := l.pick(o.conn)
+	d := l.pick(o.conn.catalog)
 	if o.page = d.held.get(at.Held); o.page == nil {
 		o.page, o.err = d.fetch(ctx, at.Cursor)
 	}
@@ -124,19 +146,19 @@ func (l listing[T]) walk(ctx context.Context, o opened[T], at place) (more bool,
 	}
 	u, p, err := o.u, o.page, o.err
 	r := reading{cursor: at.Cursor, pages: at.Pages, seen: map[string]bool{}}
-	deadline := time.Now().Add(l.g.opts.wholeListTimeout())
+	deadline := time.Now().Add(l.opts.wholeListTimeout())
 	var last heldPage[T] // The page of the last entry that was taken.
 	for skip := at.skip; err == nil; skip = 0 {
-		d, before := l.pick(o.conn), len(r.seen)
+		d, before := l.pick(o.conn.catalog), len(r.seen)
 		here := place{Upstream: u.Name, Rank: u.rank, Cursor: r.cursor, Pages: r.pages, Held: rand.Text()}
-		sealed := l.sealPlace(ctx, here)
+		sealed := sealPlace(ctx, l.sealer, here)
 		for i, entry := range p.entries {
 			key := d.key(entry)
 			repeated := r.seen[key]
-			if r.seen[key] = true; repeated || i < skip || !l.allows(ctx, u, d.kind, key) {
+			if r.seen[key] = true; repeated || i < skip || !u.allows(ctx, d.kind, key) {
 				continue
 			}
-			if !l.yield(o.conn, entry, strconv.Itoa(i+1)+sealed) {
+			if !l.yield(u, o.conn, entry, strconv.Itoa(i+1)+sealed) {
 				d.held.replace(at.Held, last)
 				return false, nil
 			}
@@ -160,28 +182,6 @@ func (l listing[T]) walk(ctx context.Context, o opened[T], at place) (more bool,
 	return true, nil
 }
 
-// cursorBinding ties a cursor to its list and its caller.
-func cursorBinding(ctx context.Context) []byte {
-	who := identityOf(ctx)
-	return fmt.Appendf(nil, "%q %q %q", requestOf(ctx).Method, who.issuer, who.subject)
-}
-
-func (v *view) sealPlace(ctx context.Context, at place) string {
-	plain, _ := jsonx.Marshal(at) // Strings and integers always encode.
-	return "." + v.g.sealer.Seal(purposeCursor, cursorBinding(ctx), plain, time.Now().Add(cursorTTL))
-}
-
-func (v *view) openCursor(ctx context.Context, cursor string) (at place, err error) {
-	count, sealed, _ := strings.Cut(cursor, ".")
-	plain, _, err := v.g.sealer.Open(purposeCursor, cursorBinding(ctx), sealed)
-	if err == nil && jsonx.Unmarshal(plain, &at) == nil {
-		if at.skip, err = strconv.Atoi(count); err == nil {
-			return at, nil
-		}
-	}
-	return at, mcp.ErrNotFound
-}
-
 // fromTop is the List of a Source that is a Pager.
 func fromTop[T any](ctx context.Context, pager mcp.Pager[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
@@ -191,43 +191,17 @@ func fromTop[T any](ctx context.Context, pager mcp.Pager[T]) iter.Seq2[T, error]
 	}
 }
 
-const (
-	maxHeldPages = 4
-	holdTime     = time.Minute
-)
-
-// heldPages keeps the pages that callers are in the middle of. An upstream that sends its
-// whole list at once would otherwise send it again for each of the gateway's pages. Only
-// the cursor that was cut from a page finds it.
-type heldPages[T any] struct {
-	mu    sync.Mutex
-	pages []heldPage[T]
-}
-
-type heldPage[T any] struct {
-	id   string
-	page *page[T]
-}
-
-func (h *heldPages[T]) get(id string) *page[T] {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, held := range h.pages {
-		if held.id == id {
-			return held.page
+// isShadowed reports, with a warning, that a URI of u's leads this caller to an earlier upstream.
+func isShadowed[T any](ctx context.Context, v *view, pick selector[T], u *upstream, uri string) bool {
+	for _, earlier := range v.upstreams() {
+		if earlier.rank >= u.rank {
+			break
+		}
+		c := earlier.pool.existingConn(ctx)
+		if c != nil && pick(c.catalog).known().get(uri) != nil && earlier.allows(ctx, mcp.KindResource, uri) {
+			u.warnings.once("gateway: an earlier upstream has the same URI, so only the scoped form reaches this one", uri, "earlier", earlier.Name)
+			return true
 		}
 	}
-	return nil
-}
-
-// replace drops the page with the id old, and holds next if it has a page.
-func (h *heldPages[T]) replace(old string, next heldPage[T]) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.pages = slices.DeleteFunc(h.pages, func(held heldPage[T]) bool { return held.id == old })
-	if next.page != nil {
-		h.pages = append(slices.Delete(h.pages, 0, max(0, len(h.pages)+1-maxHeldPages)), next)
-		id := next.id
-		time.AfterFunc(holdTime, func() { h.replace(id, heldPage[T]{}) })
-	}
+	return false
 }

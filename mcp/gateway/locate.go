@@ -3,8 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -26,34 +24,40 @@ type holding struct {
 
 // locate finds who serves a URI. It reads no more of the lists than it takes to be sure:
 // a URI is never tried at several servers, which would tell each of the others' URIs.
-func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource, error) {
-	if u, own := s.unaliasView(uri); u != nil {
-		c, found, err := resources{u.scoped}.locate(ctx, own)
-		if err != nil {
-			return nil, nil, err
-		}
-		return c, aliasedView{found, uri, own}, nil
+func (s resources) locate(ctx context.Context, uri string) (*upstream, mcp.Resource, error) {
+	u, own := s.unaliasView(uri)
+	if u == nil {
+		return s.locateAmong(ctx, s.upstreams(), s.prefixed, uri)
 	}
+	_, found, err := s.locateAmong(ctx, []*upstream{u}, false, own) // As its scoped server would.
+	if err != nil {
+		return nil, nil, err
+	}
+	return u, aliasedView{found, uri, own}, nil
+}
+
+// locateAmong is locate for a URI that is no alias. lend is as for [pool.listConn].
+func (s resources) locateAmong(ctx context.Context, upstreams []*upstream, lend bool, uri string) (*upstream, mcp.Resource, error) {
 	var all []*holding
-	for _, u := range s.upstreams() {
-		if s.allows(ctx, u, mcp.KindResource, uri) && s.allows(ctx, u, mcp.KindResource, uritmpl.Decode(uri)) {
+	for _, u := range upstreams {
+		if u.allows(ctx, mcp.KindResource, uri) && u.allows(ctx, mcp.KindResource, uritmpl.Decode(uri)) {
 			all = append(all, &holding{u: u})
 		}
 	}
 	var loading sync.WaitGroup
 	for _, h := range all {
-		if !h.takeKnown(ctx, s.prefixed) {
+		if !h.takeKnown(ctx, lend) {
 			loading.Go(func() { h.load(ctx) })
 		}
 	}
 	loading.Wait()
 	for i := 0; schemeOf(uri) == appScheme && i < len(all)-1; i++ {
-		if h := all[i]; h.err == nil && h.conn.hasView(ctx, uri) {
+		if h := all[i]; h.err == nil && h.conn.catalog.hasView(ctx, uri) {
 			all = all[:i+1] // Later Apps have an alias for theirs.
 		}
 	}
 	if h, found := s.choose(ctx, all, uri, false); h != nil {
-		return h.conn, found, nil
+		return h.u, found, nil
 	}
 
 	searching, stop := context.WithCancel(ctx)
@@ -69,9 +73,9 @@ func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource,
 	}
 	loading.Wait()
 	if h, found := s.choose(ctx, all, uri, true); h != nil {
-		return h.conn, found, nil
+		return h.u, found, nil
 	}
-	if len(all) == 1 && len(s.upstreams()) == 1 && all[0].err != nil {
+	if len(all) == 1 && len(upstreams) == 1 && all[0].err != nil {
 		return nil, nil, all[0].u.explain(ctx, all[0].err)
 	}
 	if slices.ContainsFunc(all, func(h *holding) bool { return isOutage(h.err) }) {
@@ -80,19 +84,12 @@ func (s resources) locate(ctx context.Context, uri string) (*conn, mcp.Resource,
 	return nil, nil, mcp.ErrNotFound
 }
 
-// errNotFoundYet is ErrNotFound while an upstream that could have the URI does not answer.
-var errNotFoundYet = fmt.Errorf("%w", mcp.ErrNotFound)
-
-func isOutage(err error) bool {
-	return errors.Is(err, errDown) || errors.Is(err, errSlow) || errors.Is(err, errNotFoundYet)
-}
-
 // takeKnown reports whether there is nothing to load.
 func (h *holding) takeKnown(ctx context.Context, lend bool) bool {
-	if h.conn, h.err = h.u.listConn(ctx, lend); h.err != nil {
+	if h.conn, h.err = h.u.pool.listConn(ctx, lend); h.err != nil {
 		return true
 	}
-	h.fixed, h.templates = h.conn.resources.index.Load(), h.conn.templates.index.Load()
+	h.fixed, h.templates = h.conn.catalog.resources.known(), h.conn.catalog.templates.known()
 	return h.fixed.isBegun() && h.templates.isScanned()
 }
 
@@ -100,15 +97,15 @@ func (h *holding) takeKnown(ctx context.Context, lend bool) bool {
 func (h *holding) load(ctx context.Context) {
 	var both sync.WaitGroup
 	var err error
-	both.Go(func() { h.templates, err = h.conn.templates.survey(ctx, (*index[template]).isScanned) })
-	h.fixed, h.err = h.conn.resources.survey(ctx, (*index[protocol.Resource]).isBegun)
+	both.Go(func() { h.templates, err = h.conn.catalog.templates.scanned(ctx) })
+	h.fixed, h.err = h.conn.catalog.resources.survey(ctx, (*index[protocol.Resource]).isBegun)
 	both.Wait()
 	h.err = cmp.Or(h.err, err)
 }
 
 // search reads on in each list that could tell of a URI, and reports whether it is listed.
 func (h *holding) search(ctx context.Context, uri string) bool {
-	c := h.conn
+	c := h.conn.catalog
 	var others sync.WaitGroup
 	var err error
 	others.Go(func() {
@@ -145,15 +142,15 @@ func (s resources) choose(ctx context.Context, all []*holding, uri string, searc
 			continue
 		}
 		if r := listedAt(h.fixed, uri); r != nil {
-			if s.allows(ctx, h.u, mcp.KindResource, r.URI) {
-				return h, wrapFixed(h.u, r)
+			if h.u.allows(ctx, mcp.KindResource, r.URI) {
+				return h, s.wrapFixed(h.u, r)
 			}
 			continue
 		}
 		if t := h.templates.get(uri); t != nil {
-			return h, wrapTemplate(h.u, t)
+			return h, s.wrapTemplate(h.u, t)
 		}
-		if c, ok := s.claimOf(ctx, h, uri); ok {
+		if c, ok := h.claim(ctx, uri); ok {
 			claims = append(claims, c)
 		}
 	}
@@ -162,14 +159,14 @@ func (s resources) choose(ctx context.Context, all []*holding, uri string, searc
 	}
 	best := slices.MaxFunc(claims, claim.compare)
 	if best.template != nil {
-		return best.holding, wrapTemplate(best.u, best.template)
+		return best.holding, s.wrapTemplate(best.u, best.template)
 	}
 	if best.linked.IsZero() {
 		if best = soleClaim(claims, uri, searched); best.holding == nil || unanswered {
 			return nil, nil
 		}
 	}
-	return best.holding, wrapFixed(best.u, &protocol.Resource{URI: uri})
+	return best.holding, s.wrapFixed(best.u, &protocol.Resource{URI: uri})
 }
 
 // A claim is an upstream that may serve a URI which it is not known to list.
@@ -194,9 +191,9 @@ func compareTemplates(a, b *template) int {
 	return cmp.Compare(literals(a), literals(b))
 }
 
-// claimOf fails if the upstream cannot serve the URI, or would in a way that the caller is
+// claim fails if the upstream cannot serve the URI, or would in a way that the caller is
 // not allowed. The upstream may take one spelling for another, so each is asked about.
-func (s resources) claimOf(ctx context.Context, h *holding, uri string) (claim, bool) {
+func (h *holding) claim(ctx context.Context, uri string) (claim, bool) {
 	c, cl := claim{holding: h}, h.conn.up.Load()
 	if cl == nil || !hasResources(cl.Server().Capabilities) || !h.templates.isScanned() {
 		return c, false
@@ -204,10 +201,10 @@ func (s resources) claimOf(ctx context.Context, h *holding, uri string) (claim, 
 	fitting := h.templates.filter(func(t *template) bool { return t.fits(uri) })
 	slices.SortFunc(fitting, func(a, b *template) int { return strings.Compare(a.URITemplate, b.URITemplate) })
 	for _, t := range fitting {
-		if !s.allows(ctx, h.u, mcp.KindResource, t.parsed.Respell(uri)) {
+		if !h.u.allows(ctx, mcp.KindResource, t.parsed.Respell(uri)) {
 			return c, false
 		}
-		if compareTemplates(t, c.template) > 0 && s.allows(ctx, h.u, mcp.KindResource, t.URITemplate) {
+		if compareTemplates(t, c.template) > 0 && h.u.allows(ctx, mcp.KindResource, t.URITemplate) {
 			c.template = t
 		}
 	}

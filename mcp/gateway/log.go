@@ -13,15 +13,16 @@ import (
 // maxWarnings bounds the different warnings about the entries of one upstream.
 const maxWarnings = 256
 
-// warnings is the set of those that were logged.
+// warnings logs the faults in the entries of a list, which each list would show again.
 type warnings struct {
+	log *slog.Logger
+
 	mu   sync.Mutex
 	seen map[[2]string]bool
 }
 
-// warnOnce logs a fault in an entry of a list, which each list would show again.
-func (u *upstream) warnOnce(message, name string, args ...any) {
-	w, key := &u.warned, [2]string{message, fmt.Sprintf("%.256s", name)}
+func (w *warnings) once(message, name string, args ...any) {
+	key := [2]string{message, fmt.Sprintf("%.256s", name)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.seen[key] || len(w.seen) == maxWarnings {
@@ -31,7 +32,7 @@ func (u *upstream) warnOnce(message, name string, args ...any) {
 		w.seen = map[[2]string]bool{}
 	}
 	w.seen[key] = true
-	u.log.With("name", key[1]).Warn(message, args...)
+	w.log.With("name", key[1]).Warn(message, args...)
 }
 
 // loggingStderr gives a command that has no Stderr one that writes to log.

@@ -3,12 +3,10 @@ package gateway
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 	"time"
-
-	"github.com/tenon/tenon/mcp"
-	"github.com/tenon/tenon/mcp/client"
-	"github.com/tenon/tenon/protocol"
 )
 
 // errStarting is pick's answer until the upstream has shown whether it keeps state.
@@ -27,15 +25,62 @@ const (
 	needLentList             // A list through nobody's connection.
 )
 
+// A pool holds the connections to one upstream, and decides which one serves a caller.
+type pool struct {
+	*remote
+	audience    *audience
+	health      *health
+	presence    *presence
+	predecessor <-chan struct{} // If set, no connection is made before it closes.
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	stopped chan struct{} // Closed once its connections are.
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	leases map[owner]*lease
+	common *conn // The shared connection, or a spare, or nil.
+	// inherited holds the URIs that closed connections followed. A shared one's are nobody's.
+	inherited  map[owner][]string
+	exiting    []<-chan struct{} // The stopped channels of closed connections whose place nobody has taken.
+	warnedFull time.Time
+}
+
+// newPool returns a pool to start. It stops when ctx ends, if not before.
+func newPool(ctx context.Context, r *remote, a *audience, h *health, callers *presence) *pool {
+	p := &pool{
+		remote: r, audience: a, health: h, presence: callers,
+		stopped: make(chan struct{}), leases: map[owner]*lease{}, inherited: map[owner][]string{},
+	}
+	p.ctx, p.stop = context.WithCancel(ctx)
+	return p
+}
+
+// start opens the first connection. running counts the pool until all of its connections have closed.
+func (p *pool) start(running *sync.WaitGroup) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dialCommon(nil)
+	running.Go(func() {
+		defer close(p.stopped)
+		<-p.ctx.Done()
+		p.mu.Lock() // No connection is added after this.
+		clear(p.leases)
+		p.mu.Unlock()
+		p.running.Wait()
+	})
+}
+
 // conn returns the connection for the caller of ctx, and keeps it open until ctx ends.
-func (u *upstream) conn(ctx context.Context) (*conn, error) {
+func (p *pool) conn(ctx context.Context) (*conn, error) {
 	for {
-		c, err := u.pick(ctx, needUse)
+		c, err := p.pick(ctx, needUse)
 		if !errors.Is(err, errStarting) {
 			return c, err
 		}
 		select {
-		case <-c.tried:
+		case <-c.first.ended:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -44,40 +89,29 @@ func (u *upstream) conn(ctx context.Context) (*conn, error) {
 
 // listConn is conn for reading a list, and waits only StartTimeout. With lend, a caller that
 // is refused a connection gets nobody's, so that a list of several upstreams is whole.
-func (u *upstream) listConn(ctx context.Context, lend bool) (*conn, error) {
+func (p *pool) listConn(ctx context.Context, lend bool) (*conn, error) {
 	for why := needList; ; {
-		switch c, err := u.pick(ctx, why); {
+		switch c, err := p.pick(ctx, why); {
 		case errors.Is(err, errCostsState), lend && (errors.Is(err, errProxied) || errors.Is(err, errFull)):
 			why = needLentList
 		case !errors.Is(err, errStarting):
 			return c, err
 		default:
-			if err := u.g.awaitFirst(ctx, c.tried, c.began); err != nil && (ctx.Err() != nil || u.giveUpOn(c)) {
+			if err := c.first.await(ctx); err != nil && (ctx.Err() != nil || p.health.giveUpOn(c.line)) {
 				return nil, err
 			}
 		}
 	}
 }
 
-// giveUpOn notes that a caller does without an upstream, unless it has just connected.
-func (u *upstream) giveUpOn(spare *conn) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if spare.up.Load() != nil {
-		return false
-	}
-	u.missed = true
-	return true
-}
-
 // pick finds or opens a connection for the caller of ctx. With errStarting, it returns the
 // connection to wait for.
-func (u *upstream) pick(ctx context.Context, why need) (*conn, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	common := u.common
+func (p *pool) pick(ctx context.Context, why need) (*conn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	common := p.common
 	shares := common != nil && common.is(roleShared)
-	if shares && len(u.conns) == 0 {
+	if shares && len(p.leases) == 0 {
 		return common, nil
 	}
 	o := nobody
@@ -85,169 +119,126 @@ func (u *upstream) pick(ctx context.Context, why need) (*conn, error) {
 		o = ownerOf(ctx)
 	}
 	refused := o == nobody && why != needLentList
-	switch c := u.conns[o]; {
+	switch l := p.leases[o]; {
 	case ctx.Err() != nil: // Its session may have ended, and then nothing would close the connection.
 		return nil, ctx.Err()
-	case u.ctx.Err() != nil:
+	case p.ctx.Err() != nil:
 		return nil, errDown
-	case c != nil && !refused:
-		c.holdLocked(ctx)
-		return c, nil
+	case l != nil && !refused:
+		p.holdLocked(ctx, l)
+		return l.conn, nil
 	case shares:
 		return common, nil
-	case common != nil && !isClosed(common.tried):
+	case common != nil && !isClosed(common.first.ended):
 		return common, errStarting
-	case common != nil && common.up.Load() == nil:
-		u.missed = true
+	case common != nil && p.health.giveUpOn(common.line):
 		return nil, errDown
 	case refused:
-		u.reconsider()
+		p.reconsider()
 		return nil, errProxied
 	}
-	return u.open(ctx, o, why)
+	return p.open(ctx, o, why)
 }
 
 // open gives an owner a connection. The caller holds the lock.
-func (u *upstream) open(ctx context.Context, o owner, why need) (*conn, error) {
-	if o != nobody && u.callers() >= u.MaxConnections {
-		victim := u.leastNeeded(o.identity)
+func (p *pool) open(ctx context.Context, o owner, why need) (*conn, error) {
+	if o != nobody && p.callers() >= p.MaxConnections {
+		victim := leastNeeded(p.leases, o.identity, &p.presence.streams)
 		if victim == nil {
-			if time.Since(u.warnedFull) > time.Minute { // A subscription that waits for room asks every few seconds.
-				u.warnedFull = time.Now()
-				u.log.WarnContext(ctx, "gateway: a caller was refused, as all connections are taken", "max", u.MaxConnections)
+			if time.Since(p.warnedFull) > time.Minute { // A subscription that waits for room asks every few seconds.
+				p.warnedFull = time.Now()
+				p.log.WarnContext(ctx, "gateway: a caller was refused, as all connections are taken", "max", p.MaxConnections)
 			}
-			u.reconsider()
+			p.reconsider()
 			return nil, errFull
 		}
-		if why == needList && victim.lease.calls > 0 {
+		if why == needList && victim.calls() > 0 {
 			return nil, errCostsState
 		}
-		victim.evictLocked()
+		p.evictLocked(victim)
 	}
-	leaving := u.takePlace(o)
-	c, req := u.common, requestOf(ctx)
-	if u.common = nil; c != nil && !c.suits(req) {
+	leaving := p.takePlace(o)
+	c, req := p.common, requestOf(ctx)
+	if p.common = nil; c != nil && !c.suits(req) {
 		c.stop()
 		c, leaving = nil, c.stopped
 	}
 	if c == nil {
-		c = u.newConn(roleOwn, req)
-		defer c.dial(leaving)
+		c = newConn(p.ctx, p.remote, p.audience, req)
+		defer p.dial(c, leaving)
 	}
-	c.lease = newLease(o, req, u.IdleTimeout)
-	if uris := u.inherited[o]; uris != nil && o != nobody {
-		delete(u.inherited, o)
+	c.owner = o
+	if uris := p.inherited[o]; uris != nil && o != nobody {
+		delete(p.inherited, o)
 		c.following.resume(uris)
 		go c.catchUp() // A spare has subscribed already.
 	}
-	c.role.Store(int32(roleOwn))
-	u.conns[o] = c
-	c.holdLocked(ctx)
+	c.become(roleOwn)
+	p.leases[o] = newLease(c, req, p.IdleTimeout)
+	p.holdLocked(ctx, p.leases[o])
 	return c, nil
 }
 
 // takePlace returns what a new connection waits for, or nil. A process counts toward
 // MaxConnections until it has exited. The caller holds the lock.
-func (u *upstream) takePlace(o owner) (leaving <-chan struct{}) {
-	u.exiting = slices.DeleteFunc(u.exiting, isClosed)
-	if o != nobody && len(u.exiting) > 0 && u.callers()+len(u.exiting) >= u.MaxConnections {
-		leaving, u.exiting = u.exiting[0], u.exiting[1:]
+func (p *pool) takePlace(o owner) (leaving <-chan struct{}) {
+	p.exiting = slices.DeleteFunc(p.exiting, isClosed)
+	if o != nobody && len(p.exiting) > 0 && p.callers()+len(p.exiting) >= p.MaxConnections {
+		leaving, p.exiting = p.exiting[0], p.exiting[1:]
 	}
 	return leaving
 }
 
 // callers counts the connections that MaxConnections bounds. The caller holds the lock.
-func (u *upstream) callers() int {
-	if u.conns[nobody] != nil {
-		return len(u.conns) - 1
+func (p *pool) callers() int {
+	if p.leases[nobody] != nil {
+		return len(p.leases) - 1
 	}
-	return len(u.conns)
+	return len(p.leases)
 }
 
-// suits reports whether a spare can become a caller's. A legacy upstream learns only in
-// the handshake which questions it may ask.
-func (c *conn) suits(req *mcp.Request) bool {
-	cl := c.up.Load()
-	return !c.u.takesQuestions(req) || cl != nil && cl.Server().Version.Has(protocol.Stateless)
-}
-
-// dialCommon opens the connection that has no owner. The caller holds the lock.
-func (u *upstream) dialCommon(after <-chan struct{}) {
-	if u.Shared {
-		u.common = u.newConn(roleShared, nil)
-		u.common.following.resume(u.inherited[nobody])
-	} else {
-		u.common = u.newConn(roleSpare, nil)
+// existingConn returns the connection that serves the caller, or nil if it has none.
+func (p *pool) existingConn(ctx context.Context) *conn {
+	o := ownerOf(ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l := p.leases[o]; l != nil {
+		return l.conn
 	}
-	u.common.dial(after)
-}
-
-// spareLife is the least time between the new sessions that refusals cause.
-const spareLife = 3 * time.Second
-
-// reconsider finds out whether an upstream over HTTP still keeps state, since a caller
-// that is refused opens no connection which would show it. The caller holds the lock.
-func (u *upstream) reconsider() {
-	switch {
-	case u.isLocal():
-	case u.common == nil:
-		u.dialCommon(nil)
-	case time.Since(u.common.began) > spareLife: // Its old session may outlive a restart.
-		u.common.stop()
-		u.dialCommon(u.common.stopped)
+	if p.common != nil && p.common.is(roleShared) {
+		return p.common
 	}
-}
-
-// check decides, for each new session of a connection, whether callers may share it. It
-// runs before any request is sent, since a restart can turn a server into one that keeps state.
-func (c *conn) check(server client.Server) error {
-	u := c.u
-	if u.Shared {
-		return nil
-	}
-	// A legacy upstream's question does not say whom it is for.
-	canShare := !server.Stateful && (!u.Relay || server.Version.Has(protocol.Stateless))
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	switch {
-	case c.ctx.Err() != nil && !c.is(roleOwn):
-		return errOutgrown
-	case c.is(roleSpare) && canShare:
-		c.following.resume(u.inherited[nobody])
-		delete(u.inherited, nobody)
-		c.role.Store(int32(roleShared))
-	case c.is(roleOwn) && canShare && u.common == nil && u.ctx.Err() == nil:
-		u.dialCommon(nil)
-	case c.is(roleShared) && !canShare:
-		c.outgrown.Store(true)
-		c.stop()
-		u.missed = true
-		u.dialCommon(nil)
-		u.remind(c.following.all()...)
-		return errOutgrown
+	if l := p.leases[nobody]; l != nil {
+		return l.conn
 	}
 	return nil
 }
 
-// existingConn returns the connection that serves the caller, or nil if it has none.
-func (u *upstream) existingConn(ctx context.Context) *conn {
-	o := ownerOf(ctx)
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if c := u.conns[o]; c != nil {
-		return c
+// size counts the connections that are open or being opened.
+func (p *pool) size() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.common != nil {
+		return len(p.leases) + 1
 	}
-	if u.common != nil && u.common.is(roleShared) {
-		return u.common
-	}
-	return u.conns[nobody]
+	return len(p.leases)
 }
 
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
+// followed returns the URIs that are followed at the upstream, as inherited holds them.
+func (p *pool) followed() map[owner][]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := maps.Clone(p.inherited)
+	add := func(o owner, c *conn) {
+		if uris := c.following.all(); len(uris) > 0 {
+			all[o] = uris
+		}
 	}
+	for o, l := range p.leases {
+		add(o, l.conn)
+	}
+	if p.common != nil {
+		add(nobody, p.common)
+	}
+	return all
 }

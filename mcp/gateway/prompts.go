@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"github.com/tenon/tenon/jsonrpc"
@@ -13,20 +12,12 @@ import (
 
 type prompts struct{ *view }
 
-func promptList() list[protocol.Prompt] {
-	return list[protocol.Prompt]{
-		kind: mcp.KindPrompt, method: protocol.MethodListPrompts, member: "prompts", maxEntries: maxListEntries,
-		offered: func(c protocol.ServerCapabilities) bool { return c.Prompts != nil },
-		key:     func(p *protocol.Prompt) string { return p.Name },
-	}
-}
-
-func promptsOf(c *conn) *directory[protocol.Prompt] { return &c.prompts }
-
 func (s prompts) List(ctx context.Context) iter.Seq2[mcp.Prompt, error] { return fromTop(ctx, s) }
 
 func (s prompts) ListAfter(ctx context.Context, cursor string, yield func(mcp.Prompt, string) bool) error {
-	return listAfter(ctx, s.view, promptsOf, cursor, func(c *conn, p *protocol.Prompt, cursor string) bool { return yield(s.wrap(c.u, p), cursor) })
+	return listAfter(ctx, s.view, promptsOf, cursor, func(u *upstream, _ *conn, p *protocol.Prompt, cursor string) bool {
+		return yield(s.wrap(u, p), cursor)
+	})
 }
 
 func (s prompts) Find(ctx context.Context, name string) (mcp.Prompt, error) {
@@ -42,7 +33,7 @@ func (s prompts) Find(ctx context.Context, name string) (mcp.Prompt, error) {
 }
 
 func (s prompts) wrap(u *upstream, p *protocol.Prompt) mcp.Prompt {
-	return &prompt{completer{u, protocol.Reference{Type: protocol.RefPrompt, Name: p.Name}}, mcp.PromptInfo{
+	return &prompt{completer{u, protocol.Reference{Type: protocol.RefPrompt, Name: p.Name}}, s.forwarder, mcp.PromptInfo{
 		Name: s.prefix(u) + p.Name, Title: p.Title, Description: p.Description, Arguments: p.Arguments,
 		Icons: p.Icons, Meta: p.Meta, Extra: p.Extra,
 	}}
@@ -50,13 +41,14 @@ func (s prompts) wrap(u *upstream, p *protocol.Prompt) mcp.Prompt {
 
 type prompt struct {
 	completer
-	info mcp.PromptInfo
+	forwarder *forwarder
+	info      mcp.PromptInfo
 }
 
 func (p *prompt) Info() mcp.PromptInfo { return p.info }
 
 func (p *prompt) Get(ctx context.Context, args map[string]string) (*protocol.GetPromptResult, error) {
-	result, err := forward[*protocol.GetPromptResult](ctx, p.upstream, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
+	result, err := forward[*protocol.GetPromptResult](ctx, p.forwarder, p.upstream, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
 		return c.GetPrompt(ctx, p.ref.Name, args, opts)
 	})
 	if refusedWith(err, jsonrpc.CodeInvalidParams) { // The arguments are the caller's.
@@ -66,7 +58,7 @@ func (p *prompt) Get(ctx context.Context, args map[string]string) (*protocol.Get
 	}
 	strip(&result.ResultBase)
 	for _, m := range result.Messages {
-		p.upstream.noteLinks(ctx, m.Content)
+		p.upstream.links.addContent(ctx, m.Content)
 	}
 	return result, nil
 }
@@ -91,9 +83,4 @@ func (c completer) Complete(ctx context.Context, arg protocol.CompleteArgument, 
 		return protocol.Completion{}, c.upstream.explain(ctx, err)
 	}
 	return *found, nil
-}
-
-func refusedWith(err error, code int) bool {
-	e, ok := errors.AsType[*client.Error](err)
-	return ok && e.Code == code
 }

@@ -2,65 +2,25 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
-
-// A hop is a call in flight, during which a legacy upstream may ask a question.
-type hop struct {
-	ctx      context.Context // The call's.
-	began    time.Time
-	ended    chan struct{}
-	exchange *exchange // Nil unless its questions are relayed.
-
-	asked      atomic.Bool // The user or the model was wanted for this very call, in vain.
-	maybeAsked atomic.Bool // A question was refused, which counts only if the call fails.
-}
-
-type hopKey struct{}
-
-func (c *conn) enter(ctx context.Context, x *exchange) (context.Context, *hop) {
-	h := &hop{ctx: ctx, began: time.Now(), ended: make(chan struct{}), exchange: x}
-	c.hops.Store(h, nil)
-	c.withLease(func(l *lease) { l.calls++ })
-	return context.WithValue(ctx, hopKey{}, h), h
-}
-
-func (c *conn) leave(h *hop) {
-	c.hops.Delete(h)
-	close(h.ended)
-}
-
-// inFlight returns the hops, oldest first.
-func (c *conn) inFlight() (hops []*hop) {
-	for h := range c.hops.Range {
-		hops = append(hops, h.(*hop))
-	}
-	slices.SortFunc(hops, func(a, b *hop) int { return a.began.Compare(b.began) })
-	return hops
-}
-
-// bridges reports whether the upstream asks in the legacy way, and its questions are
-// relayed. On a shared connection, one could reach the wrong caller.
-func (c *conn) bridges(cl *client.Client) bool {
-	return c.is(roleOwn) && c.u.Relay && cl.Server().Version.Has(protocol.Handshake)
-}
 
 // answer takes a legacy upstream's question. ctx tells which call it belongs to only if
 // it came on that call's own HTTP stream.
 func (c *conn) answer(ctx context.Context, q protocol.InputRequest) (any, error) {
 	own, exact := ctx.Value(hopKey{}).(*hop)
-	suspects := c.inFlight()
+	suspects := c.hops.inFlight()
 	if exact {
 		suspects = []*hop{own}
 	}
-	if !c.is(roleOwn) || !c.u.Relay {
+	if !c.is(roleOwn) || !c.Relay {
 		return nil, refuse(suspects, q, "the gateway does not relay "+q.Method)
 	}
 	looseRoots := q.Method == protocol.MethodListRoots && !exact && c.declared.Roots != nil
@@ -69,7 +29,7 @@ func (c *conn) answer(ctx context.Context, q protocol.InputRequest) (any, error)
 		if h == nil || !exact && c.mayBeAnothers(suspects) {
 			break
 		}
-		if answer, taken, err := h.exchange.ask(ctx, h, q); taken {
+		if answer, taken, err := h.ask(ctx, q); taken {
 			return answer, err
 		}
 		suspects = slices.DeleteFunc(suspects, func(other *hop) bool { return other == h })
@@ -86,15 +46,15 @@ const lingerTime = time.Minute
 
 // mayBeAnothers reports whether a question that names no call could reach the wrong person.
 func (c *conn) mayBeAnothers(hops []*hop) bool {
-	abandoned := c.abandoned.Load()
-	return c.lease.owner.isVague() && (len(hops) > 1 || abandoned != nil && time.Since(*abandoned) < lingerTime)
+	abandoned := c.hops.abandoned.Load()
+	return c.owner.isVague() && (len(hops) > 1 || abandoned != nil && time.Since(*abandoned) < lingerTime)
 }
 
 // carrier picks the call to put a question in, or nil. All calls are one caller's, so
 // any will do. Best is the newest that the caller is waiting for.
 func carrier(hops []*hop) (best *hop) {
 	for _, h := range hops {
-		if h.exchange != nil && (best == nil || !h.exchange.isParked() || best.exchange.isParked()) {
+		if h.inbox != nil && (best == nil || !h.inbox.parked.Load() || best.inbox.parked.Load()) {
 			best = h
 		}
 	}
@@ -112,17 +72,52 @@ func refuse(suspects []*hop, q protocol.InputRequest, why string) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: why}
 }
 
-// account makes a refused question show in a tool call's outcome, before whatever
-// the upstream made of the refusal.
-func (h *hop) account(upstream string, result protocol.Result, err error) (protocol.Result, error) {
-	called, isCall := result.(*protocol.CallToolResult)
-	if !isCall || !h.maybeAsked.Load() || err == nil && !called.IsError && !h.asked.Load() {
-		return result, err
+// shareRoots asks the caller for the roots that the upstream wants, and on the handler's
+// next run passes them on.
+func (c *conn) shareRoots(ctx context.Context, req *mcp.Request, cl *client.Client) error {
+	input := req.Input()
+	if input.RequestState == "" && c.roots.areWanted() && req.Capabilities().Roots != nil {
+		question := protocol.InputRequest{Method: protocol.MethodListRoots, Params: []byte("{}")}
+		return &mcp.InputRequired{Requests: map[string]protocol.InputRequest{rootsKey: question}, State: rootsState}
 	}
-	note := fmt.Sprintf("server %q asked for input from the user, which the gateway does not relay", upstream)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", note, err)
+	answer := input.InputResponses[rootsKey]
+	if input.RequestState != rootsState || answer == nil || !c.roots.areWanted() {
+		return nil
 	}
-	called.IsError, called.Content = true, append([]protocol.Content{protocol.Text(note + "; its reply without that follows")}, called.Content...)
-	return called, nil
+	c.roots.sharing.Add(1)
+	defer c.roots.sharing.Add(-1)
+	waiting, cancel := context.WithTimeout(ctx, rootsWait)
+	defer cancel()
+	if !c.roots.set(answer) && cl.Notify(waiting, protocol.NotifyRootsChanged, nil) != nil {
+		return nil // The call meets the same failure.
+	}
+	select {
+	case <-c.roots.fetched:
+		sleep(ctx, rootsGrace)
+		c.settle(ctx, cl)
+	case <-waiting.Done():
+	}
+	return nil
+}
+
+// relayLog passes on a log message that came on a call's own stream, or during a call on one
+// person's connection. Any other has no request in its context, and is dropped: it could be
+// about another caller.
+func (c *conn) relayLog(ctx context.Context, m *protocol.LogParams) {
+	h, _ := ctx.Value(hopKey{}).(*hop)
+	if h == nil && c.is(roleOwn) && !c.owner.isVague() {
+		if hops := c.hops.inFlight(); len(hops) > 0 {
+			h = hops[len(hops)-1]
+			ctx = h.ctx
+		}
+	}
+	if h != nil && h.inbox != nil {
+		ctx = *h.inbox.waiter.Load()
+	}
+	level, _ := m.Level.Slog()
+	if text, ok := jsonx.String(m.Data); ok {
+		mcp.ClientLogger(ctx).Log(ctx, level, text)
+	} else {
+		mcp.ClientLogger(ctx).Log(ctx, level, m.Logger, "data", m.Data)
+	}
 }

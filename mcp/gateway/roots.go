@@ -7,10 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/tenon/tenon/mcp"
-	"github.com/tenon/tenon/mcp/client"
-	"github.com/tenon/tenon/protocol"
 )
 
 const (
@@ -83,41 +79,4 @@ func (r *roots) set(value json.RawMessage) (awaited bool) {
 		r.given = make(chan struct{})
 	}
 	return r.waiting > 0
-}
-
-// shareRoots asks the caller for the roots that the upstream wants, and on the handler's
-// next run passes them on.
-func (c *conn) shareRoots(ctx context.Context, req *mcp.Request, cl *client.Client) error {
-	input := req.Input()
-	if input.RequestState == "" && c.roots.areWanted() && req.Capabilities().Roots != nil {
-		question := protocol.InputRequest{Method: protocol.MethodListRoots, Params: []byte("{}")}
-		return &mcp.InputRequired{Requests: map[string]protocol.InputRequest{rootsKey: question}, State: rootsState}
-	}
-	answer := input.InputResponses[rootsKey]
-	if input.RequestState != rootsState || answer == nil || !c.roots.areWanted() {
-		return nil
-	}
-	c.roots.sharing.Add(1)
-	defer c.roots.sharing.Add(-1)
-	waiting, cancel := context.WithTimeout(ctx, rootsWait)
-	defer cancel()
-	if !c.roots.set(answer) && cl.Notify(waiting, protocol.NotifyRootsChanged, nil) != nil {
-		return nil // The call meets the same failure.
-	}
-	select {
-	case <-c.roots.fetched:
-		sleep(ctx, rootsGrace)
-		c.settle(ctx, cl)
-	case <-waiting.Done():
-	}
-	return nil
-}
-
-// rootsChanged has the caller asked again before its next call.
-func (v *view) rootsChanged(ctx context.Context) {
-	for _, u := range v.upstreams() {
-		if c := u.existingConn(ctx); c != nil && c.is(roleOwn) {
-			c.roots.set(nil)
-		}
-	}
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
@@ -17,49 +15,7 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// The names of the skills extension.
-const (
-	extensionSkills     = "io.modelcontextprotocol/skills"
-	methodListSkills    = "skills/list"
-	methodGetSkill      = "skills/get"
-	methodReadDirectory = "resources/directory/read"
-)
-
 const skillPageSize = 100
-
-// A skill is an entry of skills/list, which is passed on as it came.
-type skill struct {
-	uri string
-	raw []byte
-}
-
-func (s *skill) UnmarshalJSON(data []byte) error {
-	s.uri, _ = jsonx.String(jsonx.Member(data, "uri"))
-	s.raw = slices.Clone(data)
-	return nil
-}
-
-func skillList() list[skill] {
-	return list[skill]{
-		kind: mcp.KindResource, method: methodListSkills, member: "skills", maxEntries: maxListEntries,
-		offered: func(c protocol.ServerCapabilities) bool { return c.Extensions[extensionSkills] != nil },
-		key:     func(s *skill) string { return s.uri },
-		prepare: func(c *conn, _ *client.Client, s *skill) bool {
-			c.u.noteSkill(s.uri)
-			return true
-		},
-	}
-}
-
-func skillsOf(c *conn) *directory[skill] { return &c.skills }
-
-// noteSkill routes a skill's folder to the upstream, which need not list its files. An
-// earlier upstream that has the same skill keeps it.
-func (u *upstream) noteSkill(uri string) {
-	if folder, file := path.Split(uri); file == "SKILL.md" && !strings.HasSuffix(folder, "//") {
-		u.links.addStanding(folder)
-	}
-}
 
 func isUnknownMethod(err error) bool {
 	e := rpcerr.Coded(err)
@@ -82,8 +38,8 @@ func (v *view) listSkills(ctx context.Context, req *mcp.Request) (protocol.Resul
 	var last string
 	result := privateResult(protocol.Fields{})
 	cursor, _ := jsonx.String(jsonx.Member(req.Params, "cursor"))
-	err := listAfter(ctx, v, skillsOf, cursor, func(c *conn, s *skill, cursor string) bool {
-		if isShadowed(ctx, v, skillsOf, c.u, s.uri) || !v.mayRead(ctx, s.uri) {
+	err := listAfter(ctx, v, skillsOf, cursor, func(u *upstream, _ *conn, s *skill, cursor string) bool {
+		if isShadowed(ctx, v, skillsOf, u, s.uri) || !v.mayRead(ctx, s.uri) {
 			return true
 		}
 		if len(entries) == skillPageSize {
@@ -116,13 +72,14 @@ func (v *view) forwardByURI(ctx context.Context, req *mcp.Request) (protocol.Res
 	uri, _ := jsonx.String(jsonx.Member(req.Params, "uri"))
 	unknown := rpcerr.InvalidParams("no skill has the URI %.200q", uri)
 	err := v.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindResource, Name: uri})
-	var c *conn
+	var u *upstream
 	if err == nil {
-		c, _, err = resources{v}.locate(ctx, uri)
+		u, _, err = resources{v}.locate(ctx, uri)
 	}
+	var c *conn
 	var cl *client.Client
 	if err == nil {
-		c, cl, err = c.u.client(ctx)
+		c, cl, err = u.client(ctx)
 	}
 	if errors.Is(err, mcp.ErrNotFound) {
 		return nil, unknown
@@ -134,15 +91,15 @@ func (v *view) forwardByURI(ctx context.Context, req *mcp.Request) (protocol.Res
 		params["cursor"] = cursor
 	}
 	var reply protocol.OpenResult
-	err = cl.Call(ctx, req.Method, params, &reply, c.u.callOptions(req))
+	err = cl.Call(ctx, req.Method, params, &reply, u.callOptions(req))
 	if c.reportLoss(err); refusedWith(err, jsonrpc.CodeInvalidParams) || refusedWith(err, jsonrpc.CodeMethodNotFound) {
 		return nil, unknown
 	} else if err != nil {
-		return nil, c.u.explain(ctx, err)
+		return nil, u.explain(ctx, err)
 	}
 	result := privateResult(reply.Extra)
 	if req.Method == methodGetSkill {
-		c.u.noteSkill(uri)
+		u.links.addSkill(uri)
 	} else {
 		result.Extra["resources"] = v.readable(ctx, reply.Extra["resources"])
 	}

@@ -1,9 +1,7 @@
 package gateway
 
 import (
-	"context"
-	"maps"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenon/tenon/mcp/client"
@@ -34,81 +32,87 @@ type Status struct {
 	Connections, Calls int
 }
 
-// Status returns the state of each upstream, in their order. It sends no request.
-func (g *Gateway) Status() []Status {
-	var all []Status
-	for _, u := range g.all.upstreams() {
-		all = append(all, u.snapshot())
-	}
-	return all
+// health keeps an upstream's Status, from what the supervisors of its connections find.
+type health struct {
+	first firstTry // It ends with that of any connection.
+
+	mu     sync.Mutex
+	status Status
+	lines  map[*line]bool // Those that are supervised.
+	missed bool           // A caller did without the upstream, for want of any connection.
 }
 
-func (u *upstream) snapshot() Status {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	s := u.status
-	s.Connections, s.Calls = len(u.conns), int(u.calls.Load())
-	if u.common != nil {
-		s.Connections++
+func newHealth(name string, startTimeout time.Duration) *health {
+	first := newFirstTry(startTimeout)
+	return &health{first: first, status: Status{Name: name, State: StateStarting, Since: first.began}, lines: map[*line]bool{}}
+}
+
+// current returns the Status without its counts.
+func (h *health) current() Status {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.status
+}
+
+// track counts a line among the upstream's, until untrack.
+func (h *health) track(l *line) (untrack func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lines[l] = true
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.lines, l)
 	}
-	return s
+}
+
+// giveUpOn notes that a caller does without the upstream, unless a line has just connected.
+func (h *health) giveUpOn(l *line) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if l.up.Load() != nil {
+		return false
+	}
+	h.missed = true
+	return true
+}
+
+// noteMissed has the next connection that is up announce all lists.
+func (h *health) noteMissed() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.missed = true
 }
 
 // noteUp records that a connection is up. It reports whether that is news, and whether a
 // caller has had to do without the upstream.
-func (u *upstream) noteUp(server client.Server) (news, missed bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.status.Server, u.status.Err = server, nil
-	missed, u.missed = u.missed, false
-	return u.setState(StateUp), missed
+func (h *health) noteUp(server client.Server) (news, missed bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.status.Server, h.status.Err = server, nil
+	missed, h.missed = h.missed, false
+	return h.setState(StateUp), missed
 }
 
 // noteDown records why a connection is down.
-func (u *upstream) noteDown(cause error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for _, c := range u.allConns() {
-		if c.up.Load() != nil {
+func (h *health) noteDown(cause error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for l := range h.lines {
+		if l.ctx.Err() == nil && l.up.Load() != nil {
 			return
 		}
 	}
-	u.status.Err = cause
-	u.setState(StateDown)
+	h.status.Err = cause
+	h.setState(StateDown)
 }
 
-// allConns returns the connections, in no order. The caller holds the lock.
-func (u *upstream) allConns() []*conn {
-	all := slices.Collect(maps.Values(u.conns))
-	if u.common != nil {
-		all = append(all, u.common)
+func (h *health) setState(state State) (changed bool) {
+	if h.status.State == StateStarting {
+		close(h.first.ended)
 	}
-	return all
-}
-
-func (u *upstream) setState(state State) (changed bool) {
-	if u.status.State == StateStarting {
-		close(u.tried)
-	}
-	if changed = u.status.State != state; changed {
-		u.status.State, u.status.Since = state, time.Now()
+	if changed = h.status.State != state; changed {
+		h.status.State, h.status.Since = state, time.Now()
 	}
 	return changed
-}
-
-// awaitFirst waits for tried to close, until StartTimeout after began.
-func (g *Gateway) awaitFirst(ctx context.Context, tried <-chan struct{}, began time.Time) error {
-	select {
-	case <-tried:
-		return nil
-	default:
-	}
-	select {
-	case <-tried:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(g.opts.StartTimeout - time.Since(began)):
-		return errSlow
-	}
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
@@ -27,7 +26,7 @@ type listen struct {
 type listenKey struct{}
 
 // trackListens is middleware that notes each listen while it lasts.
-func (v *view) trackListens(next mcp.Handler) mcp.Handler {
+func (callers *presence) trackListens(next mcp.Handler) mcp.Handler {
 	return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 		if req.Method != protocol.MethodListen {
 			return next(ctx, req)
@@ -37,34 +36,11 @@ func (v *view) trackListens(next mcp.Handler) mcp.Handler {
 		f := p.Notifications
 		if f.ToolsListChanged || f.PromptsListChanged || f.ResourcesListChanged {
 			o := ownerOf(ctx)
-			v.g.listeners.add(o, +1)
-			defer v.g.listeners.add(o, -1)
+			callers.listens.add(o, +1)
+			defer callers.listens.add(o, -1)
 		}
 		return next(context.WithValue(ctx, listenKey{}, &listen{f.ResourceSubscriptions, map[string]bool{}}), req)
 	}
-}
-
-// listeners counts each owner's open streams of one kind.
-type listeners struct {
-	mu    sync.Mutex
-	count map[owner]int
-}
-
-func (l *listeners) add(o owner, delta int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.count == nil {
-		l.count = map[owner]int{}
-	}
-	if l.count[o] += delta; l.count[o] == 0 {
-		delete(l.count, o)
-	}
-}
-
-func (l *listeners) has(o owner) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.count[o] > 0
 }
 
 func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
@@ -99,20 +75,20 @@ func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
 func (s resources) follow(ctx context.Context, uri string, resumed bool) (*conn, mcp.Resource, error) {
 	locating, stop := context.WithCancel(ctx)
 	defer stop()
-	c, found, err := s.locate(locating, uri)
+	u, found, err := s.locate(locating, uri)
 	if err != nil {
 		return nil, nil, err
 	}
-	u := c.u
 	_, uri = s.unaliasView(uri)
 	var dropped []string
-	if c, err = u.conn(ctx); err == nil { // It may have been located through nobody's.
+	c, err := u.pool.conn(ctx) // It may have been located through nobody's.
+	if err == nil {
 		dropped, err = c.following.add(uri, resumed)
 	}
 	if err != nil {
 		return nil, nil, u.explain(ctx, err)
 	}
-	u.remind(dropped...)
+	u.audience.remind(dropped...)
 	return c, found, nil
 }
 
@@ -142,12 +118,12 @@ func (s resources) screen(ctx context.Context, uri string) (mcp.Resource, error)
 		return found, nil
 	}
 	for _, u := range s.upstreams() {
-		if c = u.existingConn(ctx); c == nil {
+		if c = u.pool.existingConn(ctx); c == nil {
 			continue
 		}
 		switch news, followed := c.following.tell(ctx.Done(), uri); {
 		case !followed:
-		case !news && c.is(roleOwn), !s.allows(ctx, u, mcp.KindResource, uri):
+		case !news && c.is(roleOwn), !u.allows(ctx, mcp.KindResource, uri):
 			return nil, errWithheld
 		default:
 			return nil, mcp.ErrNotFound

@@ -8,53 +8,19 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/names/callertag"
+	"github.com/tenon/tenon/internal/state/seal"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
 
-// separator joins an upstream's name and the name of its tool or prompt.
-const separator = "__"
-
-// A view is one of the gateway's servers, and the upstreams that it serves.
+// A view is the upstreams that one of the gateway's servers has, and the names that they have there.
 type view struct {
-	g        *Gateway
-	srv      *mcp.Server
-	members  atomic.Pointer[[]*upstream]
-	prefixed bool
-}
-
-// newView returns the view of one upstream, or of all for the empty name.
-func newView(g *Gateway, upstreamName string) *view {
-	v := &view{g: g, prefixed: upstreamName == ""}
-	v.members.Store(new([]*upstream))
-	name, opts := g.self.Name, g.opts.Server
-	if !v.prefixed {
-		name += "/" + upstreamName // A name of its own keeps its sessions, sealed state and tasks apart.
-	}
-	if opts.Visible != nil {
-		opts.Visible = v.visible
-	}
-	opts.OnSessionEnd, opts.OnSessionStream = v.sessionEnded, v.streamOpened
-	if opts.Store != nil {
-		opts.Store = &impatientStore{Store: opts.Store}
-	}
-	v.srv = mcp.NewServer(name, g.self.Version, &opts)
-	return v
-}
-
-// setUp gives the server its sources and middleware.
-func (v *view) setUp() {
-	v.srv.AddToolSource(tools{v})
-	v.srv.AddPromptSource(prompts{v})
-	v.srv.AddResourceSource(resources{v})
-	if v.prefixed {
-		v.srv.Use(v.nameAppTools)
-	}
-	v.srv.Use(v.observe)
-	if v.g.opts.Setup != nil {
-		v.g.opts.Setup(v.srv)
-	}
-	v.srv.Use(v.extend, v.relayCancellation, v.trackListens)
+	srv       *mcp.Server
+	members   atomic.Pointer[[]*upstream]
+	prefixed  bool
+	opts      *Options
+	sealer    *seal.Sealer
+	forwarder *forwarder
 }
 
 func (v *view) upstreams() []*upstream { return *v.members.Load() }
@@ -109,30 +75,22 @@ func (v *view) pin(name string) *upstream {
 // caller is not allowed.
 func (v *view) route(ctx context.Context, kind mcp.Kind, name string) (*upstream, string, error) {
 	u, own := v.split(name)
-	if pinned := traceFrom(ctx).upstream.Load(); u != nil && pinned != nil && pinned.g == v.g && pinned.Name == u.Name {
+	// The trace may be another gateway's, which has other options.
+	if pinned := traceFrom(ctx).upstream.Load(); u != nil && pinned != nil && pinned.opts == v.opts && pinned.Name == u.Name {
 		u = pinned
 	}
-	if u != nil && kind == mcp.KindTool && v.admits(ctx, u) {
+	if u != nil && kind == mcp.KindTool && u.admits(ctx) {
 		own = u.unalias(ctx, own)
 	}
-	if u == nil || !v.allows(ctx, u, kind, own) {
+	if u == nil || !u.allows(ctx, kind, own) {
 		return nil, "", mcp.ErrNotFound
 	}
 	return u, own, nil
 }
 
-func (v *view) allows(ctx context.Context, u *upstream, kind mcp.Kind, name string) bool {
-	return v.admits(ctx, u) && (v.g.opts.Allow == nil || v.g.opts.Allow(ctx, u.Name, mcp.Item{Kind: kind, Name: name}))
-}
-
-// admits reports whether the caller may use an upstream at all.
-func (v *view) admits(ctx context.Context, u *upstream) bool {
-	return v.g.opts.AllowUpstream == nil || v.g.opts.AllowUpstream(ctx, u.Name)
-}
-
 // admitted returns the upstreams that the caller may use.
 func (v *view) admitted(ctx context.Context) []*upstream {
-	return slices.DeleteFunc(slices.Clone(v.upstreams()), func(u *upstream) bool { return !v.admits(ctx, u) })
+	return slices.DeleteFunc(slices.Clone(v.upstreams()), func(u *upstream) bool { return !u.admits(ctx) })
 }
 
 // visible shows Options.Server.Visible one name for an item, whatever callers call it.
@@ -140,47 +98,43 @@ func (v *view) visible(ctx context.Context, item mcp.Item) bool {
 	if item.Kind == mcp.KindResource {
 		_, item.Name = v.unaliasView(item.Name)
 	} else if u, own := v.split(item.Name); u != nil {
-		if item.Kind == mcp.KindTool && v.admits(ctx, u) {
+		if item.Kind == mcp.KindTool && u.admits(ctx) {
 			own = u.unalias(ctx, own)
 		}
 		item.Name = u.Name + separator + own
 	}
-	return v.g.opts.Server.Visible(ctx, item)
+	return v.opts.Server.Visible(ctx, item)
 }
 
-// extend is middleware for what a Source cannot serve.
-func (v *view) extend(next mcp.Handler) mcp.Handler {
-	return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
-		if !v.g.served.Load() {
-			v.g.served.Store(true)
+// unaliasView returns the upstream that an alias points to, or nil, and the URI to use there.
+func (v *view) unaliasView(uri string) (*upstream, string) {
+	if v.prefixed && strings.HasPrefix(uri, viewPrefix) {
+		for _, u := range v.upstreams() {
+			if rest, ok := strings.CutPrefix(uri, string(u.audience.aliases)); ok {
+				return u, viewPrefix + rest
+			}
 		}
-		result, err := next(ctx, req)
-		switch r := result.(type) {
-		case *protocol.InitializeResult:
-			r = new(*r)
-			v.describe(ctx, &r.Capabilities, &r.Instructions)
-			return r, err
-		case *protocol.DiscoverResult:
-			r = new(*r)
-			v.describe(ctx, &r.Capabilities, &r.Instructions)
-			return r, err
-		}
-		if req.Method == protocol.NotifyRootsChanged {
-			v.rootsChanged(ctx)
-		}
-		if serve := v.skillMethod(req.Method); serve != nil && isUnknownMethod(err) {
-			return serve(ctx, req)
-		}
-		return result, err
 	}
+	return nil, uri
+}
+
+// viewIsTaken reports whether a URI leads the caller to the view of an upstream before u.
+func (v *view) viewIsTaken(ctx context.Context, u *upstream, uri string) bool {
+	return strings.HasPrefix(uri, viewPrefix) && slices.ContainsFunc(v.upstreams(), func(earlier *upstream) bool {
+		if earlier.rank >= u.rank || !earlier.allows(ctx, mcp.KindResource, uri) {
+			return false
+		}
+		c, err := earlier.pool.listConn(ctx, true)
+		return err == nil && (c.catalog.hasView(ctx, uri) || c.catalog.resources.known().get(uri) != nil)
+	})
 }
 
 // describe adds what the upstreams say of themselves to what the server does.
 func (v *view) describe(ctx context.Context, capabilities *protocol.ServerCapabilities, instructions *string) {
-	if !v.prefixed && v.admits(ctx, v.upstreams()[0]) {
+	if !v.prefixed && v.upstreams()[0].admits(ctx) {
 		u := v.upstreams()[0]
-		_ = v.g.awaitFirst(ctx, u.tried, u.began) // A caller can do without.
-		if theirs := u.snapshot().Server.Instructions; theirs != "" && *instructions != "" {
+		_ = u.health.first.await(ctx) // A caller can do without.
+		if theirs := u.health.current().Server.Instructions; theirs != "" && *instructions != "" {
 			*instructions += "\n\n" + theirs
 		} else if theirs != "" {
 			*instructions = theirs
@@ -203,7 +157,7 @@ func (v *view) describe(ctx context.Context, capabilities *protocol.ServerCapabi
 func (v *view) commonSettings(extension string) (common protocol.Fields) {
 	var unknown bool
 	for _, u := range v.upstreams() {
-		status := u.snapshot()
+		status := u.health.current()
 		unknown = unknown || status.State == StateStarting
 		theirs := status.Server.Capabilities.Extensions[extension]
 		if common == nil {

@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/callertag"
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+)
+
+// The state that a caller carries, sealed, starts with what it is.
+const (
+	roundState = "round:" // The upstream's own state follows, if it has one.
+	emptyState = "empty:" // The upstream's own state is the empty string.
+	taskState  = "task:"  // The id of the upstream's task follows.
+	callState  = "call:"  // The id of a parked exchange follows.
+	rootsState = "roots:" // The call waits for the caller's roots.
+)
+
+// callOptions picks what of a request crosses the hop.
+func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
+	opts := &client.CallOptions{Meta: protocol.Fields{}, Capabilities: r.capabilities(req)}
+	for key, value := range jsonx.Members(jsonx.Member(req.Params, "_meta")) {
+		if key := string(key); key != protocol.MetaProgressToken && !protocol.IsReservedMeta(key) {
+			opts.Meta[key] = value
+		}
+	}
+	if level, _ := jsonx.String(req.Meta(protocol.MetaLogLevel)); req.Version.Has(protocol.Stateless) {
+		opts.LogLevel = protocol.LogLevel(level)
+	} else {
+		opts.LogLevel = "debug" // The session's level is applied on the way back.
+	}
+	if r.relays(req) {
+		input := req.Input()
+		if len(input.InputResponses) > 0 {
+			opts.Input.InputResponses = input.InputResponses
+		}
+		if state, ok := strings.CutPrefix(input.RequestState, roundState); ok {
+			opts.Input.RequestState = state
+		}
+		opts.EmptyState = input.RequestState == emptyState
+	}
+	return opts
+}
+
+// tagCaller tells an upstream that keeps results which of the gateway's callers a request is for.
+func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields) {
+	if _, asked := cl.Server().Capabilities.Extensions[callertag.Key]; asked {
+		who := identityOf(ctx)
+		meta[callertag.Key] = callertag.New(who.issuer, who.subject, mcp.RequestFrom(ctx).Meta(callertag.Key))
+	}
+}
+
+// strip removes from a result what spoke of the upstream's side of the hop.
+func strip(r *protocol.ResultBase) {
+	r.ResultType = ""
+	maps.DeleteFunc(r.Meta, func(key string, _ json.RawMessage) bool { return protocol.IsReservedMeta(key) })
+	if len(r.Meta) == 0 {
+		r.Meta = nil
+	}
+}
+
+// maxProgress bounds the reports that wait for a slow caller; the oldest are dropped.
+const maxProgress = 256
+
+// relayProgress passes progress on from a goroutine of its own, so that a slow
+// caller does not hold up a connection that others share.
+func relayProgress(ctx context.Context) (report func(*protocol.ProgressParams), flush func()) {
+	queue, done := make(chan *protocol.ProgressParams, maxProgress), make(chan struct{})
+	go func() {
+		defer close(done)
+		for p := range queue {
+			mcp.Progress(ctx, p.Progress, p.Total, p.Message)
+		}
+	}()
+	return enqueueProgress(queue), func() {
+		close(queue)
+		<-done
+	}
+}
+
+// enqueueProgress returns a function for one goroutine at a time, which never blocks.
+func enqueueProgress(queue chan *protocol.ProgressParams) func(*protocol.ProgressParams) {
+	return func(p *protocol.ProgressParams) {
+		if len(queue) == cap(queue) {
+			select {
+			case <-queue:
+			default:
+			}
+		}
+		queue <- p
+	}
+}

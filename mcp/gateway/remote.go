@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/protocol"
+)
+
+// separator joins an upstream's name and the name of its tool or prompt.
+const separator = "__"
+
+// A remote is an upstream apart from its connections: how it is configured, and what all
+// of those connections have learned of it.
+type remote struct {
+	Upstream
+	opts     *Options
+	self     protocol.Implementation // How the gateway introduces itself.
+	log      *slog.Logger
+	warnings warnings
+	links    links
+}
+
+func newRemote(spec Upstream, opts *Options, self protocol.Implementation) *remote {
+	spec.MaxConnections = cmp.Or(spec.MaxConnections, 32)
+	log := opts.Server.Logger.With("upstream", spec.Name)
+	return &remote{Upstream: spec, opts: opts, self: self, log: log, warnings: warnings{log: log}}
+}
+
+// admits reports whether the caller may use the upstream at all.
+func (r *remote) admits(ctx context.Context) bool {
+	return r.opts.AllowUpstream == nil || r.opts.AllowUpstream(ctx, r.Name)
+}
+
+// allows reports whether the caller may use an item, given its name at the upstream.
+func (r *remote) allows(ctx context.Context, kind mcp.Kind, name string) bool {
+	return r.admits(ctx) && (r.opts.Allow == nil || r.opts.Allow(ctx, r.Name, mcp.Item{Kind: kind, Name: name}))
+}
+
+// web returns the upstream's endpoint if it is a URL.
+func (r *remote) web() (_ client.HTTP, ok bool) {
+	if pointer, ok := r.Endpoint.(*client.HTTP); ok {
+		return *pointer, true
+	}
+	web, ok := r.Endpoint.(client.HTTP)
+	return web, ok
+}
+
+// isLocal reports whether connecting may start a process.
+func (r *remote) isLocal() bool {
+	_, ok := r.web()
+	return !ok
+}
