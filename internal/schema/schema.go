@@ -6,6 +6,10 @@
 // collecting every fault. Keywords such as anyOf then read the mended value again.
 // [Types.Bind] says which of its objects are structs, and so get defaults.
 // Nothing is decoded, and limits.go bounds the work and the memory of a check.
+//
+// Each of these parts uses only those before it: the node; a checker's report, budget,
+// asserter, cursor and mode; the checker; the Schema and its compiler; the registry
+// of custom types, which encodes and decodes; the binder; inference; and [Types].
 package schema
 
 import (

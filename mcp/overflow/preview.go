@@ -2,12 +2,15 @@ package overflow
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -26,6 +29,33 @@ type preview struct {
 
 	uri string // Empty if the result could not be kept.
 	ttl time.Duration
+}
+
+// A contract is what a tool promises of its structured content. The zero contract
+// promises nothing.
+type contract struct {
+	declared  bool
+	validator *schema.Schema // Nil if a declared schema cannot be compiled.
+}
+
+func contractOf(tool *mcp.ToolInfo) contract {
+	source := tool.OutputSchema
+	if source == nil {
+		return contract{}
+	}
+	if tool.SkipValidation { // The server has not compiled it, but clients still check.
+		text, err := schema.Text(source)
+		if err != nil {
+			return contract{declared: true}
+		}
+		source = json.RawMessage(text)
+	}
+	validator, _ := schema.Compile(source)
+	return contract{declared: true, validator: validator}
+}
+
+func (c contract) accepts(structured []byte) bool {
+	return !c.declared || c.validator != nil && len(structured) > 0 && c.validator.Validate(structured) == nil
 }
 
 // A block is one of a result's content.
@@ -61,10 +91,10 @@ func newPreview(result *protocol.CallToolResult, c contract, m meter, budget int
 		text.WriteString(b.text)
 		at, separator = b.startChars+b.chars, "\n"
 		if compact := asJSON(b.text); compact != nil {
-			b.json = newNode(compact, rules{})
+			b.json = newNode(compact, schema.Place{})
 		}
 		if len(result.StructuredContent) > 0 && (b.text == string(result.StructuredContent) || b.json != nil && bytes.Equal(b.json.raw, result.StructuredContent)) {
-			p.mirror, b.json = b, newNode(result.StructuredContent, rules{})
+			p.mirror, b.json = b, newNode(result.StructuredContent, schema.Place{})
 		}
 		if b.json != nil && (p.largestJSON == nil || b.chars > p.largestJSON.chars) {
 			p.largestJSON = b
@@ -72,7 +102,7 @@ func newPreview(result *protocol.CallToolResult, c contract, m meter, budget int
 	}
 	p.text = text.String()
 	if len(result.StructuredContent) > 0 {
-		p.structured = newNode(result.StructuredContent, c.rules)
+		p.structured = newNode(result.StructuredContent, c.validator.Root())
 	}
 	return p
 }

@@ -106,6 +106,11 @@ func TestStructuredPreviewFitsTheOutputSchema(t *testing.T) {
 		"reference": {`{"type":"object","properties":{"a":{"$ref":"#/$defs/l"}},"$defs":{"l":{"minItems":20}}}`, `{"a":` + list + `,"b":` + list + `}`},
 		"required":  {`{"type":"object","required":["k899"]}`, "{" + strings.Join(members, ",") + "}"},
 		"tuple":     {object(`"a":{"prefixItems":[{"minLength":600},{}],"minItems":2}`), `{"a":[` + long + `,` + long + `]}`},
+		"anyOf":     {object(`"a":{"anyOf":[{"minLength":600},{"type":"null"}]},"b":{}`), `{"a":` + long + `,"b":` + long + `}`},
+		"if":        {object(`"a":{"if":{"type":"array"},"then":{"minItems":20}},"b":{}`), `{"a":` + list + `,"b":` + list + `}`},
+		"keys":      {`{"type":"object","properties":{"b":{}},"patternProperties":{"^z":{}},"additionalProperties":{"minLength":600}}`, `{"a":` + long + `,"b":` + long + `}`},
+		"the rest":  {`{"type":"object","required":["a"],"properties":{"b":{}},"unevaluatedProperties":{"minLength":600}}`, `{"a":` + long + `,"b":` + long + `}`},
+		"no length": {object(`"a":{"anyOf":[{"minLength":1e99},{}]},"b":{}`), `{"a":"` + strings.Repeat("x", 500) + `","b":` + long + `}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inRevisions(t, func(t *testing.T, v protocol.Version) {

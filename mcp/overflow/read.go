@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -133,7 +134,7 @@ func pageOfEntries(container []byte, pointer string, offset, room int) (page, er
 		}
 		if end == offset {
 			end, remark = end+1, " It is too large to show; read without a pointer for it."
-			if s, ok := newNode(value, rules{}).shorten(left); ok {
+			if s, ok := newNode(value, schema.Place{}).shorten(left); ok {
 				text = append(append(text, label...), s.json...)
 				remark = " It is shortened; for all of it, use pointer " + placeName(childPointer(pointer, key)) + " and no offset."
 			}

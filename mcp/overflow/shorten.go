@@ -6,16 +6,18 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/schema"
 )
 
 // A node is a JSON value that is parsed only as far as a preview can show.
 type node struct {
-	raw    []byte
-	key    string
-	parent *node
-	rules  rules
-	fixed  bool // It must be shown whole.
-	needed bool // Its parent must keep it.
+	raw     []byte
+	key     string
+	parent  *node
+	place   schema.Place // It only guides a preview, which is validated.
+	demands schema.Demands
+	fixed   bool // It must be shown whole.
+	needed  bool // Its parent must keep it.
 
 	parsedFor int     // The room that it was parsed for.
 	total     int     // Its entries, or the characters of a string.
@@ -23,7 +25,12 @@ type node struct {
 	text      string
 }
 
-func newNode(raw []byte, r rules) *node { return &node{raw: raw, rules: r, fixed: r.fixes(raw)} }
+func newNode(raw []byte, place schema.Place) *node {
+	d := place.Demands()
+	// Some clients enforce formats, though the server does not.
+	fixed := d.Listed || raw[0] == '"' && (d.Pattern || d.Format && !d.Base64)
+	return &node{raw: raw, place: place, demands: d, fixed: fixed}
+}
 
 // parse reads a string, or the entries that could fit in room characters.
 func (n *node) parse(room int) {
@@ -35,16 +42,22 @@ func (n *node) parse(room int) {
 		n.text, n.total = text, chars(text)
 		return
 	}
-	isObject, least, unique := n.raw[0] == '{', n.rules.least("minItems"), n.rules.has("uniqueItems")
+	isObject, least := n.raw[0] == '{', n.demands.MinItems
 	if isObject {
-		least = n.rules.least("minProperties")
+		least = n.demands.MinProperties
 	}
 	for key, value := range entries(n.raw) {
-		needed := n.total < min(least, room) || isObject && n.rules.requires(key)
+		needed := n.total < min(least, room) || isObject && n.place.Requires(key)
 		if n.total++; needed || n.total <= room/2 {
-			c := newNode(value, n.rules.ofEntry(isObject, key))
+			var place schema.Place
+			if isObject {
+				place = n.place.Member(key)
+			} else {
+				place = n.place.Item(n.total - 1)
+			}
+			c := newNode(value, place)
 			c.key, c.parent, c.needed = key, n, needed
-			c.fixed = c.fixed || unique // Shortened items could be equal.
+			c.fixed = c.fixed || n.demands.Unique // Shortened items could be equal.
 			n.children = append(n.children, c)
 		}
 	}
@@ -144,8 +157,8 @@ func (w *writer) value(n *node, depth int) {
 
 func (w *writer) string(n *node) {
 	n.parse(w.room)
-	shown, mark := max(w.chars, n.rules.least("minLength")), "…"
-	if n.rules.isBase64() { // It must still decode.
+	shown, mark := max(w.chars, min(n.demands.MinLength, n.total)), "…"
+	if n.demands.Base64 { // It must still decode.
 		shown, mark = (shown+3)/4*4, ""
 	}
 	if shown+chars(mark) >= n.total {
