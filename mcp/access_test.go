@@ -218,6 +218,7 @@ func TestCacheHints(t *testing.T) {
 			}
 		}}
 	}
+	middleware := map[string][]mcp.Middleware{"observer": looking(false), "own filter": looking(true)}
 	const shared, own, none = "60000 public", "60000 private", "0 private"
 	for name, tt := range map[string]struct {
 		opts       mcp.Options
@@ -232,11 +233,12 @@ func TestCacheHints(t *testing.T) {
 		"caller":     {mcp.Options{}, reading(func(ctx context.Context) { mcp.CallerFrom(ctx) }), false, none, own},
 		"question":   {mcp.Options{}, reading(func(ctx context.Context) { _, _ = mcp.Roots(ctx, "r") }), false, none, none},
 		"source":     {mcp.Options{ListCache: public}, open, true, none, own},
-		"observer":   {mcp.Options{ListCache: public, Middleware: looking(false)}, open, false, shared, shared},
-		"own filter": {mcp.Options{ListCache: public, Middleware: looking(true)}, open, false, own, shared},
+		"observer":   {mcp.Options{ListCache: public}, open, false, shared, shared},
+		"own filter": {mcp.Options{ListCache: public}, open, false, own, shared},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			srv := quietServer(tt.opts)
+			srv.Use(middleware[name]...)
 			if tt.sourced {
 				srv.AddResourceSource(&listSource[mcp.Resource]{items: []mcp.Resource{tt.resource}})
 			} else {

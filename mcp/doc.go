@@ -29,7 +29,7 @@
 // # Extending
 //
 // [Server.Use] wraps every request, and [Server.UseTools] every run of a tool.
-// [Server.AddMethodInfo] and [Server.AddExtension] add to the protocol.
+// [Server.AddMethod] and [Server.AddExtension] add to the protocol.
 // [Server.CallTool] and [Server.ListTools] use the server's tools as the caller.
 //
 // # In production

@@ -63,11 +63,11 @@ func ExampleServer_Use() {
 	// Output: 3 tickets
 }
 
-func ExampleServer_AddMethodInfo() {
+func ExampleServer_AddMethod() {
 	srv := mcp.NewServer("tickets", "1.0.0", nil)
 	srv.AddTools(exampleTool(mcp.ToolInfo{Name: "search"}, ""), exampleTool(mcp.ToolInfo{Name: "purge", Scopes: []string{"admin"}}, ""))
 	srv.AddExtension("com.example/help", nil)
-	srv.AddMethodInfo(mcp.MethodInfo{Name: "example/help", Target: "tool", Kind: mcp.KindTool},
+	srv.AddMethod(mcp.MethodInfo{Name: "example/help", Target: "tool", Kind: mcp.KindTool},
 		func(_ context.Context, req *mcp.Request) (protocol.Result, error) {
 			page, err := json.Marshal("How to " + req.Name)
 			return &protocol.OpenResult{ResultBase: protocol.ResultBase{Extra: protocol.Fields{"page": page}}}, err

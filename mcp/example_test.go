@@ -190,7 +190,8 @@ func ExampleMiddleware() {
 			return result, err
 		}
 	}
-	srv := mcp.NewServer("tickets", "1.0.0", &mcp.Options{Middleware: []mcp.Middleware{audit, mcp.RateLimit(10, 50)}})
+	srv := mcp.NewServer("tickets", "1.0.0", nil)
+	srv.Use(audit, mcp.RateLimit(10, 50))
 
 	ctx := context.Background()
 	c := exampleClient(ctx, srv, nil)

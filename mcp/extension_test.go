@@ -20,7 +20,8 @@ func sayName(_ context.Context, req *mcp.Request) (protocol.Result, error) {
 
 func TestAddExtensionToARunningServer(t *testing.T) {
 	inEras(t, func(t *testing.T, v protocol.Version) {
-		srv := quietServer(mcp.Options{Extensions: map[string]protocol.Fields{"com.example/a": {"old": []byte("1")}}})
+		srv := quietServer(mcp.Options{})
+		srv.AddExtension("com.example/a", protocol.Fields{"old": []byte("1")})
 		p := visit(t, srv, v)
 		settings := protocol.Fields{"n": []byte("2")}
 		srv.AddExtension("com.example/a", settings)
@@ -37,16 +38,16 @@ func TestAddExtensionToARunningServer(t *testing.T) {
 
 func TestMistakesInAnExtension(t *testing.T) {
 	srv := quietServer(mcp.Options{})
-	srv.AddMethod("x/taken", sayName)
+	srv.AddMethod(mcp.MethodInfo{Name: "x/taken"}, sayName)
 	for want, add := range map[string]func(){
 		"a prefix and a name": func() { srv.AddExtension("search", nil) },
 		`setting "k"`:         func() { srv.AddExtension("com.example/a", protocol.Fields{"k": []byte("{")}) },
-		"not built in":        func() { srv.AddMethod("tools/call", sayName) },
-		"needs a handler":     func() { srv.AddMethod("x/a", nil) },
-		"added twice":         func() { srv.AddMethod("x/taken", sayName) },
-		"needs a Target":      func() { srv.AddMethodInfo(mcp.MethodInfo{Name: "x/a", Kind: mcp.KindTool}, sayName) },
-		`Kind "widget"`:       func() { srv.AddMethodInfo(mcp.MethodInfo{Name: "x/a", Target: "n", Kind: "widget"}, sayName) },
-		`"a b"`:               func() { srv.AddMethodInfo(mcp.MethodInfo{Name: "x/a", Scopes: []string{"a b"}}, sayName) },
+		"not built in":        func() { srv.AddMethod(mcp.MethodInfo{Name: "tools/call"}, sayName) },
+		"needs a handler":     func() { srv.AddMethod(mcp.MethodInfo{Name: "x/a"}, nil) },
+		"added twice":         func() { srv.AddMethod(mcp.MethodInfo{Name: "x/taken"}, sayName) },
+		"needs a Target":      func() { srv.AddMethod(mcp.MethodInfo{Name: "x/a", Kind: mcp.KindTool}, sayName) },
+		`Kind "widget"`:       func() { srv.AddMethod(mcp.MethodInfo{Name: "x/a", Target: "n", Kind: "widget"}, sayName) },
+		`"a b"`:               func() { srv.AddMethod(mcp.MethodInfo{Name: "x/a", Scopes: []string{"a b"}}, sayName) },
 		"middleware is nil":   func() { srv.Use(nil) },
 		"tool middleware is":  func() { srv.UseTools(nil) },
 	} {
@@ -66,9 +67,9 @@ func TestAccessToACustomMethod(t *testing.T) {
 		})
 		srv.AddTools(namedTool("open"), namedTool("hidden"), namedTool("scoped", "tool"))
 		srv.AddResources(namedResource("a://{id}"))
-		srv.AddMethodInfo(mcp.MethodInfo{Name: "x/job", Target: "job", Scopes: []string{"jobs"}}, sayName)
-		srv.AddMethodInfo(mcp.MethodInfo{Name: "x/help", Target: "tool", Kind: mcp.KindTool}, sayName)
-		srv.AddMethodInfo(mcp.MethodInfo{Name: "x/stat", Target: "uri", Kind: mcp.KindResource}, sayName)
+		srv.AddMethod(mcp.MethodInfo{Name: "x/job", Target: "job", Scopes: []string{"jobs"}}, sayName)
+		srv.AddMethod(mcp.MethodInfo{Name: "x/help", Target: "tool", Kind: mcp.KindTool}, sayName)
+		srv.AddMethod(mcp.MethodInfo{Name: "x/stat", Target: "uri", Kind: mcp.KindResource}, sayName)
 		site := serve(t, srv)
 		p, admin := site.Join(v, &mcp.Caller{}), site.Join(v, &mcp.Caller{Scopes: []string{"jobs", "tool"}})
 
@@ -110,7 +111,7 @@ func TestACustomMethodAsks(t *testing.T) {
 	newServer := func() *mcp.Server {
 		srv := quietServer(mcp.Options{})
 		for _, name := range []string{"x/ask", "x/other"} {
-			srv.AddMethodInfo(mcp.MethodInfo{Name: name, Asks: true}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+			srv.AddMethod(mcp.MethodInfo{Name: name, Asks: true}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 				text, err := askName(ctx)
 				return saying(text), err
 			})
@@ -142,7 +143,7 @@ func TestACustomMethodNotifies(t *testing.T) {
 	inRevisions(t, func(t *testing.T, v protocol.Version) {
 		var served *mcp.Request
 		srv := quietServer(mcp.Options{})
-		srv.AddMethod("x/run", func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "x/run"}, func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 			served = req
 			wire.WantText(t, req.Notify("x/step", 5), "an object")
 			wire.WantText(t, req.Notify("", nil), "a method")

@@ -20,7 +20,7 @@ func TestExtensionNames(t *testing.T) {
 					t.Errorf("%q: %v", name, fault)
 				}
 			}()
-			mcp.NewServer("a", "1", &mcp.Options{Extensions: map[string]protocol.Fields{name: {}}})
+			mcp.NewServer("a", "1", nil).AddExtension(name, nil)
 		}()
 	}
 }

@@ -213,7 +213,8 @@ func TestClientThatStopsReadingDelaysNoOne(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	inEras(t, func(t *testing.T, v protocol.Version) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(0.5, 2)}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(mcp.RateLimit(0.5, 2))
 		srv.AddTools(namedTool("t"))
 		s := serve(t, srv)
 		ann, bob := s.Join(v, &mcp.Caller{Subject: "ann"}), s.Join(v, &mcp.Caller{Subject: "bob"})
@@ -231,7 +232,8 @@ func TestRateLimit(t *testing.T) {
 		}
 	})
 	bubble(t, "by address", func(t *testing.T) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 1)}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(mcp.RateLimit(1, 1))
 		for _, tt := range []struct {
 			peer   string
 			status int
@@ -245,15 +247,17 @@ func TestRateLimit(t *testing.T) {
 		}
 	})
 	bubble(t, "a custom method without an id", func(t *testing.T) {
-		srv, runs := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 1)}}), 0
-		srv.AddMethod("acme/rebuild", func(context.Context, *mcp.Request) (protocol.Result, error) { runs++; return nil, nil })
+		srv, runs := quietServer(mcp.Options{}), 0
+		srv.Use(mcp.RateLimit(1, 1))
+		srv.AddMethod(mcp.MethodInfo{Name: "acme/rebuild"}, func(context.Context, *mcp.Request) (protocol.Result, error) { runs++; return nil, nil })
 		for _, status := range []int{202, 429} {
 			wantSame(t, "status", srv.Handle(t.Context(), &transport.Exchange{Body: []byte(`{"jsonrpc":"2.0","method":"acme/rebuild"}`)}).Status, status)
 		}
 		wantSame(t, "runs", runs, 1)
 	})
 	bubble(t, "answers are free", func(t *testing.T) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{mcp.RateLimit(1, 2)}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(mcp.RateLimit(1, 2))
 		srv.AddTools(plainTool("ask", askName))
 		opts := answering(acceptAnn)
 		opts.Version = legacyRev

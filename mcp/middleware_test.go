@@ -30,7 +30,8 @@ func TestMiddlewareSeesEverything(t *testing.T) {
 				}
 			}
 		}
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{watch("outer"), watch("inner")}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(watch("outer"), watch("inner"))
 		srv.AddTools(namedTool("t"), namedTool("scoped", "s"))
 		srv.AddResources(plainResource("a://r", func(context.Context) (string, error) { panic("x") }))
 		p := serve(t, srv).Join(v, &mcp.Caller{Subject: "ann"})
@@ -55,7 +56,8 @@ func plainResource(uri string, f func(context.Context) (string, error)) mcp.Reso
 func TestMiddlewareDecides(t *testing.T) {
 	type tenantKey struct{}
 	inRevisions(t, func(t *testing.T, v protocol.Version) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+		srv := quietServer(mcp.Options{})
+		srv.Use(func(next mcp.Handler) mcp.Handler {
 			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 				switch req.Name {
 				case "own":
@@ -71,7 +73,7 @@ func TestMiddlewareDecides(t *testing.T) {
 				}
 				return next(mcp.ContextWithCaller(context.WithValue(ctx, tenantKey{}, "acme"), &mcp.Caller{Scopes: []string{"s"}}), req)
 			}
-		}}})
+		})
 		srv.AddTools(namedTool("scoped", "s"), plainTool("tenant", func(ctx context.Context) (string, error) { return ctx.Value(tenantKey{}).(string), nil }))
 		p := visit(t, srv, v)
 		own := p.Call("own", "{}").OK()
@@ -88,16 +90,17 @@ func TestMiddlewareDecides(t *testing.T) {
 
 func TestCustomMethods(t *testing.T) {
 	inRevisions(t, func(t *testing.T, v protocol.Version) {
-		srv := quietServer(mcp.Options{Extensions: map[string]protocol.Fields{"com.example/echo": {}}})
+		srv := quietServer(mcp.Options{})
+		srv.AddExtension("com.example/echo", nil)
 		var runs int
-		srv.AddMethod("x/echo", func(_ context.Context, req *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "x/echo"}, func(_ context.Context, req *mcp.Request) (protocol.Result, error) {
 			runs++
 			var params protocol.Fields
 			err := json.Unmarshal(req.Params, &params)
 			return &protocol.OpenResult{ResultBase: protocol.ResultBase{Extra: protocol.Fields{"echo": params["n"]}}}, err
 		})
-		srv.AddMethod("x/empty", func(context.Context, *mcp.Request) (protocol.Result, error) { return (*protocol.OpenResult)(nil), nil })
-		srv.AddMethod("x/ask", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "x/empty"}, func(context.Context, *mcp.Request) (protocol.Result, error) { return (*protocol.OpenResult)(nil), nil })
+		srv.AddMethod(mcp.MethodInfo{Name: "x/ask"}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 			_, err := mcp.Roots(ctx, "r")
 			return nil, err
 		})
@@ -173,14 +176,15 @@ func TestNothingSecretIsLogged(t *testing.T) {
 
 func TestMiddlewareMayRetryOnAnotherGoroutine(t *testing.T) {
 	onWires(t, protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+		srv := quietServer(mcp.Options{})
+		srv.Use(func(next mcp.Handler) mcp.Handler {
 			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 				if req.Method == protocol.MethodCallTool {
 					<-inBackground(func() error { _, err := next(ctx, req); return err })
 				}
 				return next(ctx, req)
 			}
-		}}})
+		})
 		srv.AddTools(plainTool("ask", askName))
 		wantSame(t, "answer", outcomeOf(dial(srv, answering(acceptAnn)).CallTool(t.Context(), "ask", nil, nil)), "{Ann 30}")
 	})

@@ -31,7 +31,7 @@ func TestClientsGetASummaryOfNetworkErrors(t *testing.T) {
 		for name, err := range map[string]error{"failing": fault, "missing": errors.Join(fault, mcp.ErrNotFound)} {
 			srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: name}, func(context.Context, struct{}) (string, error) { return "", err }))
 		}
-		srv.AddMethod("example/fail", func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, fault })
+		srv.AddMethod(mcp.MethodInfo{Name: "example/fail"}, func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, fault })
 		if err := overflow.Install(srv, &overflow.Options{Budget: 1000}); err != nil {
 			t.Fatal(err)
 		}

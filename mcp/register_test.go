@@ -86,13 +86,13 @@ func TestMistakesNameTheCulprit(t *testing.T) {
 func TestMisuseOfAServerPanics(t *testing.T) {
 	srv := quietServer(mcp.Options{})
 	empty := func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, nil }
-	srv.AddMethod("x/y", empty)
+	srv.AddMethod(mcp.MethodInfo{Name: "x/y"}, empty)
 	for want, f := range map[string]func(){
 		"Options.Versions": func() { quietServer(mcp.Options{Versions: []protocol.Version{"2020-01-01"}}) },
 		"Options.Keys":     func() { quietServer(mcp.Options{Keys: [][]byte{[]byte("short")}}) },
-		"built in":         func() { srv.AddMethod("tools/call", empty) },
-		"needs a handler":  func() { srv.AddMethod("x/z", nil) },
-		"added twice":      func() { srv.AddMethod("x/y", empty) },
+		"built in":         func() { srv.AddMethod(mcp.MethodInfo{Name: "tools/call"}, empty) },
+		"needs a handler":  func() { srv.AddMethod(mcp.MethodInfo{Name: "x/z"}, nil) },
+		"added twice":      func() { srv.AddMethod(mcp.MethodInfo{Name: "x/y"}, empty) },
 		"not a Kind":       func() { srv.ListChanged("tools") },
 		"is nil":           func() { srv.AddToolSource(nil) },
 		"positive numbers": func() { mcp.RateLimit(0, 1) },

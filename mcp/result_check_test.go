@@ -35,8 +35,8 @@ func TestAForbiddenResultIsAnInternalError(t *testing.T) {
 				var log logBuffer
 				srv := quietServer(mcp.Options{Logger: log.logger()})
 				answer := func(context.Context, *mcp.Request) (protocol.Result, error) { return tt.result, nil }
-				srv.AddMethod("x/plain", answer)
-				srv.AddMethodInfo(mcp.MethodInfo{Name: "x/asks", Asks: true}, answer)
+				srv.AddMethod(mcp.MethodInfo{Name: "x/plain"}, answer)
+				srv.AddMethod(mcp.MethodInfo{Name: "x/asks", Asks: true}, answer)
 				p := visit(t, srv, v)
 				srv.Use(func(next mcp.Handler) mcp.Handler {
 					return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {

@@ -36,10 +36,8 @@ type tenantArgs struct {
 func TestARewrittenRequestIsHonouredAndChecked(t *testing.T) {
 	inRevisions(t, func(t *testing.T, v protocol.Version) {
 		var edit func(*mcp.Request)
-		srv := quietServer(mcp.Options{
-			Middleware: []mcp.Middleware{rewritingCalls(func(req *mcp.Request) { edit(req) })},
-			Visible:    func(_ context.Context, item mcp.Item) bool { return item.Name != "hidden" },
-		})
+		srv := quietServer(mcp.Options{Visible: func(_ context.Context, item mcp.Item) bool { return item.Name != "hidden" }})
+		srv.Use(rewritingCalls(func(req *mcp.Request) { edit(req) }))
 		for _, info := range []mcp.ToolInfo{{Name: "a"}, {Name: "b"}, {Name: "hidden"}, {Name: "scoped", Scopes: []string{"s"}}} {
 			srv.AddTools(mcp.NewTool(info, func(ctx context.Context, in tenantArgs) (string, error) {
 				return fmt.Sprintf("ran %s as %s for %s", info.Name, mcp.RequestFrom(ctx).Name, in.Tenant), nil
@@ -103,7 +101,10 @@ func TestARewrittenRequestKeepsItsQuestionsAndProgress(t *testing.T) {
 }
 
 func TestATaskKeepsItsRewrittenArguments(t *testing.T) {
-	replicaTest(t, mcp.Options{Middleware: []mcp.Middleware{rewritingCalls(pinTenant)}}, func(t *testing.T, f *replicaFleet) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		for _, n := range f.nodes {
+			n.Use(rewritingCalls(pinTenant))
+		}
 		f.tools(mcp.NewTool(mcp.ToolInfo{Name: "t", Tasks: mcp.TasksRequired}, func(ctx context.Context, in tenantArgs) (string, error) {
 			ctx, err := mcp.Detach(ctx)
 			if err == nil {
@@ -123,7 +124,8 @@ func TestMirroredHeadersAreComparedWithWhatTheClientSent(t *testing.T) {
 		Tenant string `json:"tenant" header:"Tenant"`
 	}
 	bubble(t, "modern", func(t *testing.T) {
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{rewritingCalls(pinTenant)}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(rewritingCalls(pinTenant))
 		srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "t"}, func(_ context.Context, in in) (string, error) { return in.Tenant, nil }))
 		p := visit(t, srv, modernRev)
 		p.With("Mcp-Param-Tenant", "other").Call("t", `{"tenant":"other"}`).OK("acme")

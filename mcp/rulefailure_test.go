@@ -36,7 +36,7 @@ func TestARuleThatCannotDecideFailsTheRequest(t *testing.T) {
 		items.AddTools(namedTool("t"))
 		items.AddResources(namedResource("a://{id}"))
 		items.AddPrompts(namedPrompt("p"))
-		items.AddMethod("example/own", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+		items.AddMethod(mcp.MethodInfo{Name: "example/own"}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 			rule.ask(ctx)
 			return nil, nil
 		})

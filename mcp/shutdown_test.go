@@ -70,7 +70,7 @@ func TestShutdownCancelsAtTheDeadline(t *testing.T) {
 	onWires(t, 0, func(t *testing.T, v protocol.Version, dial dialer) {
 		srv := quietServer(mcp.Options{})
 		g := addGate(srv)
-		srv.AddMethod("x/wait", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "x/wait"}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		})

@@ -160,7 +160,7 @@ func TestSchemaForAnyType(t *testing.T) {
 		return string(encoded)
 	}
 	wantSame(t, "a list", show(mcp.SchemaFor[[]bool]()), `{"type":"array","items":{"type":"boolean"}}`)
-	wire.WantText(t, show(mcp.InputSchemaFor[pause](durationAsText)), `"type":"string"`, `"additionalProperties":false`)
+	wire.WantText(t, show(mcp.SchemaFor[pause](durationAsText)), `"type":"string"`, `"additionalProperties":false`)
 	wire.WantText(t, show(mcp.OutputSchemaFor[mcp.Result[*pause]](durationAsText)), `"for":{"type":"string"`, "!additionalProperties", "!Value")
 	wire.WantText(t, quietServer(mcp.Options{}).Update(mcp.Changes{Tools: []mcp.Tool{echoTool[[]bool]()}}), "must be a JSON object", "!NewType")
 	wire.WantText(t, quietServer(mcp.Options{}).Update(mcp.Changes{Tools: []mcp.Tool{echoTool[time.Time]()}}), "JSON form of its own", "mcp.NewType")

@@ -174,7 +174,7 @@ func TestHandlerErrors(t *testing.T) {
 			srv.AddTools(namedTool("fine"), plainTool("t", func(context.Context) (string, error) { return "", tt.fail() }))
 			srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://r"}, func(context.Context, string, map[string]string) (string, error) { return "", tt.fail() }))
 			srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "p"}, func(context.Context, struct{}) (string, error) { return "", tt.fail() }))
-			srv.AddMethod("x/y", func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, tt.fail() })
+			srv.AddMethod(mcp.MethodInfo{Name: "x/y"}, func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, tt.fail() })
 			p := visit(t, srv, v)
 			if r := p.Call("t", "{}"); tt.code == 0 {
 				r.WantToolError(tt.want)

@@ -245,7 +245,8 @@ func TestUseAddsInsideWhileServing(t *testing.T) {
 				}
 			}
 		}
-		srv := quietServer(mcp.Options{Middleware: []mcp.Middleware{note("a")}})
+		srv := quietServer(mcp.Options{})
+		srv.Use(note("a"))
 		srv.AddTools(namedTool("t"))
 		p := visit(t, srv, v)
 		p.Call("t", "{}").OK()

@@ -29,7 +29,7 @@ func TestErrUnauthorizedIsA401WithTheChallenge(t *testing.T) {
 		srv.AddResources(plainResource("a://r", fail))
 		srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "p"}, func(ctx context.Context, _ struct{}) (string, error) { return fail(ctx) }))
 		srv.AddToolSource(&listSource[mcp.Tool]{items: []mcp.Tool{namedTool("sourced")}, err: revoked})
-		srv.AddMethod("x/m", func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, revoked })
+		srv.AddMethod(mcp.MethodInfo{Name: "x/m"}, func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, revoked })
 		srv.Use(func(next mcp.Handler) mcp.Handler {
 			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 				if req.Name == "guarded" {

@@ -39,14 +39,15 @@ func TestQuietCallBecomesAStream(t *testing.T) {
 // behind serves a server whose every message passes through before.
 func behind(t *testing.T, before func(context.Context) error, f func(*mcp.Server, *wire.Site)) {
 	synctest.Test(t, func(t *testing.T) {
-		srv := mcp.NewServer("test", "1", &mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+		srv := mcp.NewServer("test", "1", nil)
+		srv.Use(func(next mcp.Handler) mcp.Handler {
 			return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 				if err := before(ctx); err != nil {
 					return nil, err
 				}
 				return next(ctx, req)
 			}
-		}}})
+		})
 		defer func() { _ = srv.Shutdown(t.Context()) }()
 		f(srv, wire.ServeHTTP(t, &http.Server{Handler: transport.NewHTTPHandler(srv, nil)}))
 	})
@@ -54,7 +55,7 @@ func behind(t *testing.T, before func(context.Context) error, f func(*mcp.Server
 
 func TestKeepAliveCostsNoStatusOrSession(t *testing.T) {
 	behind(t, func(context.Context) error { time.Sleep(time.Minute); return nil }, func(srv *mcp.Server, s *wire.Site) {
-		srv.AddMethod("slow", func(context.Context, *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "slow"}, func(context.Context, *mcp.Request) (protocol.Result, error) {
 			time.Sleep(time.Minute)
 			return nil, nil
 		})

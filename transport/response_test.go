@@ -60,7 +60,7 @@ func inBothHTTPs(t *testing.T, f func(*testing.T, *http.Protocols)) {
 func TestHostTimeoutsCutNothing(t *testing.T) {
 	inBothHTTPs(t, func(t *testing.T, protocols *http.Protocols) {
 		srv := newServer(t)
-		srv.AddMethod("slow", func(context.Context, *mcp.Request) (protocol.Result, error) {
+		srv.AddMethod(mcp.MethodInfo{Name: "slow"}, func(context.Context, *mcp.Request) (protocol.Result, error) {
 			time.Sleep(time.Minute)
 			return nil, nil
 		})

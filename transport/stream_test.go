@@ -177,7 +177,7 @@ func TestCallsThatDrainKeepTheirSettingsAndNotices(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			srv, start := newServer(t), time.Now()
 			srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: "a://b"}, func(context.Context, string, map[string]string) (string, error) { return "", nil }))
-			srv.AddMethod("touch", func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
+			srv.AddMethod(mcp.MethodInfo{Name: "touch"}, func(ctx context.Context, _ *mcp.Request) (protocol.Result, error) {
 				time.Sleep(time.Second)
 				mcp.ClientLogger(ctx).Debug("touching")
 				srv.ResourceUpdated("a://b")
@@ -195,7 +195,7 @@ func TestCallsThatDrainKeepTheirSettingsAndNotices(t *testing.T) {
 
 func TestStreamPeer(t *testing.T) {
 	srv := newServer(t)
-	srv.AddMethod("who", func(_ context.Context, req *mcp.Request) (protocol.Result, error) { return nil, errors.New(req.Peer) })
+	srv.AddMethod(mcp.MethodInfo{Name: "who"}, func(_ context.Context, req *mcp.Request) (protocol.Result, error) { return nil, errors.New(req.Peer) })
 	var out bytes.Buffer
 	lines := jsonrpc.NewLineStream(strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"who"}`), &out, nil)
 	if err := transport.ServeStream(t.Context(), srv, lines, &transport.StreamOptions{Peer: "127.0.0.1:7"}); err != nil {

@@ -211,7 +211,8 @@ func TestAnEmptyIDClearsThePlaceToResume(t *testing.T) {
 // flakyTasks returns a client of a server that refuses so many polls, and a task's id.
 func flakyTasks(t *testing.T, refusals int32, cancels *atomic.Int32) (*client.Client, string) {
 	var polls atomic.Int32
-	srv := newServer(mcp.Options{Middleware: []mcp.Middleware{func(next mcp.Handler) mcp.Handler {
+	srv := newServer(mcp.Options{})
+	srv.Use(func(next mcp.Handler) mcp.Handler {
 		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 			if (req.Method == protocol.MethodGetTask || req.Method == protocol.MethodUpdateTask) && polls.Add(1) <= refusals {
 				return nil, &jsonrpc.Error{Code: mcp.CodeRateLimited, Message: "slow down", Data: []byte(`{"retryAfterMs":7000}`)}
@@ -221,7 +222,7 @@ func flakyTasks(t *testing.T, refusals int32, cancels *atomic.Int32) (*client.Cl
 			}
 			return next(ctx, req)
 		}
-	}}})
+	})
 	addTool(srv, "t", func(ctx context.Context) (string, error) {
 		_, err := mcp.Detach(ctx)
 		return "done", err

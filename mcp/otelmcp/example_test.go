@@ -15,9 +15,8 @@ import (
 )
 
 func ExampleMiddleware() {
-	srv := mcp.NewServer("tickets", "1.0.0", &mcp.Options{
-		Middleware: []mcp.Middleware{otelmcp.Middleware(&otelmcp.Options{TracerProvider: sdktrace.NewTracerProvider()})},
-	})
+	srv := mcp.NewServer("tickets", "1.0.0", nil)
+	srv.Use(otelmcp.Middleware(&otelmcp.Options{TracerProvider: sdktrace.NewTracerProvider()}))
 	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "search"}, func(ctx context.Context, _ struct{}) (string, error) {
 		fmt.Println("in trace", trace.SpanContextFromContext(ctx).TraceID())
 		return "nothing found", nil

@@ -1,9 +1,7 @@
 // Package otelmcp reports an MCP server's requests to OpenTelemetry, by its
 // semantic conventions for MCP.
 //
-//	srv := mcp.NewServer("tickets", "1.0.0", &mcp.Options{
-//		Middleware: []mcp.Middleware{otelmcp.Middleware(nil)},
-//	})
+//	srv.Use(otelmcp.Middleware(nil))
 //
 // Each request and notification gets a server span, such as "tools/call search",
 // and a value in the histogram mcp.server.operation.duration. A traceparent in
@@ -70,7 +68,7 @@ type observer struct {
 	names      names
 }
 
-// Middleware returns middleware that traces and times every method. List it
+// Middleware returns middleware that traces and times every method. Add it
 // first, so that it also sees what later middleware refuses. opts may be nil.
 func Middleware(opts *Options) mcp.Middleware {
 	set := *cmp.Or(opts, &Options{})

@@ -47,10 +47,9 @@ func observe(opts otelmcp.Options, inner ...mcp.Middleware) *observed {
 	o := &observed{spans: tracetest.NewSpanRecorder(), metrics: sdkmetric.NewManualReader()}
 	o.traces = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(o.spans))
 	opts.TracerProvider, opts.MeterProvider = o.traces, sdkmetric.NewMeterProvider(sdkmetric.WithReader(o.metrics))
-	o.srv = mcp.NewServer("test", "1", &mcp.Options{
-		Middleware: append([]mcp.Middleware{otelmcp.Middleware(&opts)}, inner...),
-		Logger:     slog.New(slog.DiscardHandler),
-	})
+	o.srv = mcp.NewServer("test", "1", &mcp.Options{Logger: slog.New(slog.DiscardHandler)})
+	o.srv.Use(otelmcp.Middleware(&opts))
+	o.srv.Use(inner...)
 	type in struct {
 		Text string `json:"text,omitempty"`
 	}
@@ -62,7 +61,7 @@ func observe(opts otelmcp.Options, inner ...mcp.Middleware) *observed {
 		mcp.NewTool(mcp.ToolInfo{Name: "panic"}, func(context.Context, in) (string, error) { panic("oops") }),
 	)
 	o.srv.AddPrompts(mcp.NewPrompt(mcp.PromptInfo{Name: "triage"}, func(context.Context, in) (string, error) { return "Triage.", nil }))
-	o.srv.AddMethod("acme/custom", func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, nil })
+	o.srv.AddMethod(mcp.MethodInfo{Name: "acme/custom"}, func(context.Context, *mcp.Request) (protocol.Result, error) { return nil, nil })
 	o.handler = transport.NewHTTPHandler(o.srv, nil)
 	return o
 }

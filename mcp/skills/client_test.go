@@ -42,7 +42,8 @@ func TestFilesAreFetchedOnlyWhenNeeded(t *testing.T) {
 	}
 	fsys := library()
 	mcptest.Run(t, func() *mcp.Server {
-		srv, _ := install(t, &mcp.Options{Middleware: []mcp.Middleware{count}}, fsys, &skills.Options{PageSize: 1})
+		srv, _ := install(t, nil, fsys, &skills.Options{PageSize: 1})
+		srv.Use(count)
 		return srv
 	}, func(t *testing.T, c *mcptest.Client) {
 		reads.Store(0)
@@ -119,7 +120,7 @@ func claiming(t *testing.T, entry, text string) *client.Client {
 	srv.AddExtension("io.modelcontextprotocol/skills", nil)
 	result := &protocol.OpenResult{ResultBase: protocol.ResultBase{Extra: protocol.Fields{"skill": []byte(entry), "skills": []byte("[" + entry + "]")}}}
 	for _, method := range []string{"skills/get", "skills/list"} {
-		srv.AddMethod(method, func(context.Context, *mcp.Request) (protocol.Result, error) { return result, nil })
+		srv.AddMethod(mcp.MethodInfo{Name: method}, func(context.Context, *mcp.Request) (protocol.Result, error) { return result, nil })
 	}
 	srv.AddResources(mcp.NewResource(mcp.ResourceInfo{URI: uriOfA}, func(context.Context, string, map[string]string) (string, error) { return text, nil }))
 	c, err := client.Connect(t.Context(), client.InMemory(t.Context(), srv), &client.Options{Logger: slog.New(slog.DiscardHandler)})

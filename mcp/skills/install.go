@@ -128,9 +128,9 @@ func (f *Folder) addMethods() (err error) {
 			err = fmt.Errorf("the server already serves skills: %v", taken)
 		}
 	}()
-	f.srv.AddMethod(methodList, f.list)
-	f.srv.AddMethodInfo(mcp.MethodInfo{Name: methodGet, Target: "uri"}, f.get)
-	f.srv.AddMethodInfo(mcp.MethodInfo{Name: methodDirectory, Target: "uri"}, f.readDirectory)
+	f.srv.AddMethod(mcp.MethodInfo{Name: methodList}, f.list)
+	f.srv.AddMethod(mcp.MethodInfo{Name: methodGet, Target: "uri"}, f.get)
+	f.srv.AddMethod(mcp.MethodInfo{Name: methodDirectory, Target: "uri"}, f.readDirectory)
 	return nil
 }
 

@@ -124,7 +124,9 @@ func TestInnerToolDecidesTasksAndTimeouts(t *testing.T) {
 func TestTelemetryAndMiddlewareSeeTheInnerTool(t *testing.T) {
 	spans := tracetest.NewSpanRecorder()
 	tracing := otelmcp.Middleware(&otelmcp.Options{TracerProvider: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))})
-	srv := install(t, newServer(mcp.Options{Middleware: []mcp.Middleware{tracing}}, described("inner", "")), nil)
+	srv := newServer(mcp.Options{}, described("inner", ""))
+	srv.Use(tracing)
+	install(t, srv, nil)
 	var ran []string
 	srv.UseTools(func(next mcp.ToolHandler) mcp.ToolHandler {
 		return func(ctx context.Context, tool *mcp.ToolInfo, args json.RawMessage) (*protocol.CallToolResult, error) {

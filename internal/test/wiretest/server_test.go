@@ -72,7 +72,7 @@ func newServer(t *testing.T, versions ...protocol.Version) *mcp.Server {
 		}
 		return messages, nil
 	}))
-	srv.AddMethod("acme/echo", func(_ context.Context, req *mcp.Request) (protocol.Result, error) {
+	srv.AddMethod(mcp.MethodInfo{Name: "acme/echo"}, func(_ context.Context, req *mcp.Request) (protocol.Result, error) {
 		return &protocol.OpenResult{ResultBase: protocol.ResultBase{Extra: protocol.Fields{"revision": []byte(`"` + req.Version + `"`)}}}, nil
 	})
 	return srv

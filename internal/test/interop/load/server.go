@@ -153,11 +153,11 @@ func equip(stopping context.Context, srv *mcp.Server) {
 		"large.txt":  {Data: bytes.Repeat([]byte("x"), largeBytes)},
 		"medium.txt": {Data: bytes.Repeat([]byte("x"), mediumBytes)},
 	}, nil))
-	srv.AddMethod("load/change", func(context.Context, *mcp.Request) (protocol.Result, error) {
+	srv.AddMethod(mcp.MethodInfo{Name: "load/change"}, func(context.Context, *mcp.Request) (protocol.Result, error) {
 		srv.ListChanged(mcp.KindTool)
 		return nil, nil
 	})
-	srv.AddMethod("load/stats", func(context.Context, *mcp.Request) (protocol.Result, error) {
+	srv.AddMethod(mcp.MethodInfo{Name: "load/stats"}, func(context.Context, *mcp.Request) (protocol.Result, error) {
 		var m runtime.MemStats
 		runtime.GC()
 		runtime.GC() // The second empties the pools.
