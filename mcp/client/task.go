@@ -23,11 +23,7 @@ func (c *Client) GetTask(ctx context.Context, id string) (*protocol.Task, error)
 	return task, nil
 }
 
-// UpdateTask answers a task's questions, by their keys.
-func (c *Client) UpdateTask(ctx context.Context, id string, answers protocol.Fields) error {
-	return c.updateTask(ctx, id, answers, nil)
-}
-
+// updateTask answers a task's questions, by their keys.
 func (c *Client) updateTask(ctx context.Context, id string, answers, meta protocol.Fields) error {
 	return c.Call(ctx, protocol.MethodUpdateTask, protocol.TaskParams{TaskID: id, InputResponses: answers}, nil, &CallOptions{Meta: meta})
 }
