@@ -85,7 +85,7 @@ func TestPatternThatAllowsNothingIsPointedOut(t *testing.T) {
 }
 
 func TestSample(t *testing.T) {
-	if c, err := loadSettings("servers.jsonc"); err != nil || len(c.servers) != 1 || len(c.warnings) != 0 {
+	if c, err := loadSettings("../../../../examples/gateway/servers.jsonc"); err != nil || len(c.servers) != 1 || len(c.warnings) != 0 {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
