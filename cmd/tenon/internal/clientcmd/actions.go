@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/client/config"
 	"github.com/tenon/tenon/protocol"
@@ -39,58 +40,14 @@ var actions = map[string]action{
 	"logout":    {0, 0, nil},
 }
 
-func (inv *invocation) run(ctx context.Context) error {
-	inv.term.interrupt = ctx.Done()
-	if len(inv.words) == 0 && inv.command == nil {
-		file, err := inv.loadConfig()
-		if err != nil {
-			return err
-		}
-		return inv.show(append([]string{}, file.Names()...), func() string { return strings.Join(file.Names(), "\n") })
-	}
-	server, words, err := inv.server()
-	if err != nil {
-		return err
-	}
-	if len(words) == 0 {
-		words = []string{"tools"}
-	}
-	name, args := words[0], words[1:]
-	act, ok := actions[name]
-	if !ok {
-		return usagef("there is no action %q; see -help", name)
-	} else if len(args) < act.least || len(args) > act.most {
-		return usagef("wrong number of arguments for %q; see -help", name)
-	}
-	to, login, err := inv.endpoint(server)
-	switch {
-	case err != nil:
-		return err
-	case name == "logout" && login == nil:
-		return usagef("this server does not use a sign-in")
-	case name == "logout":
-		return login.SignOut(ctx)
-	}
-	if inv.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, inv.timeout)
-		defer cancel()
-	}
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	c, err := inv.connect(ctx, to, abort)
-	if err == nil {
-		defer c.Close()
-		err = act.run(&session{inv, server, c}, ctx, args)
-	}
-	if cause := context.Cause(ctx); errors.As(cause, &usageError{}) {
-		return cause
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer in time: %w", err)
-	}
-	return err
+// IsAction reports whether a word is one of the client's actions.
+func IsAction(word string) bool {
+	_, ok := actions[word]
+	return ok
 }
+
+// errToolFailed reports a result that has been printed, and that is an error.
+var errToolFailed = errors.New("the tool reported an error")
 
 // collect reads a list, if the server has that kind of thing.
 func collect[T any](has *protocol.ListCapability, list iter.Seq2[T, error]) ([]T, error) {
@@ -114,7 +71,7 @@ func (s *session) listTools(ctx context.Context) ([]*protocol.Tool, error) {
 // findTool returns nil for a tool that is not listed.
 func (s *session) findTool(ctx context.Context, name string) (*protocol.Tool, error) {
 	if !s.server.Allows(name) {
-		return nil, usagef("%s does not allow the tool %q", s.config, name)
+		return nil, command.Usagef("%s does not allow the tool %q", s.config, name)
 	}
 	tools, err := s.listTools(ctx)
 	if i := slices.IndexFunc(tools, func(t *protocol.Tool) bool { return t.Name == name }); i >= 0 {
@@ -127,7 +84,7 @@ func (s *session) tools(ctx context.Context, args []string) error {
 	if len(args) == 1 {
 		tool, err := s.findTool(ctx, args[0])
 		if tool == nil {
-			return cmp.Or(err, usagef("the server lists no tool %q", args[0]))
+			return cmp.Or(err, command.Usagef("the server lists no tool %q", args[0]))
 		}
 		return s.show(tool, func() string { return describeTool(tool) })
 	}
@@ -185,7 +142,7 @@ func (s *session) wait(ctx context.Context, id string) (*protocol.CallToolResult
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
 		if err := s.client.CancelTask(ctx, id); err != nil {
-			s.term.notef("cli: the task may still be running: %v", err)
+			s.term.notef("tenon: the task may still be running: %v", err)
 		}
 	}
 	return result, err
@@ -244,7 +201,7 @@ func (s *session) prompt(ctx context.Context, args []string) error {
 	for _, arg := range args[1:] {
 		name, value, ok := strings.Cut(arg, "=")
 		if !ok {
-			return usagef("write the argument %q as name=value", arg)
+			return command.Usagef("write the argument %q as name=value", arg)
 		}
 		arguments[name] = value
 	}

@@ -1,15 +1,16 @@
-package main
+package clientcmd
 
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 )
 
 // parseArguments makes a tool's arguments from the words of the command.
@@ -23,9 +24,9 @@ func parseArguments(words []string, fields []field, stdin io.Reader) (json.RawMe
 			}
 		}
 		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-			return nil, usagef("the arguments are not JSON: %w", err)
+			return nil, command.Usagef("the arguments are not JSON: %w", err)
 		} else if data = bytes.TrimSpace(data); data[0] != '{' {
-			return nil, usagef("the arguments must be one JSON object")
+			return nil, command.Usagef("the arguments must be one JSON object")
 		}
 		return data, nil
 	}
@@ -36,11 +37,11 @@ func parseArguments(words []string, fields []field, stdin io.Reader) (json.RawMe
 		value, err := json.RawMessage(text), error(nil)
 		switch i := slices.IndexFunc(fields, func(f field) bool { return f.name == name }); {
 		case !ok || name == "":
-			return nil, usagef("write the argument %q as name=value", word)
+			return nil, command.Usagef("write the argument %q as name=value", word)
 		case arguments[name] != nil:
-			return nil, usagef("the argument %q is given twice; write a list as JSON", name)
+			return nil, command.Usagef("the argument %q is given twice; write a list as JSON", name)
 		case raw && !json.Valid(value):
-			return nil, usagef("the value of %q is not JSON", name)
+			return nil, command.Usagef("the value of %q is not JSON", name)
 		case raw:
 		case i < 0:
 			value = quote(text)
@@ -48,7 +49,7 @@ func parseArguments(words []string, fields []field, stdin io.Reader) (json.RawMe
 			value, err = fields[i].parse(text)
 		}
 		if err != nil {
-			return nil, usageError{fmt.Errorf("%s: %w", name, err)}
+			return nil, command.Usagef("%s: %w", name, err)
 		}
 		arguments[name] = value
 	}

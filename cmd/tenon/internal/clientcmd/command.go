@@ -1,30 +1,25 @@
-// Cli lists and calls any MCP server from a shell.
-//
-//	cli [flags] URL  [action]
-//	cli [flags] NAME [action]
-//	cli [flags] [action] -- COMMAND [argument...]
-//
-// NAME is a server in a configuration file. Run it with -help for the actions and flags.
-package main
+// Package clientcmd is tenon without a command's name: it lists and calls any MCP server
+// from a shell.
+package clientcmd
 
 import (
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"slices"
-	"syscall"
-	"time"
+	"strings"
+
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 )
 
-const usage = `Usage:
-  cli [flags] URL  [action]
-  cli [flags] NAME [action]                    a server in a configuration file
-  cli [flags] [action] -- COMMAND [argument...]
-  cli [-config FILE]                           list the file's servers
+const usage = `Tenon calls MCP servers from a shell, and runs servers of its own.
+
+Usage:
+  tenon [flags] URL  [action]
+  tenon [flags] NAME [action]                    a server in a configuration file
+  tenon [flags] [action] -- PROGRAM [argument...]
+  tenon [-config FILE]                           list the file's servers
+  tenon COMMAND [flags]
 
 Actions:
   tools [TOOL]                 list the tools (the default), or describe one
@@ -36,108 +31,107 @@ Actions:
   info                         show the server's name, revision and instructions
   logout                       forget the server's tokens
 
-The exit status is 1 if the tool failed, 2 for a mistake in the command, and 3 otherwise.
-
-Flags:
+An action exits with 1 if the tool failed, 2 for a mistake in the line, and 3 for any other failure.
 `
 
-// The exit statuses.
+// The exit statuses, besides [command.StatusUsage].
 const (
 	exitToolError   = 1
-	exitUsage       = 2
 	exitFailure     = 3
 	exitInterrupted = 130
 )
 
-// errToolFailed reports a result that has been printed, and that is an error.
-var errToolFailed = errors.New("the tool reported an error")
-
-// A usageError is a mistake in the command.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// An invocation is one run of the program.
-type invocation struct {
-	config, tokens, version string
-	json, quiet             bool
-	headers, roots          []string
-	timeout                 time.Duration
-	// words are the server, the action and its arguments. command is what follows "--".
-	words, command []string
-
-	term *terminal
-	// openPage stands in for the browser if it is set.
-	openPage func(ctx context.Context, url string) error
-}
-
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	inv := &invocation{term: newTerminal(os.Stdin, os.Stdout, os.Stderr)}
-	os.Exit(inv.main(ctx, os.Args[1:]))
-}
-
-// main returns the exit status.
-func (inv *invocation) main(ctx context.Context, args []string) int {
-	err := inv.parse(args)
-	if err == nil {
-		err = inv.run(ctx)
+// New returns the command.
+func New() *command.Command {
+	return &command.Command{
+		Usage: usage,
+		Examples: []command.Example{
+			{Purpose: "List the tools of a program that serves on stdio.", Line: "tenon -- ./server"},
+			{Purpose: "Call one.", Line: "tenon call greet name=Ada -- ./server"},
+			{Purpose: "Describe a tool of a server on the web.", Line: "tenon https://mcp.example.com/mcp tools greet"},
+			{Purpose: "Call a server that a file names, and print JSON.", Line: "tenon -config servers.json hello call greet name=Ada -json"},
+		},
+		TakesArguments: true,
+		Define:         define,
 	}
+}
+
+func define(flags *flag.FlagSet) command.Action {
+	inv := newInvocation(flags)
+	return func(ctx context.Context, sys *command.System, args command.Arguments) error {
+		inv.term = newTerminal(sys.Stdin, sys.Stdout, sys.Stderr)
+		inv.term.interrupt, inv.login.OpenPage = ctx.Done(), sys.OpenPage
+		defer inv.term.endProgress()
+		return withStatus(ctx, run(ctx, inv, args))
+	}
+}
+
+func withStatus(ctx context.Context, err error) error {
 	switch {
-	case err == nil || errors.Is(err, flag.ErrHelp):
-		return 0
-	case errors.Is(err, errToolFailed):
-		return exitToolError
-	case ctx.Err() != nil:
-		return exitInterrupted
-	}
-	inv.term.notef("cli: %v", err)
-	for _, page := range requiredPages(err) {
-		inv.term.notef("%s\nIf you trust this address, open it in your browser and run the command again:\n  %s", page.Message, page.URL)
-	}
-	if errors.As(err, &usageError{}) {
-		return exitUsage
-	}
-	return exitFailure
-}
-
-// parse takes flags from anywhere before "--".
-func (inv *invocation) parse(args []string) error {
-	flags := flag.NewFlagSet("cli", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&inv.config, "config", "", "the `file` that names servers (default: .mcp.json, .vscode/mcp.json or .cursor/mcp.json)")
-	flags.BoolVar(&inv.json, "json", false, "print the result as JSON")
-	flags.BoolVar(&inv.quiet, "quiet", false, "show no progress, and nothing that the server logs")
-	flags.DurationVar(&inv.timeout, "timeout", 0, "give up after this long, such as 30s (default: the file's timeout, or none)")
-	flags.StringVar(&inv.version, "protocol", "", "insist on this `revision`, such as 2025-11-25")
-	flags.StringVar(&inv.tokens, "tokens", "", "keep tokens in this `file` (default: tenon/cli-tokens.json in the user's configuration folder)")
-	flags.Func("header", "send this `header`, such as 'Authorization: Bearer ...'; may be repeated", appendTo(&inv.headers))
-	flags.Func("root", "tell the server that it may work in this `folder`; may be repeated", appendTo(&inv.roots))
-	if i := slices.Index(args, "--"); i >= 0 {
-		if args, inv.command = args[:i], args[i+1:]; len(inv.command) == 0 {
-			return usagef(`a command must follow "--"`)
-		}
-	}
-	for {
-		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-			fmt.Fprint(inv.term.out, usage)
-			flags.SetOutput(inv.term.out)
-			flags.PrintDefaults()
-			return err
-		} else if err != nil {
-			return usagef("%w; see -help", err)
-		}
-		if flags.NArg() == 0 {
-			return nil
-		}
-		inv.words, args = append(inv.words, flags.Arg(0)), flags.Args()[1:]
-	}
-}
-
-func appendTo(list *[]string) func(string) error {
-	return func(value string) error {
-		*list = append(*list, value)
+	case err == nil:
 		return nil
+	case errors.Is(err, errToolFailed):
+		return command.Exit(exitToolError, nil)
+	case ctx.Err() != nil:
+		return command.Exit(exitInterrupted, nil)
+	case command.IsUsage(err):
+		return err
 	}
+	var pages strings.Builder
+	for _, page := range requiredPages(err) {
+		fmt.Fprintf(&pages, "\n%s\nIf you trust this address, open it in your browser and run the command again:\n  %s", page.Message, page.URL)
+	}
+	return command.Exit(exitFailure, fmt.Errorf("%w%s", err, &pages))
+}
+
+func run(ctx context.Context, inv *invocation, line command.Arguments) error {
+	if len(line.Words) == 0 && line.Program == nil {
+		file, err := inv.loadConfig()
+		if err != nil {
+			return err
+		}
+		return inv.show(append([]string{}, file.Names()...), func() string { return strings.Join(file.Names(), "\n") })
+	}
+	server, words, err := inv.server(line)
+	if err != nil {
+		return err
+	}
+	if len(words) == 0 {
+		words = []string{"tools"}
+	}
+	name, args := words[0], words[1:]
+	act, ok := actions[name]
+	if !ok {
+		return command.Usagef(`there is no action %q; see "tenon help"`, name)
+	} else if len(args) < act.least || len(args) > act.most {
+		return command.Usagef(`wrong number of arguments for %q; see "tenon help"`, name)
+	}
+	to, account, err := inv.endpoint(server)
+	switch {
+	case err != nil:
+		return err
+	case name == "logout" && account == nil:
+		return command.Usagef("this server does not use a sign-in")
+	case name == "logout":
+		return account.SignOut(ctx)
+	}
+	if inv.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, inv.timeout)
+		defer cancel()
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	c, err := inv.connect(ctx, to, abort)
+	if err == nil {
+		defer c.Close()
+		err = act.run(&session{inv, server, c}, ctx, args)
+	}
+	if cause := context.Cause(ctx); command.IsUsage(cause) {
+		return cause
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer in time: %w", err)
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
@@ -81,10 +82,11 @@ type outcome struct {
 	stdout, stderr string
 }
 
-func runCLI(t *testing.T, inv *invocation, stdin string, args ...string) outcome {
+func runCLI(t *testing.T, sys *command.System, stdin string, args ...string) outcome {
 	var stdout, stderr strings.Builder
-	inv.term = newTerminal(strings.NewReader(stdin), &stdout, &stderr)
-	return outcome{inv.main(t.Context(), append([]string{"-tokens", filepath.Join(t.TempDir(), "tokens.json")}, args...)), stdout.String(), stderr.String()}
+	sys.Stdin, sys.Stdout, sys.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	err := New().Run(t.Context(), sys, append([]string{"-tokens", filepath.Join(t.TempDir(), "tokens.json")}, args...))
+	return outcome{command.Report(&stderr, err), stdout.String(), stderr.String()}
 }
 
 func (got outcome) want(t *testing.T, what any, want outcome) {
@@ -120,7 +122,7 @@ func TestActionsInBothEras(t *testing.T) {
 			{"call hang -timeout 200ms", "", outcome{3, "", "no answer in time"}},
 			{"call ship", "y\r\nOslo\r\n3\r\n", outcome{0, "{Oslo 3}\n", "The server asks: Where to?"}},
 			{"call ship", "y\nOslo\n\n", outcome{0, "{Oslo 0}\n", ""}},
-			{"call ship", "y\nOslo\nhigh\n", outcome{2, "", "cli: floor: want integer"}},
+			{"call ship", "y\nOslo\nhigh\n", outcome{2, "", "tenon: floor: want integer"}},
 			{"call ship", "n\n", outcome{1, "", "declined"}},
 			{"call ship", "", outcome{1, "", "no more input"}},
 			{"call pay", "y\n", outcome{0, "paid\n", "https://pay.example.com/1"}},
@@ -131,21 +133,21 @@ func TestActionsInBothEras(t *testing.T) {
 			{"buy", "", outcome{2, "", `no action "buy"`}},
 			{"read", "", outcome{2, "", "wrong number of arguments"}},
 		} {
-			runCLI(t, &invocation{}, c.stdin, append([]string{url, "-protocol", version}, strings.Fields(c.words)...)...).want(t, version+" "+c.words, c.want)
+			runCLI(t, &command.System{}, c.stdin, append([]string{url, "-protocol", version}, strings.Fields(c.words)...)...).want(t, version+" "+c.words, c.want)
 		}
 	}
 }
 
 func TestTaskAndRoots(t *testing.T) {
 	url, dir := serve(t), t.TempDir()
-	runCLI(t, &invocation{}, "", url, "call", "job").want(t, "job", outcome{0, "done\n", ""})
-	if got := runCLI(t, &invocation{}, "", url, "-root", dir, "call", "roots"); !strings.Contains(got.stdout, filepath.ToSlash(dir)) {
+	runCLI(t, &command.System{}, "", url, "call", "job").want(t, "job", outcome{0, "done\n", ""})
+	if got := runCLI(t, &command.System{}, "", url, "-root", dir, "call", "roots"); !strings.Contains(got.stdout, filepath.ToSlash(dir)) {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestJSONOfAFailedCall(t *testing.T) {
-	got := runCLI(t, &invocation{}, "", serve(t), "call", "fail", "-json")
+	got := runCLI(t, &command.System{}, "", serve(t), "call", "fail", "-json")
 	var result protocol.CallToolResult
 	if err := json.Unmarshal([]byte(got.stdout), &result); err != nil || got.status != 1 || !result.IsError || result.Content[0].Text != "sold \x1b[2Jout" {
 		t.Errorf("got %+v, %v", got, err)
@@ -153,8 +155,8 @@ func TestJSONOfAFailedCall(t *testing.T) {
 }
 
 func TestCommand(t *testing.T) {
-	runCLI(t, &invocation{}, "y\nOslo\n\n", "call", "ship", "--", os.Args[0], "-json", "serve").want(t, "ship", outcome{0, "{Oslo 0}\n", "starting up"})
-	runCLI(t, &invocation{}, "", "--", "no-such-program").want(t, "missing", outcome{3, "", "no-such-program"})
+	runCLI(t, &command.System{}, "y\nOslo\n\n", "call", "ship", "--", os.Args[0], "-json", "serve").want(t, "ship", outcome{0, "{Oslo 0}\n", "starting up"})
+	runCLI(t, &command.System{}, "", "--", "no-such-program").want(t, "missing", outcome{3, "", "no-such-program"})
 }
 
 // scripted serves a fixed "result" or "error" member for each method, and counts the requests.
@@ -192,7 +194,7 @@ func TestARequiredPageIsShown(t *testing.T) {
 		"tools/call": `"error":{"code":-32042,"message":"sign in","data":` +
 			`{"elicitations":[{"mode":"url","elicitationId":"1","message":"Connect.","url":"https://example.com/connect"}]}}`,
 	})
-	runCLI(t, &invocation{}, "", url, "call", "t").want(t, "call", outcome{3, "", "\n  https://example.com/connect\n"})
+	runCLI(t, &command.System{}, "", url, "call", "t").want(t, "call", outcome{3, "", "\n  https://example.com/connect\n"})
 }
 
 func TestATaskThatCannotBeAnsweredIsCancelled(t *testing.T) {
@@ -203,7 +205,7 @@ func TestATaskThatCannotBeAnsweredIsCancelled(t *testing.T) {
 		"tasks/get":       `"result":{"taskId":"1","status":"input_required","inputRequests":{"q":{"method":"roots/list"}}}`,
 		"tasks/cancel":    `"result":{}`,
 	})
-	runCLI(t, &invocation{}, "", url, "call", "t").want(t, "call", outcome{3, "", "roots/list"})
+	runCLI(t, &command.System{}, "", url, "call", "t").want(t, "call", outcome{3, "", "roots/list"})
 	if n := counts["tasks/cancel"].Load(); n != 1 {
 		t.Errorf("got %d cancellations", n)
 	}
@@ -213,7 +215,7 @@ func TestServerOfAFile(t *testing.T) {
 	url := serve(t)
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir()) // The user's own bans would hold for the file.
-	runCLI(t, &invocation{}, "", "shop").want(t, "no file", outcome{2, "", "name a server"})
+	runCLI(t, &command.System{}, "", "shop").want(t, "no file", outcome{2, "", "name a server"})
 	err := os.WriteFile(".mcp.json", []byte(`{"inputs": [{"id": "key", "password": true}], "mcpServers": {
 		"shop": {"url": "`+url+`", "includeTools": ["order", "hang"], "timeout": "100ms"},
 		"other": {"url": "`+url+`", "headers": {"Key": "${input:key}"}}}}`), 0o600)
@@ -228,7 +230,7 @@ func TestServerOfAFile(t *testing.T) {
 		"other":          {2, "", "set the environment variable INPUT_KEY"},
 		"shoop":          {2, "", `no server is named "shoop"`},
 	} {
-		runCLI(t, &invocation{}, "", strings.Fields(words)...).want(t, words, want)
+		runCLI(t, &command.System{}, "", strings.Fields(words)...).want(t, words, want)
 	}
 }
 

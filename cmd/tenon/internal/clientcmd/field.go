@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A schema is what this program reads of a JSON Schema.
+// A schema is what the client reads of a JSON Schema.
 type schema struct {
 	Type        json.RawMessage // A name or a list of them.
 	Ref         string          `json:"$ref"`

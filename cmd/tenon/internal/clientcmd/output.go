@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"bytes"
@@ -10,21 +10,6 @@ import (
 
 	"github.com/tenon/tenon/protocol"
 )
-
-// show prints a result as JSON or as text.
-func (inv *invocation) show(result any, text func() string) error {
-	if !inv.json {
-		return inv.term.print(text())
-	}
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	if err := enc.Encode(result); err != nil {
-		return err
-	}
-	return inv.term.print(out.String())
-}
 
 func lines[T any](items []T, describe func(T) string) string {
 	var out strings.Builder
@@ -47,11 +32,6 @@ func table[T any](items []T, row func(T) (name, description string)) string {
 	}
 	_ = w.Flush() // A strings.Builder does not fail.
 	return out.String()
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.Join(strings.Fields(line), " ")
 }
 
 func describeTool(t *protocol.Tool) string {

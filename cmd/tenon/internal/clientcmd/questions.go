@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/client/config"
 	"github.com/tenon/tenon/protocol"
@@ -93,7 +94,7 @@ func (t *terminal) ask(ctx context.Context, prompt string, f *field) (json.RawMe
 			return value, nil
 		}
 		if !t.inIsKeyboard {
-			return nil, usagef("%s: %w", cmp.Or(f.name, "y or n"), err)
+			return nil, command.Usagef("%s: %w", cmp.Or(f.name, "y or n"), err)
 		}
 		t.notef("  %v", err)
 	}

@@ -1,9 +1,8 @@
-package main
+package clientcmd
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/client/config"
 	"github.com/tenon/tenon/mcp/client/oauth"
@@ -22,12 +22,12 @@ import (
 // maxRounds bounds the rounds of questions in one action.
 const maxRounds = 32
 
-// server returns the server that the command names, and the words of the action.
-func (inv *invocation) server() (*config.Server, []string, error) {
-	if inv.command != nil {
-		return &config.Server{Endpoint: client.Command{Path: inv.command[0], Args: inv.command[1:]}}, inv.words, nil
+// server returns the server that the line names, and the words of the action.
+func (inv *invocation) server(line command.Arguments) (*config.Server, []string, error) {
+	if line.Program != nil {
+		return &config.Server{Endpoint: client.Command{Path: line.Program[0], Args: line.Program[1:]}}, line.Words, nil
 	}
-	name, action := inv.words[0], inv.words[1:]
+	name, action := line.Words[0], line.Words[1:]
 	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
 		return &config.Server{Endpoint: client.HTTP{URL: name, Header: http.Header{}}}, action, nil
 	}
@@ -36,11 +36,13 @@ func (inv *invocation) server() (*config.Server, []string, error) {
 		return nil, nil, err
 	}
 	server, err := file.Server(name)
-	if err != nil {
-		return nil, nil, usageError{err}
+	if err != nil && !slices.Contains(file.Names(), name) {
+		return nil, nil, command.Unknownf("%w", err)
+	} else if err != nil {
+		return nil, nil, command.Usagef("%w", err)
 	}
 	for _, warning := range server.Warnings {
-		inv.term.notef("cli: %v", warning)
+		inv.term.notef("tenon: %v", warning)
 	}
 	return server, action, nil
 }
@@ -52,51 +54,40 @@ func (inv *invocation) loadConfig() (*config.File, error) {
 		}
 	}
 	if inv.config == "" {
-		return nil, usagef(`name a server: a URL with http:// or https://, a command after "--", or a name with -config; see -help`)
+		return nil, command.Unknownf(`name a server: a URL with http:// or https://, a program after "--", or a name with -config; see "tenon help"`)
 	}
 	file, err := config.Load(inv.config, &config.Options{Ask: inv.term.askInput})
 	if err != nil {
-		return nil, usageError{err}
+		return nil, command.Usagef("%w", err)
 	}
 	return file, nil
 }
 
-// endpoint applies the flags to a server's endpoint. login is nil if it does not sign in.
-func (inv *invocation) endpoint(server *config.Server) (to client.Endpoint, login *oauth.Transport, err error) {
-	if command, ok := server.Endpoint.(client.Command); ok {
+// endpoint applies the flags to a server's endpoint. account is nil if it does not sign in.
+func (inv *invocation) endpoint(server *config.Server) (to client.Endpoint, account *oauth.Transport, err error) {
+	if program, ok := server.Endpoint.(client.Command); ok {
 		if len(inv.headers) > 0 {
-			return nil, nil, usagef("-header is for a server with a URL")
+			return nil, nil, command.Usagef("-header is for a server with a URL")
 		}
-		command.Stderr = inv.log()
-		return command, nil, nil
+		program.Stderr = inv.log()
+		return program, nil, nil
 	}
 	web := server.Endpoint.(client.HTTP)
 	for _, header := range inv.headers {
 		name, value, ok := strings.Cut(header, ":")
 		if !ok {
-			return nil, nil, usagef(`write -header as "Name: value"`)
+			return nil, nil, command.Usagef(`write -header as "Name: value"`)
 		}
 		web.Header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	if server.NoOAuth || web.Header.Get("Authorization") != "" {
 		return web, nil, nil
 	}
-	var opts oauth.Options
-	if server.OAuth != nil {
-		opts = *server.OAuth
-	}
-	opts.Name, opts.Open = "Tenon CLI", inv.openPage
-	if dir, err := os.UserConfigDir(); inv.tokens == "" && err == nil {
-		inv.tokens = filepath.Join(dir, "tenon", "cli-tokens.json")
-	}
-	if inv.tokens != "" {
-		opts.Store = oauth.File(inv.tokens)
-	}
-	if login, err = oauth.New(web.URL, &opts); err != nil {
+	if account, err = inv.login.Transport(server); err != nil {
 		return web, nil, nil // A token must not travel in the clear, but such a server may need none.
 	}
-	web.Client = login.Client()
-	return web, login, nil
+	web.Client = account.Client()
+	return web, account, nil
 }
 
 // log is where the server's own output goes.
@@ -110,14 +101,14 @@ func (inv *invocation) log() io.Writer {
 // connect calls abort if the user's answer to a question is not valid.
 func (inv *invocation) connect(ctx context.Context, to client.Endpoint, abort context.CancelCauseFunc) (*client.Client, error) {
 	if v := protocol.Version(inv.version); v != "" && !slices.Contains(protocol.Versions(), v) {
-		return nil, usagef("-protocol must be one of %q", protocol.Versions())
+		return nil, command.Usagef("-protocol must be one of %q", protocol.Versions())
 	}
 	roots, err := rootsOf(inv.roots)
 	if err != nil {
 		return nil, err
 	}
 	opts := &client.Options{
-		Info:    protocol.Implementation{Name: "tenon-cli", Version: "1.0.0"},
+		Info:    protocol.Implementation{Name: "tenon-cli", Version: command.Version()},
 		Version: protocol.Version(inv.version),
 		Capabilities: protocol.ClientCapabilities{
 			Elicitation: protocol.Fields{"form": []byte("{}"), "url": []byte("{}")},
@@ -129,7 +120,7 @@ func (inv *invocation) connect(ctx context.Context, to client.Endpoint, abort co
 				return protocol.ListRootsResult{Roots: roots}, nil
 			}
 			result, err := inv.term.elicit(ctx, q.Params)
-			if errors.As(err, &usageError{}) { // A legacy server would go on without the answer.
+			if command.IsUsage(err) { // A legacy server would go on without the answer.
 				abort(err)
 			}
 			return result, err
@@ -150,7 +141,7 @@ func rootsOf(dirs []string) (roots []protocol.Root, err error) {
 	for _, dir := range dirs {
 		abs, err := filepath.Abs(dir)
 		if _, missing := os.Stat(dir); errors.Join(err, missing) != nil {
-			return nil, usageError{fmt.Errorf("-root: %w", errors.Join(err, missing))}
+			return nil, command.Usagef("-root: %w", errors.Join(err, missing))
 		}
 		uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/")}
 		roots = append(roots, protocol.Root{URI: uri.String(), Name: filepath.Base(abs)})

@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/transport"
 )
 
@@ -66,7 +67,7 @@ func TestSignsInOnceUntilLogout(t *testing.T) {
 		{[]string{"logout"}, outcome{}, 1},
 		{[]string{"prompt", "review", "item=tea"}, review, 2},
 	} {
-		runCLI(t, &invocation{openPage: browser}, "", append([]string{"-tokens", tokens, server}, step.words...)...).want(t, step.words, step.want)
+		runCLI(t, &command.System{OpenPage: browser}, "", append([]string{"-tokens", tokens, server}, step.words...)...).want(t, step.words, step.want)
 		if len(pages) != step.pages {
 			t.Errorf("%v: the browser has opened %d times", step.words, len(pages))
 		}

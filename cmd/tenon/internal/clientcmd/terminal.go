@@ -1,4 +1,4 @@
-package main
+package clientcmd
 
 import (
 	"bufio"
@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"unicode"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -42,14 +42,9 @@ func isDevice(stream any) bool {
 	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
-// printable replaces the characters with which a server could control the screen.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return strings.Join(strings.Fields(line), " ")
 }
 
 // Write writes to err, in place of any progress.
@@ -60,6 +55,13 @@ func (t *terminal) Write(p []byte) (int, error) {
 	return t.err.Write(p)
 }
 
+// endProgress takes the last progress off the screen.
+func (t *terminal) endProgress() {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	t.clearProgress()
+}
+
 func (t *terminal) clearProgress() {
 	if t.showProgress {
 		fmt.Fprint(t.err, "\r\x1b[K")
@@ -68,7 +70,7 @@ func (t *terminal) clearProgress() {
 }
 
 func (t *terminal) notef(format string, args ...any) {
-	fmt.Fprintln(t, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(t, command.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (t *terminal) progress(p *protocol.ProgressParams) {
@@ -85,7 +87,7 @@ func (t *terminal) progress(p *protocol.ProgressParams) {
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	t.clearProgress()
-	fmt.Fprintf(t.err, "%.78s", printable(text))
+	fmt.Fprintf(t.err, "%.78s", command.Printable(text))
 	t.showProgress = true
 }
 
@@ -95,7 +97,7 @@ func (t *terminal) print(text string) error {
 	defer t.writing.Unlock()
 	t.clearProgress()
 	if t.outIsScreen {
-		text = printable(text)
+		text = command.Printable(text)
 	}
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
@@ -119,7 +121,7 @@ func (t *terminal) readLine(done <-chan struct{}, prompt string) (string, error)
 			}
 		}()
 	})
-	fmt.Fprint(t, printable(prompt))
+	fmt.Fprint(t, command.Printable(prompt))
 	select {
 	case line, ok := <-t.lines:
 		if !ok || !t.inIsKeyboard {

@@ -1,4 +1,4 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
@@ -14,8 +14,11 @@ import (
 // auditedKey holds an *atomic.Bool that says whether an HTTP request has had its line.
 type auditedKey struct{}
 
-// audit logs one call, read or get. The log quotes the name, which a caller chose.
-func (p *program) audit(ctx context.Context, r gateway.Record) {
+// An auditor logs what callers do.
+type auditor struct{ log *slog.Logger }
+
+// record logs one call, read or get. The log quotes the name, which a caller chose.
+func (a auditor) record(ctx context.Context, r gateway.Record) {
 	if audited, ok := ctx.Value(auditedKey{}).(*atomic.Bool); ok {
 		audited.Store(true)
 	}
@@ -23,20 +26,20 @@ func (p *program) audit(ctx context.Context, r gateway.Record) {
 	if r.Caller != nil {
 		caller, issuer = r.Caller.Subject, r.Caller.Issuer
 	}
-	p.log.LogAttrs(ctx, slog.LevelInfo, "audit", slog.String("caller", caller), slog.String("issuer", issuer),
+	a.log.LogAttrs(ctx, slog.LevelInfo, "audit", slog.String("caller", caller), slog.String("issuer", issuer),
 		slog.String("method", r.Method), slog.String("server", r.Upstream), slog.String("name", fmt.Sprintf("%.256s", r.Name)),
 		slog.String("outcome", string(r.Outcome)), slog.Duration("duration", r.Duration))
 }
 
-// auditRefusals logs the requests that are turned away before they become calls.
-func (p *program) auditRefusals(next http.Handler) http.Handler {
+// refusals logs the requests that are turned away before they become calls.
+func (a auditor) refusals(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began, audited, response := time.Now(), new(atomic.Bool), &statusWriter{ResponseWriter: w}
 		next.ServeHTTP(response, r.WithContext(context.WithValue(r.Context(), auditedKey{}, audited)))
 		switch response.status {
 		case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 			if !audited.Load() {
-				p.log.Info("audit", "peer", r.RemoteAddr, "path", r.URL.Path, "status", response.status,
+				a.log.Info("audit", "peer", r.RemoteAddr, "path", r.URL.Path, "status", response.status,
 					"outcome", string(gateway.OutcomeRefused), "duration", time.Since(began))
 			}
 		}

@@ -1,68 +1,81 @@
-// Gateway serves the MCP servers of a configuration file at one endpoint.
-//
-//	gateway -config FILE [-http ADDR [-open]]
-//
-// FILE is the one that an editor or a desktop client uses. With -http, /mcp has every
-// server and /mcp/{server} has one under its original names. Without it, the gateway
-// serves one client on standard input and output. SIGHUP reloads the file.
-//
-// If TENON_API_KEY is set, it is a bearer token that may use everything. An address beyond
-// loopback needs that key, keys or an issuer in the file, or -open.
-package main
+// Package gatewaycmd is "tenon gateway", which serves the MCP servers of a configuration
+// file at one endpoint.
+package gatewaycmd
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
+	"io"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
-	"github.com/tenon/tenon/transport"
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
+	"github.com/tenon/tenon/cmd/tenon/internal/login"
+	"github.com/tenon/tenon/cmd/tenon/internal/serve"
 )
 
-// drainTimeout is how long calls may go on after a signal.
-const drainTimeout = 10 * time.Second
+const usage = `Usage: tenon gateway -config FILE [flags]
 
-func main() {
-	p := &program{log: slog.Default()}
-	flag.StringVar(&p.path, "config", "", "the `file` that lists the servers")
-	addr := flag.String("http", "", "serve HTTP at this `address`, such as :8080 (loopback) or 0.0.0.0:8080, rather than stdio")
-	flag.BoolVar(&p.open, "open", false, "serve anyone who reaches the address, even beyond loopback, if neither TENON_API_KEY nor the file checks callers")
-	check := flag.Bool("check", false, "read the file, list its servers and exit")
-	login := flag.String("login", "", "sign in to this `server` with a browser, save its tokens and exit")
-	flag.StringVar(&p.tokens, "tokens", "", "keep upstreams' tokens in this `file` (default: tenon/gateway-tokens.json in the user's configuration folder)")
-	logJSON := flag.Bool("log-json", false, "write the log as lines of JSON")
-	flag.Parse()
-	if p.path == "" || flag.NArg() > 0 {
-		flag.Usage()
-		os.Exit(2)
-	}
-	if *logJSON {
-		p.log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
-		slog.SetDefault(p.log)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := p.run(ctx, *addr, *login, *check); err != nil {
-		fmt.Fprintln(os.Stderr, "gateway:", err)
-		os.Exit(1)
+Serves the MCP servers of FILE, which may be an editor's or a desktop client's. With -http,
+/mcp has every server and /mcp/{server} has one under its original names. Without it, the
+gateway serves one client on stdio. SIGHUP reloads the file.
+
+Environment:
+  TENON_API_KEY   a bearer token, of 16 or more characters, that may use everything
+
+An address beyond loopback needs that key, "apiKeys" or "jwt" in the file, or -open.
+`
+
+// New returns the command.
+func New() *command.Command {
+	return &command.Command{
+		Name:    "gateway",
+		Summary: "serve the servers of a configuration file at one endpoint",
+		Usage:   usage,
+		Examples: []command.Example{
+			{Purpose: "Check a file, and list its servers.", Line: "tenon gateway -config servers.json -check"},
+			{Purpose: "Serve them on loopback.", Line: "tenon gateway -config servers.json -http :8080"},
+			{Purpose: "Call a tool through a gateway on stdio.", Line: "tenon call hello__greet name=Ada -- tenon gateway -config servers.json"},
+			{Purpose: `Sign in to a server that has "oauth": true.`, Line: "tenon gateway -config servers.json -login tickets"},
+		},
+		Define: define,
 	}
 }
 
-func (p *program) run(ctx context.Context, addr, login string, check bool) error {
+// options are the flags that say what to do.
+type options struct {
+	serving serve.Flags
+	check   bool
+	signIn  string
+}
+
+func define(flags *flag.FlagSet) command.Action {
+	var o options
+	p := &program{login: login.Gateway()}
+	flags.StringVar(&p.path, "config", "", "the `file` that lists the servers")
+	flags.BoolVar(&o.check, "check", false, "read the file, list its servers and exit")
+	flags.StringVar(&o.signIn, "login", "", "sign in to this `server` with a browser, save its tokens and exit")
+	o.serving.Define(flags)
+	p.login.Define(flags)
+	return func(ctx context.Context, sys *command.System, _ command.Arguments) error {
+		if p.path == "" {
+			return command.Usagef(`-config is required; see "tenon help gateway"`)
+		}
+		p.log, p.login.OpenPage = o.serving.StartLog(), sys.OpenPage
+		return run(ctx, p, o, sys.Stdout)
+	}
+}
+
+func run(ctx context.Context, p *program, o options, out io.Writer) error {
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
-	if addr != "" && login == "" {
+	if o.signIn == "" {
 		var err error
-		if p.address, err = resolve(addr); err != nil {
+		if p.at, err = o.serving.Endpoint(); err != nil {
 			return err
 		}
 	}
@@ -70,56 +83,19 @@ func (p *program) run(ctx context.Context, addr, login string, check bool) error
 	switch {
 	case err != nil:
 		return err
-	case check:
-		for _, sv := range s.servers {
-			fmt.Println(sv.upstream.Name)
+	case o.check:
+		for _, name := range s.names() {
+			fmt.Fprintln(out, name)
 		}
 		return nil
-	case login != "":
-		return p.signIn(ctx, s, login)
-	case addr == "":
+	case o.signIn != "":
+		return signIn(ctx, p.login, s, o.signIn)
+	case p.at.IsStdio():
 		return p.serveStdio(ctx, s, reloads)
 	}
-	listener, err := net.ListenTCP("tcp", p.address)
+	listener, err := net.ListenTCP("tcp", p.at.Addr)
 	if err != nil {
 		return err
 	}
 	return p.serveHTTP(ctx, s, reloads, listener)
-}
-
-func (p *program) serveStdio(ctx context.Context, s *settings, reloads <-chan os.Signal) error {
-	if err := p.start(s); err != nil {
-		return err
-	}
-	served := make(chan error, 1)
-	go func() {
-		served <- transport.ServeStdio(context.WithoutCancel(ctx), p.gateway.Server(), &transport.StdioOptions{MaxMessageBytes: s.tuning.limits.MaxMessageBytes})
-	}()
-	if ended, err := p.follow(ctx, reloads, served); ended {
-		return cmp.Or(err, drain(p.gateway.Shutdown))
-	}
-	return cmp.Or(drain(p.gateway.Shutdown), <-served)
-}
-
-func (p *program) serveHTTP(ctx context.Context, s *settings, reloads <-chan os.Signal, listener net.Listener) error {
-	defer listener.Close()
-	if err := p.start(s); err != nil {
-		return err
-	}
-	// The handler limits each write itself, so that streams can last.
-	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	p.log.Info("listening", "url", "http://"+listener.Addr().String()+"/mcp")
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	_, err := p.follow(ctx, reloads, served)
-	return errors.Join(err, drain(p.gateway.Shutdown), drain(server.Shutdown))
-}
-
-func drain(shutdown func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-	defer cancel()
-	if err := shutdown(ctx); err != nil {
-		return fmt.Errorf("calls were still running after %v: %w", drainTimeout, err)
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package gatewaycmd
 
 import (
 	"cmp"
@@ -58,10 +58,20 @@ func loadSettings(path string) (*settings, error) {
 	if len(faults) == 0 {
 		faults = append(faults, f.Root.Errorf(`no enabled server under "mcpServers" or "servers"`))
 	}
-	if err := errors.Join(append(faults, s.readAccess(f.Root), s.tuning.read(f.Root))...); err != nil {
+	callers := accessReader{servers: s.names()}
+	if err := errors.Join(append(faults, callers.read(f.Root), s.tuning.read(f.Root))...); err != nil {
 		return nil, err
 	}
+	s.access, s.warnings = callers.access, append(s.warnings, callers.warnings...)
 	return s, nil
+}
+
+// names returns those of the upstreams.
+func (s *settings) names() (names []string) {
+	for _, sv := range s.servers {
+		names = append(names, sv.upstream.Name)
+	}
+	return names
 }
 
 // named returns nil if there is no such upstream.

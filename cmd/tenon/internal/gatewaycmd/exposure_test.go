@@ -1,8 +1,9 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/serve"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
@@ -27,9 +29,9 @@ func oneChild(members string) string {
 
 // checkFile runs -check, which listens nowhere.
 func checkFile(t *testing.T, addr, content string, open bool) error {
-	p := &program{path: filepath.Join(t.TempDir(), "mcp.json"), log: slog.New(slog.DiscardHandler), open: open}
+	p := &program{path: filepath.Join(t.TempDir(), "mcp.json"), log: slog.New(slog.DiscardHandler)}
 	save(t, p.path, content)
-	return p.run(t.Context(), addr, "", true)
+	return run(t.Context(), p, options{serving: serve.Flags{HTTP: addr, Open: open}, check: true}, io.Discard)
 }
 
 func TestTheNetworkIsServedUncheckedOnlyOnPurpose(t *testing.T) {
@@ -42,7 +44,7 @@ func TestTheNetworkIsServedUncheckedOnlyOnPurpose(t *testing.T) {
 		"0.0.0.0:80": "", "[::]:80": "", "[]:80": "", "192.168.1.5:80": "", ":80": proxied, "80": `, "allowedHosts": ["*"]`,
 	} {
 		err := checkFile(t, addr, oneChild(members), false)
-		for _, way := range []string{keyVariable, "apiKeys", "jwt", "-open"} {
+		for _, way := range []string{serve.KeyVariable, "apiKeys", "jwt", "-open"} {
 			if !strings.Contains(fmt.Sprint(err), way) {
 				t.Errorf("%s%s: got %v, want a refusal that names %s", addr, members, err, way)
 			}
@@ -58,12 +60,12 @@ func TestTheNetworkIsServedUncheckedOnlyOnPurpose(t *testing.T) {
 
 func TestTheKeyFromTheEnvironment(t *testing.T) {
 	for _, bad := range []string{"secret", " \n", "secret with spaces in it", "ada-0123456789ab"} {
-		t.Setenv(keyVariable, bad)
-		if err := fmt.Sprint(checkFile(t, ":80", oneChild(fileKeys), true)); !strings.Contains(err, keyVariable) || strings.Contains(err, bad) {
+		t.Setenv(serve.KeyVariable, bad)
+		if err := fmt.Sprint(checkFile(t, ":80", oneChild(fileKeys), true)); !strings.Contains(err, serve.KeyVariable) || strings.Contains(err, bad) {
 			t.Errorf("%q: got %v", bad, err)
 		}
 	}
-	t.Setenv(keyVariable, ownerKey+"\n")
+	t.Setenv(serve.KeyVariable, ownerKey+"\n")
 	if err := checkFile(t, "0.0.0.0:80", oneChild(""), false); err != nil {
 		t.Error(err)
 	}

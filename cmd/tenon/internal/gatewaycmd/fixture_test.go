@@ -1,4 +1,4 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
@@ -16,6 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
+	"github.com/tenon/tenon/cmd/tenon/internal/login"
+	"github.com/tenon/tenon/cmd/tenon/internal/serve"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 )
@@ -24,12 +27,12 @@ import (
 func TestMain(m *testing.M) {
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == "upstream":
-		fmt.Fprintln(os.Stderr, "hello from the child"+os.Getenv(keyVariable))
+		fmt.Fprintln(os.Stderr, "hello from the child"+os.Getenv(serve.KeyVariable))
 		_ = newUpstream().Run(context.Background(), nil)
 	case len(os.Args) > 1 && os.Args[1] == "-config":
-		main()
+		os.Exit(command.Report(os.Stderr, New().Run(context.Background(), &command.System{Stdout: os.Stdout}, os.Args[1:])))
 	default:
-		_ = os.Unsetenv(keyVariable)
+		_ = os.Unsetenv(serve.KeyVariable)
 		os.Exit(m.Run())
 	}
 }
@@ -104,8 +107,12 @@ func startGateway(t *testing.T, content string, flags ...string) *running {
 	}
 	dir := t.TempDir()
 	g := &running{t: t, url: "http://" + listener.Addr().String(), lines: &logBuffer{}, reloads: make(chan os.Signal)}
-	g.program = &program{path: filepath.Join(dir, "mcp.json"), tokens: filepath.Join(dir, "tokens.json"), log: slog.New(slog.NewTextHandler(g.lines, nil))}
-	g.address, g.open = listener.Addr().(*net.TCPAddr), slices.Contains(flags, "-open")
+	g.program = &program{path: filepath.Join(dir, "mcp.json"), login: login.Gateway(), log: slog.New(slog.NewTextHandler(g.lines, nil))}
+	g.login.Path = filepath.Join(dir, "tokens.json")
+	serving := serve.Flags{HTTP: listener.Addr().String(), Open: slices.Contains(flags, "-open")}
+	if g.at, err = serving.Endpoint(); err != nil {
+		t.Fatal(err)
+	}
 	save(t, g.path, strings.ReplaceAll(content, "GATEWAY", g.url))
 	s, err := g.load()
 	if err != nil {

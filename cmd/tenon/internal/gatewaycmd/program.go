@@ -1,15 +1,18 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"os"
 	"reflect"
 	"sync/atomic"
+	"time"
 
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
+	"github.com/tenon/tenon/cmd/tenon/internal/login"
+	"github.com/tenon/tenon/cmd/tenon/internal/serve"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/auth"
 	"github.com/tenon/tenon/mcp/client"
@@ -18,29 +21,24 @@ import (
 
 // A program is a gateway that follows a file.
 type program struct {
-	path, tokens string
-	log          *slog.Logger
-	// openPage stands in for the browser if it is set.
-	openPage func(ctx context.Context, url string) error
+	path  string
+	at    serve.Endpoint
+	login *login.Profile
+	log   *slog.Logger
 
-	address  *net.TCPAddr // Nil on stdio, which needs no key: its client could read the file.
-	open     bool         // It may serve the network unchecked.
 	gateway  *gateway.Gateway
+	routes   *router
 	settings atomic.Pointer[settings]
-	routes   atomic.Pointer[map[string]http.Handler] // By path.
-	guarding map[string]*auth.Guard                  // By the suffix of the route. Only apply uses it.
-	stopping atomic.Bool
-	wasReady atomic.Bool // From then on, an upstream that is starting does not hold up readiness.
 }
 
-// load reads the file and the environment's key, and logs the warnings.
+// load reads the file, lets in the environment's key, and logs the warnings.
 func (p *program) load() (*settings, error) {
 	s, err := loadSettings(p.path)
-	if key := os.Getenv(keyVariable); err == nil && key != "" && p.address != nil {
-		err = s.addOwnerKey(key)
+	if err == nil && p.at.Key != "" {
+		err = s.access.addOwnerKey(p.at.Key)
 	}
 	if err == nil {
-		err = p.checkExposure(s)
+		err = checkExposure(p.at, &s.access)
 	}
 	if err != nil {
 		return nil, err
@@ -52,14 +50,15 @@ func (p *program) load() (*settings, error) {
 }
 
 func (p *program) start(s *settings) error {
-	opts := s.tuning.options()
-	opts.Server.Logger, opts.Allow, opts.AllowUpstream, opts.Audit = p.log, p.allows, p.allowsServer, p.audit
+	opts, audit := s.tuning.options(), auditor{p.log}
+	opts.Server.Logger, opts.Allow, opts.AllowUpstream, opts.Audit = p.log, p.allows, p.allowsServer, audit.record
 	var err error
-	if p.gateway, err = gateway.New("gateway", "1.0.0", nil, opts); err != nil {
+	// Sealed values and stored records are bound to the name.
+	if p.gateway, err = gateway.New("gateway", command.Version(), nil, opts); err != nil {
 		return err
 	}
 	p.settings.Store(&settings{tuning: s.tuning})
-	p.routes.Store(new(map[string]http.Handler))
+	p.routes = &router{gateway: p.gateway, audit: audit}
 	all := p.gateway.Server()
 	if err := errors.Join(s.tuning.installBudget(all), s.tuning.installSearch(all), p.apply(s)); err != nil {
 		return errors.Join(err, drain(p.gateway.Shutdown))
@@ -74,34 +73,11 @@ func (p *program) allows(ctx context.Context, upstream string, item mcp.Item) bo
 	if sv == nil || item.Kind == mcp.KindTool && !sv.Allows(item.Name) {
 		return false
 	}
-	return p.address == nil || s.access.allows(mcp.CallerFrom(ctx), upstream, item)
+	return p.at.IsStdio() || s.access.allows(mcp.CallerFrom(ctx), upstream, item)
 }
 
 func (p *program) allowsServer(ctx context.Context, upstream string) bool {
-	return p.address == nil || p.settings.Load().access.allowsSome(mcp.CallerFrom(ctx), upstream)
-}
-
-// follow reloads the file at each signal, until ctx ends or serving does.
-func (p *program) follow(ctx context.Context, reloads <-chan os.Signal, served <-chan error) (ended bool, err error) {
-	defer p.stopping.Store(true)
-	for {
-		select {
-		case err := <-served:
-			return true, err
-		case <-ctx.Done():
-			return false, nil
-		case <-reloads:
-		}
-		s, err := p.load()
-		if err == nil {
-			err = p.apply(s)
-		}
-		if err != nil {
-			p.log.Error("the file was not reloaded, and the earlier settings stay", "error", err)
-		} else {
-			p.log.Info("reloaded", "servers", len(s.servers))
-		}
-	}
+	return p.at.IsStdio() || p.settings.Load().access.allowsSome(mcp.CallerFrom(ctx), upstream)
 }
 
 // apply makes the gateway match next. An upstream whose entry means the same as before
@@ -112,9 +88,11 @@ func (p *program) apply(next *settings) error {
 	if err != nil {
 		return err
 	}
-	guards, err := p.guards(previous, next)
-	if err != nil {
-		return err
+	var guards map[string]*auth.Guard
+	if !p.at.IsStdio() {
+		if guards, err = p.routes.guards(previous, next); err != nil {
+			return err
+		}
 	}
 	if !reflect.DeepEqual(previous.tuning, next.tuning) {
 		p.log.Warn(`changes to "limits", "toolSearch" and "resultBudget" take effect only after a restart`)
@@ -130,7 +108,7 @@ func (p *program) apply(next *settings) error {
 			_ = next.tuning.installBudget(p.gateway.Scoped(sv.upstream.Name)) // It has worked for the first server, and this one has no tools of its own.
 		}
 	}
-	p.route(next, guards)
+	p.routes.replace(next, guards)
 	sameCallers := previous.access.hasSameCallers(&next.access)
 	for _, sv := range next.servers {
 		if old := previous.named(sv.upstream.Name); old != nil && (!sameCallers || !old.hasSameBans(sv)) {
@@ -155,14 +133,26 @@ func (p *program) changes(previous, next *settings) (c gateway.Changes, err erro
 			continue
 		}
 		if web, ok := u.Endpoint.(client.HTTP); ok && sv.OAuth != nil {
-			login, err := p.login(sv)
+			account, err := p.login.Transport(sv.Server)
 			if err != nil {
 				return c, err
 			}
-			web.Client = &http.Client{Transport: hinting{login, u.Name}}
+			web.Client = &http.Client{Transport: hinting{account, u.Name}}
 			u.Endpoint = web
 		}
 		c.Set = append(c.Set, u)
 	}
 	return c, nil
+}
+
+// drainTimeout is how long calls may go on after a signal.
+const drainTimeout = 10 * time.Second
+
+func drain(shutdown func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	if err := shutdown(ctx); err != nil {
+		return fmt.Errorf("calls were still running after %v: %w", drainTimeout, err)
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package gatewaycmd
 
 import (
 	"fmt"
@@ -6,25 +6,37 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/mcp/auth"
 	"github.com/tenon/tenon/mcp/gateway"
 	"github.com/tenon/tenon/transport"
 )
 
+// A router serves the gateway's HTTP routes. Only one goroutine may call guards and replace.
+type router struct {
+	gateway *gateway.Gateway
+	audit   auditor
+
+	table    atomic.Pointer[map[string]http.Handler] // By path.
+	guarding map[string]*auth.Guard                  // By the suffix of the route.
+	stopping atomic.Bool
+	wasReady atomic.Bool // From then on, an upstream that is starting does not hold up readiness.
+}
+
 // guards returns the guard of each MCP route by its suffix, or nil guards if anyone may
 // call. It keeps those whose settings are the same, with the issuer's keys that they hold.
-func (p *program) guards(previous, next *settings) (map[string]*auth.Guard, error) {
+func (rt *router) guards(previous, next *settings) (map[string]*auth.Guard, error) {
 	guards := map[string]*auth.Guard{"": nil}
 	for _, sv := range next.servers {
 		guards["/"+sv.upstream.Name] = nil
 	}
-	if p.address == nil || next.access.isOpen() {
+	if next.access.isOpen() {
 		return guards, nil
 	}
 	same := previous.access.hasSameCallers(&next.access)
 	for _, suffix := range slices.Collect(maps.Keys(guards)) {
-		if guards[suffix] = p.guarding[suffix]; !same || guards[suffix] == nil {
+		if guards[suffix] = rt.guarding[suffix]; !same || guards[suffix] == nil {
 			var err error
 			if guards[suffix], err = next.access.guard(suffix); err != nil {
 				return nil, err
@@ -34,13 +46,14 @@ func (p *program) guards(previous, next *settings) (map[string]*auth.Guard, erro
 	return guards, nil
 }
 
-// route replaces the routes. Requests in flight finish on the earlier ones.
-func (p *program) route(s *settings, guards map[string]*auth.Guard) {
-	routes := map[string]http.Handler{"/healthz": http.HandlerFunc(health), "/readyz": http.HandlerFunc(p.ready)}
+// replace changes the routes. Requests in flight finish on the earlier ones.
+func (rt *router) replace(s *settings, guards map[string]*auth.Guard) {
+	ready := func(w http.ResponseWriter, _ *http.Request) { rt.ready(w, s) }
+	routes := map[string]http.Handler{"/healthz": http.HandlerFunc(health), "/readyz": http.HandlerFunc(ready)}
 	for suffix, guard := range guards {
-		srv := p.gateway.Server()
+		srv := rt.gateway.Server()
 		if suffix != "" {
-			srv = p.gateway.Scoped(suffix[1:])
+			srv = rt.gateway.Scoped(suffix[1:])
 		}
 		opts := &transport.HTTPOptions{AllowedHosts: s.access.hosts, AllowedOrigins: s.access.origins, MaxMessageBytes: s.tuning.limits.MaxMessageBytes}
 		if guard != nil {
@@ -50,14 +63,14 @@ func (p *program) route(s *settings, guards map[string]*auth.Guard) {
 			path, metadata := guard.Metadata()
 			routes[strings.TrimSuffix(path, "/")] = metadata
 		}
-		routes["/mcp"+suffix] = p.auditRefusals(transport.NewHTTPHandler(srv, opts))
+		routes["/mcp"+suffix] = rt.audit.refusals(transport.NewHTTPHandler(srv, opts))
 	}
-	p.guarding = guards
-	p.routes.Store(&routes)
+	rt.guarding = guards
+	rt.table.Store(&routes)
 }
 
-func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if h := (*p.routes.Load())[strings.TrimSuffix(r.URL.Path, "/")]; h != nil {
+func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h := (*rt.table.Load())[strings.TrimSuffix(r.URL.Path, "/")]; h != nil {
 		h.ServeHTTP(w, r)
 	} else {
 		http.NotFound(w, r)
@@ -67,19 +80,19 @@ func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func health(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 // ready needs no key, so it gives counts and names no server.
-func (p *program) ready(w http.ResponseWriter, _ *http.Request) {
-	s, states := p.settings.Load(), p.gateway.Status()
-	up, ready := 0, !p.stopping.Load()
+func (rt *router) ready(w http.ResponseWriter, s *settings) {
+	states := rt.gateway.Status()
+	up, ready := 0, !rt.stopping.Load()
 	for _, status := range states {
 		if sv := s.named(status.Name); status.State == gateway.StateUp {
 			up++
-		} else if sv != nil && sv.required || status.State == gateway.StateStarting && !p.wasReady.Load() {
+		} else if sv != nil && sv.required || status.State == gateway.StateStarting && !rt.wasReady.Load() {
 			ready = false
 		}
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	if ready && up > 0 {
-		p.wasReady.Store(true)
+		rt.wasReady.Store(true)
 	} else {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}

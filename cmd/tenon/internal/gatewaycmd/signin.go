@@ -1,35 +1,14 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 
-	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/cmd/tenon/internal/login"
 	"github.com/tenon/tenon/mcp/client/oauth"
 )
-
-// login returns what signs in to a server that has "oauth". It never opens a browser by
-// itself, since the user of a call is not the one who should sign in.
-func (p *program) login(sv *server) (*oauth.Transport, error) {
-	opts := *sv.OAuth
-	opts.Name, opts.NoPrompt, opts.Open = "Tenon gateway", true, p.openPage
-	if !opts.ClientCredentials { // Those can get a new token at any time.
-		path := p.tokens
-		if path == "" {
-			dir, err := os.UserConfigDir()
-			if err != nil {
-				return nil, fmt.Errorf("set -tokens to a file for the tokens of %q: %w", sv.Name, err)
-			}
-			path = filepath.Join(dir, "tenon", "gateway-tokens.json")
-		}
-		opts.Store = oauth.File(path)
-	}
-	return oauth.New(sv.Endpoint.(client.HTTP).URL, &opts)
-}
 
 // A hinting transport says how to sign in, when that is what a request lacks.
 type hinting struct {
@@ -46,7 +25,7 @@ func (h hinting) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // signIn gets tokens for one server. A gateway that is running picks them up.
-func (p *program) signIn(ctx context.Context, s *settings, name string) error {
+func signIn(ctx context.Context, profile *login.Profile, s *settings, name string) error {
 	sv, err := s.mustHave(name)
 	if err != nil {
 		return err
@@ -54,9 +33,9 @@ func (p *program) signIn(ctx context.Context, s *settings, name string) error {
 	if sv.OAuth == nil {
 		return sv.Entry.Errorf(`to sign in, a server needs "url" and "oauth": true`)
 	}
-	login, err := p.login(sv)
+	account, err := profile.Transport(sv.Server)
 	if err != nil {
 		return err
 	}
-	return login.SignIn(ctx)
+	return account.SignIn(ctx)
 }

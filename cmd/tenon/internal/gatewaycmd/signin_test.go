@@ -1,4 +1,4 @@
-package main
+package gatewaycmd
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/tenon/tenon/cmd/tenon/internal/command"
 )
 
 // An issuer signs tokens. Its endpoints give one for the subject "service" to anyone.
@@ -97,14 +99,14 @@ func TestSignsInToAnUpstream(t *testing.T) {
 	}
 	g.lines.await(t, "run the gateway with -login person", 1)
 
-	login := &program{path: g.path, tokens: g.tokens, log: g.log, openPage: func(_ context.Context, page string) error {
+	sys := &command.System{OpenPage: func(_ context.Context, page string) error {
 		res, err := http.Get(page)
 		if err == nil {
 			err = res.Body.Close()
 		}
 		return err
 	}}
-	if err := login.run(t.Context(), "", "person", false); err != nil {
+	if err := New().Run(t.Context(), sys, []string{"-config", g.path, "-tokens", g.login.Path, "-login", "person"}); err != nil {
 		t.Fatal(err)
 	}
 	if !eventually(func() bool { return call(t, c, "person__a__delete_all", nil) == "deleted" }) {

@@ -254,7 +254,7 @@ func TestGatewayWithAllOfThem(t *testing.T) {
 
 func TestGatewayOnStdio(t *testing.T) {
 	path := writeConfig(t, map[string]any{"official": map[string]any{"command": os.Args[0], "args": []string{"official"}}})
-	u := connect(t, client.Command{Path: harness.Build(t, "examples/gateway"), Args: []string{"-config", path}}, nil)
+	u := connect(t, client.Command{Path: harness.Build(t, "cmd/tenon"), Args: []string{"gateway", "-config", path}}, nil)
 	u.prefix = "official__"
 	u.useOfficial()
 }

@@ -1,4 +1,4 @@
-// Package clientside_test runs mcp/client and examples/gateway against the official
+// Package clientside_test runs mcp/client and "tenon gateway" against the official
 // conformance suite and against servers that others wrote.
 package clientside_test
 
@@ -59,9 +59,9 @@ func TestClientScenarios(t *testing.T) {
 	}
 }
 
-// startGateway runs examples/gateway in front of servers, as its file spells them.
+// startGateway runs "tenon gateway" in front of servers, as its file spells them.
 func startGateway(t *testing.T, servers map[string]any) *harness.Process {
-	return harness.Serve(t, "examples/gateway", nil, "-config", writeConfig(t, servers))
+	return harness.Serve(t, "cmd/tenon gateway", nil, "-config", writeConfig(t, servers))
 }
 
 func writeConfig(t *testing.T, servers map[string]any) string {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -70,12 +71,21 @@ func Start(t testing.TB, c Command) *Process {
 	return p
 }
 
-// Serve builds the program in folder and starts it with "-http ADDR" on a free
-// address, then args.
-func Serve(t testing.TB, folder string, env []string, args ...string) *Process {
+// Program builds the program in a folder. A command may follow the folder's name, as in
+// "cmd/tenon gateway".
+func Program(t testing.TB, program string) Command {
 	t.Helper()
-	path, addr := Build(t, folder), FreeAddr(t)
-	return Start(t, Command{Path: path, Args: append([]string{"-http", addr}, args...), Env: env, Addr: addr})
+	words := strings.Fields(program)
+	return Command{Path: Build(t, words[0]), Args: words[1:]}
+}
+
+// Serve starts a [Program] with "-http ADDR" on a free address, then args.
+func Serve(t testing.TB, program string, env []string, args ...string) *Process {
+	t.Helper()
+	c := Program(t, program)
+	c.Addr, c.Env = FreeAddr(t), env
+	c.Args = slices.Concat(c.Args, []string{"-http", c.Addr}, args)
+	return Start(t, c)
 }
 
 // URL returns the MCP endpoint at the process's address.

@@ -23,7 +23,7 @@ func TestGitHubIsServedWithinItsBudget(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("reads the program's use of CPU and memory from /proc")
 	}
-	p := harness.Serve(t, "examples/openapi", nil, "-spec", installed(t, githubDocument), "-url", "http://"+harness.FreeAddr(t), "-write")
+	p := harness.Serve(t, "cmd/tenon openapi", nil, "-spec", installed(t, githubDocument), "-url", "http://"+harness.FreeAddr(t), "-write")
 	c, err := client.Connect(t.Context(), client.HTTP{URL: p.URL()}, nil)
 	must(t, err)
 	defer c.Close()

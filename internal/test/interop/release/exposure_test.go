@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,11 +28,12 @@ func TestProgramsCheckTheirCallers(t *testing.T) {
 		name, tool string
 		args       []string
 	}{
-		{"filesystem", "list_directory", []string{files.dir}},
-		{"app", "disk_usage", []string{files.dir}},
-		{"openapi", "echo", []string{"-spec", filepath.Join(files.dir, "api.yaml")}},
+		{"examples/filesystem", "list_directory", []string{files.dir}},
+		{"examples/app", "disk_usage", []string{files.dir}},
+		{"cmd/tenon openapi", "echo", []string{"-spec", filepath.Join(files.dir, "api.yaml")}},
 	} {
 		t.Run(p.name, func(t *testing.T) {
+			program := harness.Program(t, p.name)
 			// With its input missing, a program that accepts the address still never listens on it.
 			broken := append([]string{}, p.args...)
 			broken[len(broken)-1] += "-missing"
@@ -43,14 +45,14 @@ func TestProgramsCheckTheirCallers(t *testing.T) {
 				{"-http 0.0.0.0:0", key, "-missing"},
 				{"-http :0", key[1:], "16 or more"},
 			} {
-				cmd := exec.CommandContext(t.Context(), harness.Build(t, "examples/"+p.name), append(strings.Fields(c.flags), broken...)...)
+				cmd := exec.CommandContext(t.Context(), program.Path, slices.Concat(program.Args, strings.Fields(c.flags), broken)...)
 				cmd.Env = append(os.Environ(), "TENON_API_KEY="+c.key)
 				if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), c.want) {
 					t.Errorf("%s with the key %q: got %q, %v; want %q", c.flags, c.key, out, err, c.want)
 				}
 			}
 
-			server := harness.Serve(t, "examples/"+p.name, []string{"TENON_API_KEY=" + key}, append([]string{"-open"}, p.args...)...)
+			server := harness.Serve(t, p.name, []string{"TENON_API_KEY=" + key}, append([]string{"-open"}, p.args...)...)
 			for _, v := range protocol.Versions() {
 				for _, sent := range []string{"", "Bearer wrong-" + key} {
 					to := client.HTTP{URL: server.URL(), Header: http.Header{"Authorization": {sent}}}

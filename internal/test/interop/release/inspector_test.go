@@ -14,6 +14,9 @@ import (
 func TestInspectorCallsTheReadmeServer(t *testing.T) {
 	program := buildOnClone(t, []byte(goBlocks("README.md", readPage(t, "README.md"))[0]))
 	inspect(t, true, `"structuredContent":{"words":2}`, program, "--method", "tools/call", "--tool-name", "count", "--tool-arg", "text=one two")
+	if got := checkout().run(t, harness.Build(t, "cmd/tenon"), "call", "count", "text=one two", "--", program); got != `{"words":2}` {
+		t.Errorf("tenon printed %s", got)
+	}
 }
 
 func TestInspector(t *testing.T) {

@@ -37,8 +37,9 @@ func TestInstallFromProxy(t *testing.T) {
 	})
 	t.Run("go install", func(t *testing.T) {
 		bin := t.TempDir()
-		folder{bin, append(env, "GOBIN="+bin)}.run(t, "go", "install", tenon+"/examples/hello@latest")
+		folder{bin, append(env, "GOBIN="+bin)}.run(t, "go", "install", tenon+"/examples/hello@latest", tenon+"/cmd/tenon@latest")
 		greet(t, filepath.Join(bin, "hello"))
+		useProgram(t, bin, version)
 	})
 
 	examples, err := filepath.Glob(filepath.Join(harness.Root(), "examples", "*", "main.go"))
@@ -57,8 +58,8 @@ func TestInstallFromProxy(t *testing.T) {
 	}
 }
 
-// This installs the last commit, not the files on disk.
-func TestInstallFromGit(t *testing.T) {
+// newRemote returns a bare repository that has the last commit, not the files on disk.
+func newRemote(t *testing.T) folder {
 	testenv.Program(t, "git")
 	if _, err := os.Stat(filepath.Join(harness.Root(), ".git")); err != nil {
 		testenv.Missing(t, "needs a git checkout: %v", err)
@@ -66,7 +67,11 @@ func TestInstallFromGit(t *testing.T) {
 	remote := folder{dir: t.TempDir()}
 	remote.run(t, "git", "init", "--bare", "--initial-branch", "main")
 	remote.run(t, "git", "fetch", "--update-shallow", harness.Root(), "HEAD:refs/heads/main")
+	return remote
+}
 
+func TestInstallFromGit(t *testing.T) {
+	remote := newRemote(t)
 	config := filepath.Join(t.TempDir(), "gitconfig")
 	m := newModule(t, append(offline(t), "GOMODCACHE="+t.TempDir(), "GOPRIVATE="+tenon, "GIT_CONFIG_GLOBAL="+config))
 	m.run(t, "git", "config", "--file", config, "url.file://"+remote.dir+".insteadOf", "https://"+tenon)
@@ -75,10 +80,44 @@ func TestInstallFromGit(t *testing.T) {
 		t.Errorf("the module is not the last commit:\n%s", got)
 	}
 	buildAndGreet(t, m)
+
+	bin := t.TempDir()
+	folder{bin, append(m.env, "GOBIN="+bin)}.run(t, "go", "install", tenon+"/cmd/tenon@main")
+	useProgram(t, bin, m.run(t, "go", "list", "-m", "-f", "{{.Version}}", tenon))
 }
 
 func TestInstallFromClone(t *testing.T) {
 	buildAndGreet(t, moduleOnClone(t))
+}
+
+func TestInstallProgramFromClone(t *testing.T) {
+	remote, bin := newRemote(t), t.TempDir()
+	// Go records the commit unless a flag says otherwise.
+	clone := folder{t.TempDir(), append(offline(t), "GOFLAGS=-trimpath", "GOBIN="+bin)}
+	clone.run(t, "git", "clone", remote.dir, ".")
+	clone.run(t, "go", "install", "./cmd/tenon")
+	commit := clone.run(t, "git", "log", "-1", "--format=%H")
+	useProgram(t, bin, "-"+commit[:12])
+
+	if got := clone.run(t, "go", "run", "./cmd/tenon", "version"); !strings.HasPrefix(got, "tenon devel ") {
+		t.Errorf("with go run: %s", got)
+	}
+}
+
+// useProgram checks how the version of the tenon in bin ends, and calls a tool through its gateway.
+func useProgram(t *testing.T, bin, versionEnd string) {
+	t.Helper()
+	f, program := folder{dir: bin}, filepath.Join(bin, "tenon")
+	version := strings.Fields(f.run(t, program, "version"))[1]
+	if !strings.HasSuffix(version, versionEnd) {
+		t.Errorf("the version is %q, which does not end in %q", version, versionEnd)
+	}
+	f.write(t, "servers.json", fmt.Appendf(nil, `{"mcpServers": {"hello": {"command": %q}}}`, harness.Build(t, "examples/hello")))
+	for action, want := range map[string]string{"info": "gateway " + version + ",", "call hello__greet name=Go": "Hello, Go!"} {
+		if got := f.run(t, program, append(strings.Fields(action), "--", program, "gateway", "-config", "servers.json")...); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %q, want %q", action, got, want)
+		}
+	}
 }
 
 func buildAndGreet(t *testing.T, m folder) {
