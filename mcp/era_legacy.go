@@ -104,9 +104,9 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 		hungUp = recorder.abandoned(watching, hungUp)
 	}
 	for len(open) > 0 {
-		if len(responses) == 0 && !rn.holdAnswers() {
+		if limit := rn.req.srv.limits.MaxAnswerBytes; len(responses) == 0 && rn.dialogue.AnswerBytes() > limit {
 			for _, key := range open {
-				rn.dialogue.Fail(key, fmt.Errorf("%w: the server has no memory free for the earlier answers (Limits.MaxHeldBytes)", ErrDismissed))
+				rn.dialogue.Fail(key, fmt.Errorf("%w: a call may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", ErrDismissed, limit))
 			}
 			break
 		}
@@ -114,7 +114,6 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 		select {
 		case response := <-responses:
 			rn.dialogue.TakeResponse(open[response.ID], response)
-			rn.unheld += len(response.Result)
 			delete(open, response.ID)
 			continue
 		case <-ctx.Done():

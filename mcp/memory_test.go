@@ -466,65 +466,57 @@ func TestALargeReadIsLoggedAsOne(t *testing.T) {
 	})
 }
 
-func TestTheSubscriptionsOfEachStreamAreCounted(t *testing.T) {
-	bubble(t, "", func(t *testing.T) {
-		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 1 << 20}})
-		srv.AddResources(namedResource("long://{key}"))
-		c := serve(t, srv).Join(legacyRev, heavy)
-		subscribe := func(from, to int) {
-			for i := from; i < to; i++ {
-				c.Do("resources/subscribe", `"uri":"long://%d%s"`, i, strings.Repeat("x", 5000)).OK()
+func TestASessionsURIsAreCapped(t *testing.T) {
+	for maxSubscriptions, fit := range map[int]int{0: 26, 100: 26, 2000: 52} {
+		bubble(t, fmt.Sprint(maxSubscriptions), func(t *testing.T) {
+			srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxSubscriptions: maxSubscriptions}})
+			srv.AddResources(namedResource("long://{key}"))
+			c := serve(t, srv).Join(legacyRev, heavy)
+			change := func(method string, i int) *wire.Reply { return c.Do(method, `"uri":"long://%04993d"`, i) }
+			for i := range fit {
+				change("resources/subscribe", i).OK()
 			}
-		}
-		open := func(status int) *wire.Exchange { return c.Send(http.MethodGet, "").WantStatus(status) }
-		subscribe(0, 24)
-		first, second := open(http.StatusOK), open(http.StatusOK)
-		open(http.StatusServiceUnavailable).WantNext("error.message", "~MaxHeldBytes")
-		subscribe(24, 40)
-		if first.Ended() == second.Ended() {
-			t.Error("want one of the two streams to end, as only one fits")
-		}
-		first.HangUp()
-		second.HangUp()
-		synctest.Wait()
-		open(http.StatusOK)
-	})
+			change("resources/subscribe", fit).Want(200, -32602, "Limits.MaxSubscriptions")
+			change("resources/subscribe", 0).OK()
+			change("resources/unsubscribe", 0).OK()
+			change("resources/subscribe", fit).OK()
+		})
+	}
 }
 
-func TestAnswersAreCountedWhileACallWaitsForMore(t *testing.T) {
-	bubble(t, "", func(t *testing.T) {
-		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 1 << 20}})
-		srv.AddTools(plainTool("twice", func(ctx context.Context) (string, error) {
-			_, err := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
-			if err == nil {
-				_, err = mcp.Elicit[replicaForm](ctx, "second", "And then?")
-			}
-			return "both", err
-		}))
-		c := serve(t, srv).Join(legacyRev, heavy)
-		start := func() (finish func()) {
+func askTwice(ctx context.Context) (string, error) {
+	first, err := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
+	if err != nil {
+		return "", err
+	}
+	second, err := mcp.Elicit[replicaForm](ctx, "second", "And then?")
+	return fmt.Sprint(len(first.Word), len(second.Word)), err
+}
+
+func answerOfLength(n int) string { return replicaAccept(strings.Repeat("x", n)) }
+
+func TestTheAnswersOfAWaitingCallAreCapped(t *testing.T) {
+	for _, tt := range []struct {
+		limit, first int
+		want         string
+	}{
+		{0, 250_000, "250000 1000000"},
+		{0, 270_000, "~Limits.MaxAnswerBytes"},
+		{-1, 270_000, "270000 1000000"},
+	} {
+		bubble(t, tt.want, func(t *testing.T) {
+			srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxAnswerBytes: tt.limit}})
+			srv.AddTools(plainTool("twice", askTwice))
+			c := serve(t, srv).Join(legacyRev, heavy)
 			call := c.StartCall("twice")
-			c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+replicaAccept(strings.Repeat("x", 50_000)))
+			c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+answerOfLength(tt.first))
 			second := call.WantNext("method", "elicitation/create")
-			if strings.Contains(call.ReadyText(), "MaxHeldBytes") {
-				return nil
+			if tt.want[0] == '~' {
+				call.WantNext("method", "notifications/cancelled")
+			} else { // Nothing waits after the last answer, so it may be of any size.
+				c.Answer(second, `"result":`+answerOfLength(1_000_000))
 			}
-			return func() {
-				c.Answer(second, `"result":`+replicaAccept("done"))
-				call.WantNext("result.content.0.text", "both")
-			}
-		}
-		for range 2 { // The memory of the first calls comes back.
-			var waiting []func()
-			for finish := start(); finish != nil && len(waiting) < 10; finish = start() {
-				waiting = append(waiting, finish)
-			}
-			if n := len(waiting); n < 3 || n > 5 { // An answer's own request may still be counted.
-				t.Errorf("%d calls wait, want those whose answers fit in the caller's 295 kB", n)
-			}
-			for _, finish := range waiting {
-				finish()
-			}
-		}
-	})
+			call.WantNext("result.content.0.text", tt.want)
+		})
+	}
 }

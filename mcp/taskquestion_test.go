@@ -64,6 +64,38 @@ func TestTaskTakesPartialAnswers(t *testing.T) {
 	})
 }
 
+func TestTaskRefusesAnswersPastTheLimitAndGoesOn(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		f.tools(taskTool(mcp.ToolInfo{Name: "x"}, askTwice))
+		c := taskClient()
+		id := c.At(f.a.site).StartTask("x")
+		for _, round := range []struct {
+			key           string
+			refused, fits int
+		}{{"first", 270_000, 200_000}, {"second", 70_000, 50_000}} {
+			c.At(f.b.site).WantTask(id, "input_required")
+			c.At(f.a.site).AnswerTask(id, round.key, answerOfLength(round.refused)).WantNext("error.code", "-32602", "error.message", "~Limits.MaxAnswerBytes")
+			c.At(f.b.site).AnswerTask(id, round.key, answerOfLength(round.fits)).WantNext("error", "")
+		}
+		c.At(f.a.site).WantTask(id, "completed", "result.content.0.text", "200000 50000")
+	})
+}
+
+func TestTaskThatWasStoredUnderAHigherLimitGoesOn(t *testing.T) {
+	replicaTest(t, mcp.Options{Limits: mcp.Limits{MaxAnswerBytes: -1}}, func(t *testing.T, f *replicaFleet) {
+		f.opts.Limits.MaxAnswerBytes = 0
+		strict := f.add()
+		f.tools(taskTool(mcp.ToolInfo{Name: "x"}, askTwice))
+		c := taskClient()
+		id := c.At(f.a.site).StartTask("x")
+		c.At(f.a.site).WantTask(id, "input_required")
+		c.At(f.a.site).AnswerTask(id, "first", answerOfLength(1_000_000)).WantNext("error", "")
+		c.At(strict.site).WantTask(id, "input_required")
+		c.At(strict.site).AnswerTask(id, "second", answerOfLength(5)).WantNext("error", "")
+		c.At(strict.site).WantTask(id, "completed", "result.content.0.text", "1000000 5")
+	})
+}
+
 func TestTaskNeverReusesAKey(t *testing.T) {
 	replicaTest(t, mcp.Options{Limits: mcp.Limits{MaxRounds: 3}}, func(t *testing.T, f *replicaFleet) {
 		f.tools(taskTool(mcp.ToolInfo{Name: "x"}, func(ctx context.Context) (string, error) {

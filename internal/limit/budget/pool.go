@@ -182,18 +182,6 @@ func (h *Hold) Move() *Hold {
 	return moved
 }
 
-// Join returns one Hold with the bytes of two that have the same pool and holder. h may
-// be nil.
-func (h *Hold) Join(more *Hold) *Hold {
-	if h == nil {
-		return more
-	}
-	h.pool.mu.Lock()
-	defer h.pool.mu.Unlock()
-	h.bytes, more.bytes = h.bytes+more.bytes, 0
-	return h
-}
-
 func (p *Pool) grant(bytes int) int { return min(bytes, p.limit/4*3) }
 
 // A large Want keeps its turn among its holder's, and leaves an eighth of the pool for

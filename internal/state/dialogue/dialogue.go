@@ -96,6 +96,13 @@ func (d *Dialogue) Remember(key string, value json.RawMessage) {
 	set(&d.memo.Once, key, value)
 }
 
+// AnswerBytes returns the length of the answers so far.
+func (d *Dialogue) AnswerBytes() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.memo.AnswerBytes()
+}
+
 // Snapshot returns a Memo that a goroutine left behind by the handler cannot change.
 func (d *Dialogue) Snapshot() Memo {
 	d.mu.Lock()

@@ -55,6 +55,17 @@ func (m *Memo) Receive(answers protocol.Fields) error {
 	return nil
 }
 
+// AnswerBytes returns the length of the answers that the memo keeps.
+func (m *Memo) AnswerBytes() (bytes int) {
+	for _, a := range m.Answers {
+		bytes += len(a.Result)
+	}
+	for _, result := range m.Responses {
+		bytes += len(result)
+	}
+	return bytes
+}
+
 func set[M ~map[string]V, V any](m *M, key string, value V) {
 	if *m == nil {
 		*m = M{}

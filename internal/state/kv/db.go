@@ -10,23 +10,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/rpcerr"
-)
-
-// A Store is the twin of mcp.Store, which states the contract.
-type Store interface {
-	Get(ctx context.Context, key string) ([]byte, error)
-	Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (bool, error)
-	Publish(ctx context.Context, topic string, message []byte) error
-	Subscribe(ctx context.Context, topic string) (<-chan []byte, error)
-}
-
-const (
-	// Timeout bounds one operation of a shared Store.
-	Timeout = 3 * time.Second
-	// QuickTimeout bounds a step that a request can do without.
-	QuickTimeout = 500 * time.Millisecond
 )
 
 var errSlow = errors.New("the store is slow")
@@ -44,13 +28,11 @@ type DB struct {
 	inMemory bool // The Store has this package's limit for each kind.
 	prefix   string
 	health   health
-	turns    turns
 }
 
 // New returns the DB of the named server. A nil store stands for private memory.
 func New(store Store, server string, log *slog.Logger) *DB {
 	db := &DB{store: store, shared: store != nil, prefix: "tenon:" + url.QueryEscape(server) + ":", health: health{log: log}}
-	db.turns.memory, db.turns.queues = budget.NewPool(largeRecordBytes, 100), map[string]*queue{}
 	if !db.shared {
 		db.store = NewMemory()
 	}

@@ -19,7 +19,6 @@ const (
 	anonymousQuotas = 4
 	// maxProbes is how many items in use one charge asks about before it gives up.
 	maxProbes = 16
-	warnEvery = time.Minute
 	// minOverdraft is how far results may always take a caller past its quota. Half of the
 	// quota applies if that is more.
 	minOverdraft = 16 << 20
@@ -192,7 +191,7 @@ func (q *Quota) tryCharge(owner Owner, item Item, mayEvict bool) (charged *entry
 
 // giveWay deletes an item if it can, and reports whether the item is gone.
 func (q *Quota) giveWay(ctx context.Context, victim *entry) bool {
-	if victim.Expires.After(time.Now()) && !q.evict(context.WithValue(ctx, outOfTurn{}, true), victim.Item) {
+	if victim.Expires.After(time.Now()) && !q.evict(ctx, victim.Item) {
 		q.restore(victim)
 		return false
 	}

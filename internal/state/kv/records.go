@@ -46,8 +46,7 @@ func Decode[T any](value []byte) (*T, error) {
 
 // Load returns a record, or nil if there is none.
 func Load[T any](ctx context.Context, db *DB, key string) (*T, error) {
-	value, turn, err := db.fetch(ctx, key)
-	defer turn.end()
+	value, err := db.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +57,7 @@ func Load[T any](ctx context.Context, db *DB, key string) (*T, error) {
 var ErrUnchanged = errors.New("unchanged")
 
 // Update replaces a record atomically, and returns it as it then is. change may
-// run many times; it gets nil if there is no record, and returns nil to delete. It must
-// not load the same record, since the users of a large one take turns.
+// run many times; it gets nil if there is no record, and returns nil to delete.
 func Update[T any](ctx context.Context, db *DB, key string, change func(*T) (*T, time.Duration, error)) (*T, error) {
 	for range maxSwapAttempts {
 		if record, done, err := tryUpdate(ctx, db, key, change); done || err != nil {
@@ -70,8 +68,7 @@ func Update[T any](ctx context.Context, db *DB, key string, change func(*T) (*T,
 }
 
 func tryUpdate[T any](ctx context.Context, db *DB, key string, change func(*T) (*T, time.Duration, error)) (_ *T, done bool, _ error) {
-	old, turn, err := db.fetch(ctx, key)
-	defer turn.end()
+	old, err := db.Get(ctx, key)
 	if err != nil {
 		return nil, false, err
 	}

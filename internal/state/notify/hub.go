@@ -39,9 +39,6 @@ type Listener struct {
 	ids     map[Topic]string
 	later   map[Topic]struct{} // Those of RemindLater.
 	wake    chan struct{}
-
-	keyBytes int
-	resized  func(keyBytes int)
 }
 
 // A Hub is safe for concurrent use. Its zero value is ready.
@@ -66,20 +63,6 @@ func (h *Hub) Join(owner string) *Listener {
 	return l
 }
 
-// OnResize has f told the total length of the keys that the listener follows, after each
-// change. f runs under the Hub's lock, and never after Leave.
-func (l *Listener) OnResize(f func(keyBytes int)) {
-	l.hub.mu.Lock()
-	defer l.hub.mu.Unlock()
-	l.resized = f
-}
-
-func (l *Listener) reportSize() {
-	if l.resized != nil {
-		l.resized(l.keyBytes)
-	}
-}
-
 // Leave removes the listener from its Hub.
 func (l *Listener) Leave() {
 	h := l.hub
@@ -88,8 +71,6 @@ func (l *Listener) Leave() {
 	for t := range l.topics {
 		h.set(l, t, false)
 	}
-	l.reportSize()
-	l.resized = nil
 	if rest := slices.DeleteFunc(h.byOwner[l.owner], func(other *Listener) bool { return other == l }); len(rest) > 0 {
 		h.byOwner[l.owner] = rest
 	} else {
@@ -107,7 +88,6 @@ func (l *Listener) Follow(topics ...Topic) (added []Topic) {
 			added = append(added, t)
 		}
 	}
-	l.reportSize()
 	return added
 }
 
@@ -117,7 +97,6 @@ func (h *Hub) SetFollowing(owner string, t Topic, following bool) {
 	defer h.mu.Unlock()
 	for _, l := range h.byOwner[owner] {
 		h.set(l, t, following)
-		l.reportSize()
 	}
 }
 
@@ -127,14 +106,12 @@ func (h *Hub) set(l *Listener, t Topic, following bool) {
 	}
 	canonical, f := t.canonical(), follower{l, t.Key}
 	if following {
-		l.keyBytes += len(t.Key)
 		if h.byTopic[canonical] == nil {
 			h.byTopic[canonical] = map[follower]struct{}{}
 		}
 		l.topics[t], h.byTopic[canonical][f] = struct{}{}, struct{}{}
 		return
 	}
-	l.keyBytes -= len(t.Key)
 	delete(l.topics, t)
 	delete(h.byTopic[canonical], f)
 	if len(h.byTopic[canonical]) == 0 {

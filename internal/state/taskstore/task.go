@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/internal/state/dialogue"
 	"github.com/tenon/tenon/internal/state/kv"
 	"github.com/tenon/tenon/jsonrpc"
@@ -109,8 +110,9 @@ func (t *Task) Wire() *protocol.Task {
 	return task
 }
 
-// Receive takes the answers to open questions, by their keys on the wire.
-func (t *Task) Receive(answers protocol.Fields) error {
+// Receive takes the answers to open questions, by their keys on the wire. It refuses
+// those that take the task's answers past maxBytes, since every poll loads them.
+func (t *Task) Receive(answers protocol.Fields, maxBytes int) error {
 	own := protocol.Fields{}
 	for wireKey, q := range t.Questions {
 		if answer, ok := answers[wireKey]; ok {
@@ -122,5 +124,12 @@ func (t *Task) Receive(answers protocol.Fields) error {
 		return kv.ErrUnchanged
 	}
 	t.Updated = time.Now()
-	return t.Memo.Receive(own)
+	fitted := t.Memo.AnswerBytes() <= maxBytes // A task that was stored under a higher limit may go on.
+	if err := t.Memo.Receive(own); err != nil {
+		return err
+	}
+	if fitted && t.Memo.AnswerBytes() > maxBytes {
+		return rpcerr.InvalidParams("a task may keep at most %d bytes of answers (Limits.MaxAnswerBytes); it still waits, so send a shorter answer or cancel it", maxBytes)
+	}
+	return nil
 }
