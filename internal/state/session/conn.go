@@ -17,7 +17,8 @@ const (
 type Conn struct {
 	Caller    Identity   `json:"caller"`
 	Handshake *Handshake `json:"handshake,omitzero"`
-	// Fetches says that the holder takes large messages from the Store.
+	// Fetches is always true. Release 40d73a0 reads it, to learn that the holder takes large
+	// messages from the Store.
 	Fetches bool `json:"fetches,omitzero"`
 }
 
