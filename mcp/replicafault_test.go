@@ -255,13 +255,35 @@ func TestReplicaStartsInAnOutage(t *testing.T) {
 		replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
 			var late *replicaNode
 			f.startWith = fault
-			replicaWithin(t, 3*time.Second, func() { late = f.add() })
+			replicaWithin(t, 0, func() {
+				late = f.add()
+				replicaModern().At(late.site).StartCall("plain").WantStatus(http.StatusOK)
+			})
 			stream := replicaModern().At(late.site).Listen(`{"resourceSubscriptions":["` + replicaURI + `"]}`)
 			f.a.ResourceUpdated(replicaURI)
 			late.store.set(replicaUp)
 			stream.WantNext("method", replicaUpdated)
 		})
 	}
+}
+
+// A slowSubscriber takes a second to subscribe.
+type slowSubscriber struct{ mcp.Store }
+
+func (s slowSubscriber) Subscribe(ctx context.Context, topic string) (<-chan []byte, error) {
+	time.Sleep(time.Second)
+	return s.Store.Subscribe(ctx, topic)
+}
+
+func TestANewReplicaMissesNothingWhileItSubscribes(t *testing.T) {
+	replicaTest(t, mcp.Options{Store: slowSubscriber{mcp.NewMemoryStore()}}, func(t *testing.T, f *replicaFleet) {
+		time.Sleep(2 * time.Second)
+		late := f.add()
+		c := replicaClient(protocol.V20250618).At(late.site)
+		stream := c.OpenSSE()
+		c.At(f.a.site).Start("ping", "").WantStatus(http.StatusAccepted)
+		stream.WantNext("result", "{}")
+	})
 }
 
 func TestReplicaCatchesUpOnSessions(t *testing.T) {

@@ -31,6 +31,9 @@ func (s *router) handleStateful(ctx context.Context, ex *transport.Exchange) tra
 	if s.refusesStreams(ex.Header) && (ex.Op == transport.OpStream || ex.Op == transport.OpConnect) {
 		return refuseWith(http.StatusMethodNotAllowed, likelyRevision(ex, origin{}), "this server keeps no streams open; send MCP messages with POST")
 	}
+	if ex.Header != nil { // Over HTTP, only legacy clients come here.
+		s.bus.AwaitStart(ctx)
+	}
 	switch ex.Op {
 	case transport.OpMessage:
 		return s.receiveOnConn(ctx, ex)

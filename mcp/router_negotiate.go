@@ -35,6 +35,9 @@ func (s *router) negotiate(ctx context.Context, m *message, ex *transport.Exchan
 	if m.modern() {
 		m.from.handshake = nil
 	}
+	if !m.modern() || m.msg.Method == protocol.MethodListen {
+		s.bus.AwaitStart(ctx)
+	}
 	if m.from.conn != nil && isRequest {
 		m.from.conn.modern.Store(m.modern())
 	}

@@ -21,6 +21,7 @@ type Bus struct {
 	db      *kv.DB
 	deliver func(Event)
 
+	started chan struct{} // Closed once the first subscription has been tried, or after kv.Timeout.
 	id      string
 	queue   chan Event
 	dropped atomic.Bool // The others must be told to refresh.
@@ -28,7 +29,7 @@ type Bus struct {
 }
 
 // Start returns a Bus that passes every replica's events to deliver, which must
-// not block. It waits for the subscription for kv.Timeout at most.
+// not block. It does not wait for the Store.
 func Start(db *kv.DB, deliver func(Event)) *Bus {
 	b := &Bus{db: db, deliver: deliver, stop: func() {}}
 	if !db.Shared() {
@@ -41,14 +42,24 @@ func Start(db *kv.DB, deliver func(Event)) *Bus {
 		cancel()
 		running.Wait()
 	}
-	subscribed := make(chan struct{})
-	running.Go(func() { b.receive(ctx, sync.OnceFunc(func() { close(subscribed) })) })
+	b.started = make(chan struct{})
+	tried := sync.OnceFunc(func() { close(b.started) })
+	time.AfterFunc(kv.Timeout, tried)
+	running.Go(func() { b.receive(ctx, tried) })
 	running.Go(func() { b.flush(ctx) })
-	select { // So that the first requests miss nothing, if the Store is up.
-	case <-subscribed:
-	case <-time.After(kv.Timeout):
-	}
 	return b
+}
+
+// AwaitStart holds back work that depends on other replicas' events until the Bus has
+// subscribed, so that it misses none if the Store is up. It never waits past kv.Timeout
+// after Start.
+func (b *Bus) AwaitStart(ctx context.Context) {
+	if b.db.Shared() {
+		select {
+		case <-b.started:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Stop sends what is queued, within a bounded time, and ends the subscription.
