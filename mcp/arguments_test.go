@@ -128,7 +128,6 @@ func TestEmptyListIsNoPromptArguments(t *testing.T) {
 	})
 }
 
-// CI also runs this with GOEXPERIMENT=jsonv2, whose draft decodes an any in another way.
 func TestAMapAsAnArgument(t *testing.T) {
 	type in struct {
 		Labels map[string]any `json:"labels"`

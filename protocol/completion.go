@@ -44,5 +44,5 @@ type Completion struct {
 	Values  []string `json:"values"`
 	Total   *int     `json:"total,omitzero"`
 	HasMore bool     `json:"hasMore,omitzero"`
-	Extra   Fields   `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra   Fields   `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }

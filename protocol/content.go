@@ -27,7 +27,7 @@ type Annotations struct {
 	Audience     []Role   `json:"audience,omitzero"`
 	Priority     *float64 `json:"priority,omitzero"`     // From 0, optional, to 1, required.
 	LastModified string   `json:"lastModified,omitzero"` // ISO 8601.
-	Extra        Fields   `json:",embed,inline"`         //nolint:staticcheck // JSON v2 has this option.
+	Extra        Fields   `json:",embed"`                //nolint:staticcheck // JSON v2 has this option.
 }
 
 // An Icon is an image that a client may show for an item.
@@ -169,7 +169,7 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 		Type        ContentType  `json:"type"`
 		Annotations *Annotations `json:"annotations"`
 		Meta        Fields       `json:"_meta"`
-		Extra       Fields       `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+		Extra       Fields       `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 	}
 	var shared common
 	var err error

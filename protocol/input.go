@@ -11,7 +11,7 @@ import (
 type InputRequest struct {
 	Method string          `json:"method"`
 	Params json.RawMessage `json:"params,omitzero"`
-	Extra  Fields          `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra  Fields          `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // InputRequiredResult tells a modern client to send the request again, with the

@@ -19,7 +19,7 @@ type ClientCapabilities struct {
 	Elicitation  Fields            `json:"elicitation,omitzero"` // Keys: "form", "url"; neither means form.
 	Extensions   map[string]Fields `json:"extensions,omitzero"`
 	Experimental Fields            `json:"experimental,omitzero"`
-	Extra        Fields            `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra        Fields            `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ServerCapabilities says what a server offers. A nil field is absent.
@@ -31,7 +31,7 @@ type ServerCapabilities struct {
 	Logging      Fields            `json:"logging,omitzero"`
 	Extensions   map[string]Fields `json:"extensions,omitzero"`
 	Experimental Fields            `json:"experimental,omitzero"`
-	Extra        Fields            `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra        Fields            `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ListCapability says which changes to a list a server reports.

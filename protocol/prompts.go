@@ -8,7 +8,7 @@ type Prompt struct {
 	Arguments   []PromptArgument `json:"arguments,omitzero"`
 	Icons       []Icon           `json:"icons,omitzero"`
 	Meta        Fields           `json:"_meta,omitzero"`
-	Extra       Fields           `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra       Fields           `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // A PromptArgument describes one argument of a prompt.
@@ -17,14 +17,14 @@ type PromptArgument struct {
 	Title       string `json:"title,omitzero"`
 	Description string `json:"description,omitzero"`
 	Required    bool   `json:"required,omitzero"`
-	Extra       Fields `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra       Fields `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // A PromptMessage is one turn of a prompt.
 type PromptMessage struct {
 	Role    Role    `json:"role"`
 	Content Content `json:"content"`
-	Extra   Fields  `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra   Fields  `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ListPromptsResult answers prompts/list.

@@ -13,7 +13,7 @@ type Resource struct {
 	Annotations *Annotations `json:"annotations,omitzero"`
 	Icons       []Icon       `json:"icons,omitzero"`
 	Meta        Fields       `json:"_meta,omitzero"`
-	Extra       Fields       `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra       Fields       `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // A ResourceTemplate is an entry of resources/templates/list.
@@ -26,7 +26,7 @@ type ResourceTemplate struct {
 	Annotations *Annotations `json:"annotations,omitzero"`
 	Icons       []Icon       `json:"icons,omitzero"`
 	Meta        Fields       `json:"_meta,omitzero"`
-	Extra       Fields       `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra       Fields       `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ResourceContents is binary if Blob is not nil, and text otherwise.
@@ -36,7 +36,7 @@ type ResourceContents struct {
 	Text     string `json:"text"`
 	Blob     []byte `json:"blob"`
 	Meta     Fields `json:"_meta"`
-	Extra    Fields `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra    Fields `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // MarshalJSON writes either text or blob.

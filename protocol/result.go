@@ -18,7 +18,7 @@ const (
 type ResultBase struct {
 	ResultType ResultType `json:"resultType,omitzero"`
 	Meta       Fields     `json:"_meta,omitzero"`
-	Extra      Fields     `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra      Fields     `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 func (b *ResultBase) base() *ResultBase { return b }

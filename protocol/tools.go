@@ -12,7 +12,7 @@ type Tool struct {
 	Annotations  *ToolAnnotations `json:"annotations,omitzero"`
 	Icons        []Icon           `json:"icons,omitzero"`
 	Meta         Fields           `json:"_meta,omitzero"`
-	Extra        Fields           `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra        Fields           `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ToolAnnotations hint at how a tool behaves. A nil hint is left out, and a false
@@ -23,7 +23,7 @@ type ToolAnnotations struct {
 	DestructiveHint *bool  `json:"destructiveHint,omitzero"`
 	IdempotentHint  *bool  `json:"idempotentHint,omitzero"`
 	OpenWorldHint   *bool  `json:"openWorldHint,omitzero"`
-	Extra           Fields `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+	Extra           Fields `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 }
 
 // ListToolsResult answers tools/list.

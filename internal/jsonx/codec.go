@@ -1,11 +1,7 @@
 // Package jsonx holds the JSON settings for protocol messages, and ways to read
 // and write objects without reflection. Keys match exactly, duplicates are
 // refused, and invalid UTF-8 becomes U+FFFD rather than a lost message.
-//
-// With Go 1.27, or GOEXPERIMENT=jsonv2, the JSON v2 module is an alias of the
-// standard library's. Go 1.26 has an earlier draft, so code must suit both: return
-// [ErrSkip] to pass over a value, and tag a map of unknown keys ",embed,inline".
-// Each version ignores the other's name for that option.
+// With Go 1.27, the JSON v2 module is an alias of the standard library's.
 package jsonx
 
 import (

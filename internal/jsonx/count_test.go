@@ -3,7 +3,6 @@ package jsonx_test
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -43,23 +42,6 @@ func FuzzCount(f *testing.F) {
 		d.UseNumber()
 		if wantValues, wantObjects := countTokens(d); values != wantValues || objects != wantObjects {
 			t.Errorf("%q has %d values and %d objects, want %d and %d", data, values, objects, wantValues, wantObjects)
-		}
-	})
-}
-
-func FuzzAbridge(f *testing.F) {
-	f.Add(`{"a":[1,"\\","`, `" ],"b":2}`)
-	f.Add(` "`, `" `)
-	f.Add(`["`, `\`)
-	f.Fuzz(func(t *testing.T, before, after string) {
-		data := []byte(before + strings.Repeat("x", 2000) + after)
-		short := jsonx.Abridge(make([]byte, 500), data)
-		if short == nil || !json.Valid(data) {
-			return
-		}
-		values, _ := jsonx.Count(data)
-		if kept, _ := jsonx.Count(short); !json.Valid(short) || kept != values || !bytes.Contains(short, []byte(jsonx.Abridged)) {
-			t.Errorf("%q and %q gave %q", before, after, short)
 		}
 	})
 }

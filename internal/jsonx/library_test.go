@@ -1,6 +1,7 @@
 package jsonx_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -48,8 +49,8 @@ func TestEmptyBase64IsNotNil(t *testing.T) {
 	}
 }
 
-func TestErrSkipLeavesAValueToTheDefault(t *testing.T) {
-	skip := json.UnmarshalFromFunc(func(*jsontext.Decoder, *int) error { return jsonx.ErrSkip })
+func TestErrUnsupportedLeavesAValueToTheDefault(t *testing.T) {
+	skip := json.UnmarshalFromFunc(func(*jsontext.Decoder, *int) error { return errors.ErrUnsupported })
 	var n int
 	if err := json.Unmarshal([]byte(`7`), &n, json.WithUnmarshalers(skip)); n != 7 || err != nil {
 		t.Errorf("got %d, %v", n, err)
@@ -60,7 +61,7 @@ func TestEmbeddedMapKeepsUnknownKeys(t *testing.T) {
 	const text = `{"Known":1,"other":2}`
 	var v struct {
 		Known   int
-		Unknown map[string]int `json:",embed,inline"` //nolint:staticcheck // JSON v2 has this option.
+		Unknown map[string]int `json:",embed"` //nolint:staticcheck // JSON v2 has this option.
 	}
 	if err := jsonx.Unmarshal([]byte(text), &v); err != nil || v.Unknown["other"] != 2 {
 		t.Errorf("got %v, %v", v, err)

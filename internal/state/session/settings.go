@@ -30,7 +30,7 @@ type Settings struct {
 	Used int64 `json:"used,omitzero"`
 
 	// UnknownFields keeps what a later release has added.
-	UnknownFields protocol.Fields `json:",embed,inline"` //nolint:staticcheck // It is an option of JSON v2.
+	UnknownFields protocol.Fields `json:",embed"` //nolint:staticcheck // It is an option of JSON v2.
 }
 
 func (m *Manager) settingsKey(owner string) string { return m.db.Key("settings", owner) }

@@ -48,7 +48,7 @@ type Task struct {
 	ResultBytes   int `json:"resultBytes,omitzero"`
 
 	// UnknownFields keeps what a later release has added, through a change made by this one.
-	UnknownFields protocol.Fields `json:",embed,inline"` //nolint:staticcheck // It is an option of JSON v2.
+	UnknownFields protocol.Fields `json:",embed"` //nolint:staticcheck // It is an option of JSON v2.
 }
 
 type question struct {
