@@ -15,21 +15,14 @@ type front struct {
 	presence *presence
 }
 
-// newServer gives the view its server, which setUp completes.
+// newServer gives the view its server.
 func (f *front) newServer(name, version string) {
 	opts := f.opts.Server
 	if opts.Visible != nil {
 		opts.Visible = f.visible
 	}
 	opts.OnSessionEnd, opts.OnSessionStream = f.sessionEnded, f.streamOpened
-	if opts.Store != nil {
-		opts.Store = &impatientStore{Store: opts.Store}
-	}
 	f.srv = mcp.NewServer(name, version, &opts)
-}
-
-// setUp gives the server its sources and middleware.
-func (f *front) setUp() {
 	f.srv.AddToolSource(tools{f.view})
 	f.srv.AddPromptSource(prompts{f.view})
 	f.srv.AddResourceSource(resources{f.view})

@@ -50,7 +50,6 @@ func New(name, version string, upstreams []Upstream, opts *Options) (*Gateway, e
 		return nil, fmt.Errorf("gateway: Server.Keys: %w", err)
 	}
 	g.all = g.newFront("")
-	g.all.setUp()
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.apply(Changes{Set: upstreams})
 	return g, nil
@@ -130,18 +129,9 @@ func (g *Gateway) apply(c Changes) {
 	before := g.all.upstreams()
 	after := slices.DeleteFunc(slices.Clone(before), func(u *upstream) bool { return slices.Contains(c.Remove, u.Name) })
 	maps.DeleteFunc(g.scoped, func(name string, _ *front) bool { return slices.Contains(c.Remove, name) })
-	added := make([]*front, len(c.Set))
-	var building sync.WaitGroup // Each new server may wait a moment for the Store.
-	for i, spec := range c.Set {
+	for _, spec := range c.Set {
 		if g.scoped[spec.Name] == nil {
-			building.Go(func() { added[i] = g.newFront(spec.Name) })
-		}
-	}
-	building.Wait()
-	for n, spec := range c.Set {
-		if f := added[n]; f != nil {
-			f.setUp()
-			g.scoped[spec.Name] = f
+			g.scoped[spec.Name] = g.newFront(spec.Name)
 		}
 		callers := &audience{g.all.srv, g.scoped[spec.Name].srv, newAliasPrefix(g.self.Name, spec.Name), &g.startup}
 		u := newUpstream(g.ctx, newRemote(spec, &g.opts, g.self), callers, &g.presence)

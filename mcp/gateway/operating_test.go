@@ -229,6 +229,6 @@ func TestNewDoesNotWaitOnAHungStore(t *testing.T) {
 		}
 		g := start(t, gateway.Options{Server: mcp.Options{Store: hungStore{mcp.NewMemoryStore()}, Keys: [][]byte{make([]byte, 32)}}}, upstreams...)
 		wantEqual(t, said(ctx, connect(t, client.InMemory(ctx, g.Server()), client.Options{}), "9__wipe", nil), "wiped")
-		wantEqual(t, time.Since(began).String(), "200ms")
+		wantEqual(t, time.Since(began).String(), "0s")
 	})
 }
