@@ -20,7 +20,7 @@ func TestHelpAndMistakes(t *testing.T) {
 		"tenon gateway -h":           {0, "-login server", ""},
 		"tenon --version":            {0, "tenon " + command.Version() + " go", ""},
 		"tenon help gatway":          {2, "", `"gatway" is not a command. Did you mean "gateway"?`},
-		"tenon verison":              {2, "", `Did you mean "version"?`},
+		"tenon vresion":              {2, "", `Did you mean "version"?`},
 		"tenon OpenAPI -spec a":      {2, "", `Did you mean "openapi"?`},
 		"tenon serve -http :0":       {2, "", `"serve" is not a command. The commands are gateway, openapi, version, help.`},
 		"tenon -http :0 gateway":     {2, "", `A command comes before its flags: "tenon gateway ...".`},
