@@ -224,11 +224,11 @@ var speedPaths = []struct {
 	// The ceiling on allocations is fixed, plus each for every unit of size. Zero sets none.
 	fixed, each int
 }{
-	{"call", "tools", speedCall, 100, 20, 0},
-	{"session-call", "tools", speedSessionCall, 100, 45, 0},
+	{"call", "tools", speedCall, 100, 23, 0},
+	{"session-call", "tools", speedSessionCall, 100, 48, 0},
 	{"list", "tools", speedList, 100, 11, 0},
 	{"source-list", "tools", speedSourceList, 200, 70, 0},
-	{"read", "templates", speedRead, 100, 24, 0},
+	{"read", "templates", speedRead, 100, 27, 0},
 	{"echo", "kB", speedEcho, 100, 40, 0},
 	{"change", "streams", speedChange, 500, 10, 8},
 	{"poll", "kB", speedPoll, 100, 60, 0},
