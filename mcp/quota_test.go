@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
@@ -69,6 +70,7 @@ func TestUnreadResultsRefuseNewTasks(t *testing.T) {
 }
 
 func TestAFullMemoryStoreLosesNobodysResults(t *testing.T) {
+	testenv.Large(t)
 	const size = 1 << 20
 	bubble(t, "", func(t *testing.T) {
 		srv := quietServer(mcp.Options{})
@@ -96,6 +98,7 @@ func TestAFullMemoryStoreLosesNobodysResults(t *testing.T) {
 }
 
 func TestAResultPastTheOverdraftWaitsForRoom(t *testing.T) {
+	testenv.Large(t)
 	const size = 6 << 20
 	bubble(t, "", func(t *testing.T) {
 		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 8 << 20}})
@@ -119,6 +122,7 @@ func TestAResultPastTheOverdraftWaitsForRoom(t *testing.T) {
 }
 
 func TestResultsThatWaitForRoomAreBoundedAndOutlastAShutdown(t *testing.T) {
+	testenv.Large(t)
 	const size = 6 << 20
 	replicaTest(t, mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 8 << 20, MaxHeldBytes: 24 << 20}}, func(t *testing.T, f *replicaFleet) {
 		f.tools(taskTool(mcp.ToolInfo{Name: "task"}, func(context.Context) (string, error) {

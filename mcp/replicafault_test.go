@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
@@ -144,6 +145,7 @@ func TestTaskAndShutdown(t *testing.T) {
 }
 
 func TestTaskResultThatTheStoreHasNoRoomFor(t *testing.T) {
+	testenv.Large(t)
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
 		f.tools(taskTool(mcp.ToolInfo{Name: "x"}, func(context.Context) (string, error) { return strings.Repeat("x", 1<<20), nil }))
 		if _, err := f.opts.Store.Swap(t.Context(), "tenon:fleet:task:ballast", nil, make([]byte, 127<<20), time.Minute); err != nil {

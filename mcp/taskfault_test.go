@@ -138,7 +138,7 @@ func (w *leaseWatch) Swap(ctx context.Context, key string, old, next []byte, ttl
 	return w.Store.Swap(ctx, key, old, next, ttl)
 }
 
-func TestTaskKeepsItsLeaseWhilePollsQueueForItsLargeRecord(t *testing.T) {
+func TestTaskKeepsItsLeaseWhilePollsCrowdASlowStore(t *testing.T) {
 	for range 3 { // Whichever of its end and its next renewal the run sees first.
 		store := &leaseWatch{Store: mcp.NewMemoryStore()}
 		replicaTest(t, mcp.Options{Store: store}, func(t *testing.T, f *replicaFleet) {

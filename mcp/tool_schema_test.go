@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -190,6 +191,7 @@ func TestBlankInAFormIsAbsent(t *testing.T) {
 }
 
 func TestLongListIsRefusedInLittleMemory(t *testing.T) {
+	testenv.Large(t)
 	type in struct {
 		Rows []pause `json:"rows" maxItems:"10"`
 	}

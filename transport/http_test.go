@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/transport"
@@ -144,6 +145,7 @@ func TestOnlyAModernDisconnectCancels(t *testing.T) {
 }
 
 func TestHTTPSizeLimit(t *testing.T) {
+	testenv.Large(t)
 	for _, c := range []struct{ limit, size, status int }{
 		{100, 100, 200}, {100, 101, 413}, {0, 16 << 20, 200}, {0, 16<<20 + 1, 413}, {-1, 17 << 20, 200},
 	} {

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -78,6 +79,7 @@ func exchange(t *testing.T, stream jsonrpc.Stream, message string) string {
 }
 
 func TestPipeSizeLimit(t *testing.T) {
+	testenv.Large(t)
 	text := strings.Repeat("x", 17<<20)
 	call := job{Text: text}.call(1, legacyMeta)
 	for limit, want := range map[int]string{0: "16777216 bytes", -1: text} {

@@ -11,6 +11,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 
 	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/internal/test/testenv"
 )
 
 func TestNullable(t *testing.T) {
@@ -188,6 +189,7 @@ func TestPatternLeavesNoGoroutineUnderSynctest(t *testing.T) {
 }
 
 func TestWorkIsBounded(t *testing.T) {
+	testenv.Large(t)
 	defs := `"d0":{"minimum":0}`
 	for i := range 60 {
 		defs += fmt.Sprintf(`,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i+1, i)
@@ -202,6 +204,7 @@ func TestWorkIsBounded(t *testing.T) {
 }
 
 func TestLargeValuesAreRefusedInLittleMemory(t *testing.T) {
+	testenv.Large(t)
 	type row struct {
 		N int `json:"n" default:"1"`
 	}
@@ -372,6 +375,7 @@ func TestReferenceIntoAnUnknownKeyword(t *testing.T) {
 }
 
 func TestLinearPatternsAreTimedToo(t *testing.T) {
+	testenv.Large(t)
 	t.Parallel()
 	letters := `"` + strings.Repeat("a", 1<<20) + `é"`
 	if err := compile(t, `{"pattern":"^[a-z]+é$"}`).Validate([]byte(letters)); err != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	fake "github.com/tenon/tenon/internal/test/fakeserver"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -375,6 +376,7 @@ func TestAnUpdateStopsWhenAllowHidesTheResource(t *testing.T) {
 }
 
 func TestManySubscriptionsPushOutNoOpenStreams(t *testing.T) {
+	testenv.Large(t)
 	synctest.Test(t, func(t *testing.T) {
 		ctx, srv := t.Context(), stocked("a")
 		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: client.InMemory(ctx, srv), Shared: true})

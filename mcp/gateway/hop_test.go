@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	fake "github.com/tenon/tenon/internal/test/fakeserver"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/gateway"
@@ -177,6 +178,7 @@ func TestListsAreFreshAndCallsNeedNone(t *testing.T) {
 }
 
 func TestLargeMessagesPass(t *testing.T) {
+	testenv.Large(t)
 	big := strings.Repeat("x", 17<<20)
 	result := `{"content":[{"type":"text","text":"` + big + `"}]}`
 	args := json.RawMessage(`{"a":"` + big[:5<<20] + `"}`)

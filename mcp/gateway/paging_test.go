@@ -12,6 +12,7 @@ import (
 	"time"
 
 	fake "github.com/tenon/tenon/internal/test/fakeserver"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/gateway"
@@ -126,6 +127,7 @@ func TestALongListIsReadOnlyAsFarAsNeeded(t *testing.T) {
 }
 
 func TestAListSentAtOnceIsNotFetchedForEachPage(t *testing.T) {
+	testenv.Large(t)
 	big, s := shelf(t, "big", 30_000, 30_000)
 	opts := gateway.Options{ListTimeout: time.Minute}
 	c := connect(t, client.InMemory(t.Context(), start(t, opts, big).Server()), client.Options{})
@@ -140,6 +142,7 @@ func TestAListSentAtOnceIsNotFetchedForEachPage(t *testing.T) {
 }
 
 func TestAnEndlessListOfToolsIsCut(t *testing.T) {
+	testenv.Large(t)
 	for name, page := range map[string]func(n int) (tools, next string){
 		"the same cursor": func(int) (string, string) { return `{"name":"t0"}`, "again" },
 		"the same tool":   func(n int) (string, string) { return `{"name":"t0"}`, fmt.Sprint(n + 1) },

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/overflow"
@@ -210,6 +211,7 @@ func mirrored(result *protocol.CallToolResult, text string) bool {
 }
 
 func TestAnyResultFitsTheBudgetAndComesBackWhole(t *testing.T) {
+	testenv.Large(t)
 	const seeds = 200
 	overflowed := 0
 	for seed := range uint64(seeds) {

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/mcptest"
@@ -148,6 +149,7 @@ func FuzzInstructions(f *testing.F) {
 }
 
 func TestLimits(t *testing.T) {
+	testenv.Large(t)
 	fsys := tree("a/SKILL.md", skillText("a"), "a/b/SKILL.md", skillText("b"))
 	for i := range 510 {
 		fsys[fmt.Sprintf("a/b/%d", i)] = &fstest.MapFile{}

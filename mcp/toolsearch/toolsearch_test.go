@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/mcptest"
@@ -80,6 +81,7 @@ func wantFound(c *wire.Client, query string, want ...string) {
 }
 
 func TestListIsShortForAnyCatalogue(t *testing.T) {
+	testenv.Large(t)
 	var tools []mcp.Tool
 	for i := range 1000 {
 		tools = append(tools, described(fmt.Sprint("tool", i), "Does one thing."))

@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon/internal/state/dialogue"
 	"github.com/tenon/tenon/internal/state/kv"
 	"github.com/tenon/tenon/internal/state/taskstore"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -65,6 +66,7 @@ func complete(result []byte) func(*taskstore.Task) error {
 }
 
 func TestAFullMemoryStoreHasRoomForAResultBesideItsArguments(t *testing.T) {
+	testenv.Large(t)
 	s := taskstore.New(kv.New(nil, "s", slog.New(slog.DiscardHandler)), 64<<20, func(string) {})
 	for i := range 6 {
 		task := newTask(30 << 20)

@@ -17,6 +17,14 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// Large skips a test of large inputs under -short. The race detector makes those slow.
+func Large(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("has large inputs, and -short is set")
+	}
+}
+
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()

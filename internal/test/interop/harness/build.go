@@ -9,23 +9,29 @@ package harness
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 )
 
 // Root returns the folder of the repository.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
-}
+func Root() string { return filepath.Join(Dir(), "..", "..", "..") }
 
 // Dir returns the folder of the interop module.
-func Dir() string { return filepath.Join(Root(), "internal", "test", "interop") }
+func Dir() string { return moduleDir() }
+
+// The go command is asked, since a build with -trimpath does not know where its files were.
+var moduleDir = sync.OnceValue(func() string {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		log.Fatalf("finding the interop module: %v", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod)))
+})
 
 var builds sync.Map // folder → func() (string, error)
 

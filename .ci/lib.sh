@@ -1,0 +1,81 @@
+# Shared by .ci/run and .ci/release: the environment, the tools, and how a check is run.
+# A failed check does not stop the later ones; the last lines list the failures.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+export CI=true # a test that lacks a tool fails instead of skipping
+MCP_SPEC_DIR=$(realpath -m "${MCP_SPEC_DIR:-../shared/spec}") # tests run in other folders
+export MCP_SPEC_DIR
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tenon-ci
+export PATH=$tools/bin:$PATH:/usr/local/go/bin:/usr/sbin
+interop=internal/test/interop
+newest_go=go1.27.3 # the other checks use the installed Go, which is 1.26
+# These interop tests run only in .ci/release: the load, the benchmarks, ranking and the large OpenAPI sets.
+release_only='^(TestLoadStaysWithinItsLimits|TestEveryWorkloadRuns|TestRankingOnRealAPIs|TestDirectory|TestGitHubIs.*|TestRequestsPassKinOpenAPI)$'
+
+# The linter's cache would replay findings from another checkout of the same code.
+scratch=$(mktemp -d)
+export GOLANGCI_LINT_CACHE=$scratch/lint
+trap 'rm -rf "$scratch"' EXIT
+
+# The tests of installation build with -trimpath. With it everywhere, they share the build cache.
+GOFLAGS="$(go env GOFLAGS) -trimpath"
+export GOFLAGS
+
+have() { command -v "$1" >/dev/null; }
+
+# install_tools installs what is missing, on Debian: Redis, nginx and Chromium with apt-get;
+# Node, Gitea and golangci-lint from conda-forge with micromamba.
+install_tools() {
+	if ! have redis-server || ! have nginx || ! have chromium; then
+		local sudo=()
+		[ "$(id -u)" = 0 ] || sudo=(sudo)
+		"${sudo[@]}" apt-get update -q
+		"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+			redis-server nginx chromium fonts-dejavu-core
+	fi
+	if [ ! -x "$tools/bin/node" ] || [ ! -x "$tools/bin/gitea" ] || [ ! -x "$tools/bin/golangci-lint" ]; then
+		micromamba create -qy -p "$tools" --override-channels -c conda-forge 'nodejs>=22' gitea 'golangci-lint=2.12'
+	fi
+	(cd $interop && npm ci --no-audit --no-fund)
+	go mod download
+	go -C $interop mod download
+	go version
+	node --version
+	golangci-lint version
+	redis-server --version
+	nginx -v
+	chromium --version
+	gitea --version
+}
+
+# check FOLDER COMMAND... runs one check and notes its failure.
+check() {
+	local name="${*:2} (in $1)" start=$SECONDS
+	echo "==> $name"
+	(cd "$1" && "${@:2}") || echo "FAILED: $name" >>"$scratch/failed"
+	echo "<== $((SECONDS - start)) s"
+}
+
+# verbose_test prints a line for each test's result, without those for its start.
+verbose_test() { go test -v -count=1 "$@" | grep -Ev '^=== (RUN|PAUSE|CONT|NAME) '; }
+
+# beside NAME COMMAND... runs checks in the background.
+beside() {
+	("${@:2}" || echo "FAILED: the $1 checks did not finish" >>"$scratch/failed") >"$scratch/beside-$1" 2>&1 &
+}
+
+# join waits for the checks in the background, and prints their output.
+join() {
+	wait
+	cat "$scratch"/beside-*
+	rm "$scratch"/beside-*
+}
+
+report() {
+	if [ -s "$scratch/failed" ]; then
+		cat "$scratch/failed"
+		exit 1
+	fi
+	echo "All checks passed in $SECONDS s."
+}
