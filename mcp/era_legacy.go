@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -60,6 +61,9 @@ func (legacyEra) startDialogue(_ context.Context, rn *run, _ []byte) error {
 // only if the client's own request ends.
 func (legacyEra) ask(ctx context.Context, rn *run, _ []byte, round dialogue.Round) (protocol.Result, error) {
 	r, inbox := rn.req, &rn.req.srv.inbox
+	if rn.dismissIfFull(maps.Keys(round)) {
+		return nil, nil
+	}
 	if work := r.wire.out.work; work != nil {
 		if full := r.srv.gate.Park(work); full != nil {
 			for key := range round {
@@ -93,6 +97,18 @@ func (legacyEra) ask(ctx context.Context, rn *run, _ []byte, round dialogue.Roun
 	return nil, rn.awaitResponses(ctx, open, responses)
 }
 
+// dismissIfFull fails the questions if the run holds too much to wait for their answers.
+func (rn *run) dismissIfFull(keys iter.Seq[string]) bool {
+	limit := rn.req.srv.limits.MaxAnswerBytes
+	if rn.dialogue.AnswerBytes() <= limit {
+		return false
+	}
+	for key := range keys {
+		rn.dialogue.Fail(key, fmt.Errorf("%w: a call may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", ErrDismissed, limit))
+	}
+	return true
+}
+
 // awaitResponses takes responses until no question is open, and removes the
 // answered ones from open.
 func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, responses <-chan *jsonrpc.Message) error {
@@ -104,10 +120,7 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 		hungUp = recorder.abandoned(watching, hungUp)
 	}
 	for len(open) > 0 {
-		if limit := rn.req.srv.limits.MaxAnswerBytes; len(responses) == 0 && rn.dialogue.AnswerBytes() > limit {
-			for _, key := range open {
-				rn.dialogue.Fail(key, fmt.Errorf("%w: a call may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", ErrDismissed, limit))
-			}
+		if len(responses) == 0 && rn.dismissIfFull(maps.Values(open)) {
 			break
 		}
 		var reason error

@@ -35,7 +35,7 @@ func (modernEra) takesTasks(r *request) bool {
 
 func (modernEra) explain(err error) error {
 	if lack, ok := errors.AsType[*shape.UnsupportedError](err); ok {
-		return protocol.MissingCapability(err.Error(), lack.Required)
+		return rpcerr.MissingCapability(err.Error(), lack.Required)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -510,13 +511,27 @@ func TestTheAnswersOfAWaitingCallAreCapped(t *testing.T) {
 			c := serve(t, srv).Join(legacyRev, heavy)
 			call := c.StartCall("twice")
 			c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+answerOfLength(tt.first))
-			second := call.WantNext("method", "elicitation/create")
-			if tt.want[0] == '~' {
-				call.WantNext("method", "notifications/cancelled")
-			} else { // Nothing waits after the last answer, so it may be of any size.
-				c.Answer(second, `"result":`+answerOfLength(1_000_000))
+			if tt.want[0] != '~' { // Nothing waits after the last answer, so it may be of any size.
+				c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+answerOfLength(1_000_000))
 			}
 			call.WantNext("result.content.0.text", tt.want)
 		})
 	}
+}
+
+func TestALargeAnswerDismissesTheRestOfItsRound(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		srv := quietServer(mcp.Options{})
+		srv.AddTools(plainTool("both", func(ctx context.Context) (string, error) {
+			_, first := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
+			_, second := mcp.Elicit[replicaForm](ctx, "second", "And then?")
+			return "", errors.Join(first, second)
+		}))
+		c := serve(t, srv).Join(legacyRev, heavy)
+		call := c.StartCall("both")
+		first, _ := call.WantNext("method", "elicitation/create"), call.WantNext("method", "elicitation/create")
+		c.Answer(first, `"result":`+answerOfLength(270_000))
+		call.WantNext("method", "notifications/cancelled")
+		call.WantNext("result.content.0.text", "~Limits.MaxAnswerBytes")
+	})
 }

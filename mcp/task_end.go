@@ -30,7 +30,7 @@ func (j *job) ending(end runEnd) ending {
 	r := j.run.req
 	if round := end.round; round != nil {
 		m := j.run.dialogue.Snapshot()
-		return ending{apply: func(t *taskstore.Task) { t.Await(round, m) }}
+		return ending{apply: func(t *taskstore.Task) { t.Await(round, m, r.srv.limits.MaxAnswerBytes) }}
 	}
 	result, err := r.toolOutcome(end.result, end.err)
 	var encoded []byte

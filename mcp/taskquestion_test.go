@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,6 +82,27 @@ func TestTaskRefusesAnswersPastTheLimitAndGoesOn(t *testing.T) {
 	})
 }
 
+func TestTaskDoesNotWaitWithMoreThanItMayKeep(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		asksAfter := func(name string, kept, asked int) mcp.Tool {
+			return taskTool(mcp.ToolInfo{Name: name}, func(ctx context.Context) (string, error) {
+				_, err := mcp.Once(ctx, "step", func() (string, error) { return strings.Repeat("x", kept), nil })
+				if err == nil {
+					_, err = mcp.Elicit[replicaForm](ctx, "q", strings.Repeat("x", asked))
+				}
+				return "", err
+			})
+		}
+		f.tools(taskTool(mcp.ToolInfo{Name: "early"}, askTwice), asksAfter("fits", 500_000, 500_000), asksAfter("step", 1_100_000, 1), asksAfter("question", 1, 1_100_000))
+		c := taskClient().At(f.a.site)
+		early := c.Start("tools/call", `"name":"early","inputResponses":{"first":%s}`, answerOfLength(270_000)).WantNext("result.resultType", "task")
+		for _, id := range []string{early.Get("result.taskId"), c.StartTask("step"), c.StartTask("question")} {
+			c.WantTask(id, "failed", "error.message", "~Limits.MaxAnswerBytes")
+		}
+		c.WantTask(c.StartTask("fits"), "input_required")
+	})
+}
+
 func TestTaskThatWasStoredUnderAHigherLimitGoesOn(t *testing.T) {
 	replicaTest(t, mcp.Options{Limits: mcp.Limits{MaxAnswerBytes: -1}}, func(t *testing.T, f *replicaFleet) {
 		f.opts.Limits.MaxAnswerBytes = 0
@@ -91,6 +113,7 @@ func TestTaskThatWasStoredUnderAHigherLimitGoesOn(t *testing.T) {
 		c.At(f.a.site).WantTask(id, "input_required")
 		c.At(f.a.site).AnswerTask(id, "first", answerOfLength(1_000_000)).WantNext("error", "")
 		c.At(strict.site).WantTask(id, "input_required")
+		c.At(strict.site).AnswerTask(id, "second", answerOfLength(270_000)).WantNext("error.code", "-32602")
 		c.At(strict.site).AnswerTask(id, "second", answerOfLength(5)).WantNext("error", "")
 		c.At(strict.site).WantTask(id, "completed", "result.content.0.text", "1000000 5")
 	})

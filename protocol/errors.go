@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 )
 
@@ -22,22 +21,6 @@ type UnsupportedVersionData struct {
 // MissingCapabilityData is the data of a [CodeMissingCapability] error.
 type MissingCapabilityData struct {
 	RequiredCapabilities *ClientCapabilities `json:"requiredCapabilities"`
-}
-
-// MissingCapability returns the error for a request that cannot be served
-// without capabilities that the client did not declare.
-func MissingCapability(message string, required *ClientCapabilities) *jsonrpc.Error {
-	return withData(&jsonrpc.Error{Code: CodeMissingCapability, Message: message}, MissingCapabilityData{required})
-}
-
-// ResourceNotFound returns the error for a URI that names no resource.
-func ResourceNotFound(uri string) *jsonrpc.Error {
-	return withData(jsonrpc.Errorf(CodeResourceNotFound, "resource not found: %.200q", uri), map[string]string{"uri": uri})
-}
-
-func withData(err *jsonrpc.Error, data any) *jsonrpc.Error {
-	err.Data, _ = jsonx.Marshal(data) // Data that cannot be encoded is left out.
-	return err
 }
 
 // ShapeError returns the response that reports err in this revision. id is zero

@@ -3,6 +3,7 @@ package protocol_test
 import (
 	"testing"
 
+	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
 )
@@ -14,7 +15,7 @@ const (
 )
 
 func TestShapeError(t *testing.T) {
-	notFound := protocol.ResourceNotFound("x://a")
+	notFound := rpcerr.ResourceNotFound("x://a")
 	for _, c := range []struct {
 		v        protocol.Version
 		id, want jsonrpc.ID

@@ -66,13 +66,3 @@ func TestLogLevels(t *testing.T) {
 		t.Error(`slog's "warn" must be "warning"`)
 	}
 }
-
-func TestIsReservedMeta(t *testing.T) {
-	for key, want := range map[string]bool{
-		protocol.MetaLogLevel: true, "dev.mcp/a": true, "com.mcp.tools/a": true, "com.example.mcp/a": false, "mcp/a": false, "io.mcp": false,
-	} {
-		if protocol.IsReservedMeta(key) != want {
-			t.Errorf("%s: want %v", key, want)
-		}
-	}
-}

@@ -1,7 +1,5 @@
 package protocol
 
-import "strings"
-
 // Requests from a client.
 const (
 	MethodInitialize    = "initialize"
@@ -68,12 +66,3 @@ const (
 
 // ExtensionTasks is the capability of the tasks extension.
 const ExtensionTasks = "io.modelcontextprotocol/tasks"
-
-// IsReservedMeta reports whether MCP reserves the prefix of a _meta key: its
-// second label is "modelcontextprotocol" or "mcp".
-func IsReservedMeta(key string) bool {
-	prefix, _, hasPrefix := strings.Cut(key, "/")
-	_, rest, _ := strings.Cut(prefix, ".")
-	second, _, _ := strings.Cut(rest, ".")
-	return hasPrefix && (strings.EqualFold(second, "modelcontextprotocol") || strings.EqualFold(second, "mcp"))
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/names/callertag"
+	"github.com/tenon/tenon/internal/names/metakey"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
@@ -26,7 +27,7 @@ const (
 func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	opts := &client.CallOptions{Meta: protocol.Fields{}, Capabilities: r.capabilities(req)}
 	for key, value := range jsonx.Members(jsonx.Member(req.Params, "_meta")) {
-		if key := string(key); key != protocol.MetaProgressToken && !protocol.IsReservedMeta(key) {
+		if key := string(key); key != protocol.MetaProgressToken && !metakey.IsReserved(key) {
 			opts.Meta[key] = value
 		}
 	}
@@ -59,7 +60,7 @@ func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields) {
 // strip removes from a result what spoke of the upstream's side of the hop.
 func strip(r *protocol.ResultBase) {
 	r.ResultType = ""
-	maps.DeleteFunc(r.Meta, func(key string, _ json.RawMessage) bool { return protocol.IsReservedMeta(key) })
+	maps.DeleteFunc(r.Meta, func(key string, _ json.RawMessage) bool { return metakey.IsReserved(key) })
 	if len(r.Meta) == 0 {
 		r.Meta = nil
 	}

@@ -155,7 +155,8 @@ func (l listing[T]) walk(ctx context.Context, o opened[T], at place) (more bool,
 		for i, entry := range p.entries {
 			key := d.key(entry)
 			repeated := r.seen[key]
-			if r.seen[key] = true; repeated || i < skip || !u.allows(ctx, d.kind, key) {
+			r.seen[key] = true
+			if repeated || i < skip || !u.allows(ctx, d.kind, key) {
 				continue
 			}
 			if !l.yield(u, o.conn, entry, strconv.Itoa(i+1)+sealed) {

@@ -30,7 +30,7 @@ type supervisor struct {
 	*conn
 	to     client.Endpoint
 	health *health
-	check  func(client.Server) error // Called for each new session, before any request is sent.
+	check  func(client.Server) error // The pool's verdict on each new session, before any request is sent. It takes the pool's lock.
 }
 
 // run keeps the connection up until it is stopped.

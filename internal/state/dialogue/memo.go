@@ -66,6 +66,15 @@ func (m *Memo) AnswerBytes() (bytes int) {
 	return bytes
 }
 
+// OwnBytes returns the length of what the handler has put in the memo.
+func (m *Memo) OwnBytes() int {
+	bytes := len(m.State)
+	for _, result := range m.Once {
+		bytes += len(result)
+	}
+	return bytes
+}
+
 func set[M ~map[string]V, V any](m *M, key string, value V) {
 	if *m == nil {
 		*m = M{}

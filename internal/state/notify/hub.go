@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/tenon/tenon/internal/uritmpl"
 )
@@ -32,9 +33,10 @@ type Notice struct {
 // A Listener is a stream's place in a Hub, whose lock guards it. It holds at most
 // one notice for each topic, so a slow client costs no more than a quick one.
 type Listener struct {
-	hub     *Hub
-	owner   string // The legacy session or connection, or "".
-	topics  map[Topic]struct{}
+	hub   *Hub
+	owner string // The legacy session or connection, or "".
+	// Each topic's key is interned, so that a session's many streams share one copy of its URIs.
+	topics  map[Topic]unique.Handle[string]
 	pending []Topic
 	ids     map[Topic]string
 	later   map[Topic]struct{} // Those of RemindLater.
@@ -51,7 +53,7 @@ type Hub struct {
 // Join returns a Listener that follows nothing yet, and must Leave. Of the
 // listeners with one owner, only the newest gets a notice.
 func (h *Hub) Join(owner string) *Listener {
-	l := &Listener{hub: h, owner: owner, topics: map[Topic]struct{}{}, wake: make(chan struct{}, 1)}
+	l := &Listener{hub: h, owner: owner, topics: map[Topic]unique.Handle[string]{}, wake: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byTopic == nil {
@@ -85,7 +87,7 @@ func (l *Listener) Follow(topics ...Topic) (added []Topic) {
 	for _, t := range topics {
 		if _, known := l.topics[t]; !known {
 			l.hub.set(l, t, true)
-			added = append(added, t)
+			added = append(added, Topic{t.Method, l.topics[t].Value()})
 		}
 	}
 	return added
@@ -104,12 +106,14 @@ func (h *Hub) set(l *Listener, t Topic, following bool) {
 	if _, known := l.topics[t]; known == following {
 		return
 	}
+	key := unique.Make(t.Key)
+	t.Key = key.Value()
 	canonical, f := t.canonical(), follower{l, t.Key}
 	if following {
 		if h.byTopic[canonical] == nil {
 			h.byTopic[canonical] = map[follower]struct{}{}
 		}
-		l.topics[t], h.byTopic[canonical][f] = struct{}{}, struct{}{}
+		l.topics[t], h.byTopic[canonical][f] = key, struct{}{}
 		return
 	}
 	delete(l.topics, t)

@@ -1,7 +1,9 @@
 package notify_test
 
 import (
+	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/internal/state/notify"
 )
@@ -54,5 +56,19 @@ func TestOnlyTheNewestStreamOfASessionIsTold(t *testing.T) {
 	hub.Refresh()
 	if got := queued(t, older); got != "a" {
 		t.Errorf("after the newer one left, the older got %q, want a", got)
+	}
+}
+
+func TestListenersShareOneCopyOfAKey(t *testing.T) {
+	var hub notify.Hub
+	copies := map[*byte]bool{}
+	for range 3 {
+		l := hub.Join("session")
+		defer l.Leave()
+		added := l.Follow(notify.Topic{Method: "updated", Key: strings.Repeat("x", 8000)})
+		copies[unsafe.StringData(added[0].Key)] = true
+	}
+	if len(copies) != 1 {
+		t.Errorf("3 listeners hold %d copies", len(copies))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/metakey"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -103,7 +104,7 @@ func boundExtensions(declared []byte, room int) []byte {
 	o := jsonx.Begin(nil)
 	for _, official := range []bool{true, false} {
 		for name, settings := range jsonx.Members(declared) {
-			if size := memberSize(name, settings); size <= room && official == protocol.IsReservedMeta(string(name)) {
+			if size := memberSize(name, settings); size <= room && official == metakey.IsReserved(string(name)) {
 				room -= size
 				o.Member(name, settings)
 			}

@@ -43,7 +43,7 @@ func TestATaskWorksOnlyWhileItsLeaseIsRenewed(t *testing.T) {
 func TestAQuestionNeverReusesAKeyOnTheWire(t *testing.T) {
 	var task taskstore.Task
 	for _, want := range []string{"q", "q~2", "q~3"} {
-		task.Await(dialogue.Round{"q": {Method: protocol.MethodListRoots}}, dialogue.Memo{})
+		task.Await(dialogue.Round{"q": {Method: protocol.MethodListRoots}}, dialogue.Memo{}, 100)
 		if got := task.Wire().InputRequests; len(got) != 1 || got[want].Method == "" {
 			t.Errorf("asked %v, want the key %s", got, want)
 		}

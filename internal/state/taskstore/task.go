@@ -3,6 +3,7 @@ package taskstore
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -14,7 +15,10 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	ownShare     = 4
+)
 
 // A Task is a task's record in the Store.
 type Task struct {
@@ -79,8 +83,22 @@ func (t *Task) Fail(err *jsonrpc.Error) {
 	t.Error = err
 }
 
-// Await puts questions to the client, under keys that the task has never used.
-func (t *Task) Await(round dialogue.Round, m dialogue.Memo) {
+// Await puts questions to the client, under keys that the task has never used. Every poll
+// loads the record, so the task fails instead if it would keep more than maxBytes of
+// answers, or ownShare times that of what its tool made.
+func (t *Task) Await(round dialogue.Round, m dialogue.Memo, maxBytes int) {
+	own, maxOwn := m.OwnBytes(), min(maxBytes, math.MaxInt/ownShare)*ownShare
+	for _, q := range round {
+		own += len(q.Params)
+	}
+	switch {
+	case outgrows(t.Memo.AnswerBytes(), m.AnswerBytes(), maxBytes):
+		t.Fail(rpcerr.InvalidParams("a task may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", maxBytes))
+		return
+	case outgrows(t.Memo.OwnBytes(), own, maxOwn):
+		t.Fail(rpcerr.Internal("a waiting task may keep at most %d bytes of questions, state and results of Once (%d times Limits.MaxAnswerBytes)", maxOwn, ownShare))
+		return
+	}
 	t.Become(protocol.TaskInputRequired, "")
 	t.Memo, t.Questions = m, map[string]question{}
 	for key, q := range round {
@@ -124,12 +142,21 @@ func (t *Task) Receive(answers protocol.Fields, maxBytes int) error {
 		return kv.ErrUnchanged
 	}
 	t.Updated = time.Now()
-	fitted := t.Memo.AnswerBytes() <= maxBytes // A task that was stored under a higher limit may go on.
+	before := t.Memo.AnswerBytes()
 	if err := t.Memo.Receive(own); err != nil {
 		return err
 	}
-	if fitted && t.Memo.AnswerBytes() > maxBytes {
+	if outgrows(before, t.Memo.AnswerBytes(), maxBytes) {
 		return rpcerr.InvalidParams("a task may keep at most %d bytes of answers (Limits.MaxAnswerBytes); it still waits, so send a shorter answer or cancel it", maxBytes)
 	}
 	return nil
+}
+
+// outgrows reports whether a part of a record passes its limit. A part that was stored
+// under a higher limit may grow by this one, so that its task can go on.
+func outgrows(before, after, limit int) bool {
+	if before > limit {
+		after -= before
+	}
+	return after > limit
 }

@@ -49,6 +49,7 @@ var loads = []load{
 	{name: "tasks with large results", flood: largeTasks},
 	{name: "large record of a task", flood: pollsOfALargeAnswer},
 	{name: "large record of a session", flood: changesOfALargeSession},
+	{name: "streams of a large session", flood: streamsOfALargeSession},
 	{name: "polls during shutdown", script: pollsDuringShutdown},
 	{name: "large reply by another replica", script: relayedReply},
 }

@@ -41,25 +41,50 @@ func pollsOfALargeAnswer(t *target) (string, error) {
 	return readAtOnce(func() (reply, error) { return send("tasks/get", id, named) })
 }
 
-// changesOfALargeSession follows as many long URIs as it may, and then changes the session's log level.
-func changesOfALargeSession(t *target) (string, error) {
+// largeSession opens a session that follows as many long URIs as it may.
+func largeSession(t *target) ([]string, error) {
 	session, err := t.openSession(protocol.V20251125)
 	if err != nil {
-		return "", err
-	}
-	send := func(method, params string) (reply, error) {
-		return read(t.send(http.MethodPost, "", legacy(1, method, params), session...))
+		return nil, err
 	}
 	for i := range 250 {
-		want := `"result"`
+		body, want := legacy(1, "resources/subscribe", fmt.Sprintf(`"uri":"note://%08000d"`, i)), `"result"`
 		if i >= 16 { // They take 128 KiB.
 			want = "MaxSubscriptions"
 		}
-		if r, err := send("resources/subscribe", fmt.Sprintf(`"uri":"note://%08000d"`, i)); err != nil || !strings.Contains(r.body, want) {
-			return "", fmt.Errorf("subscription %d: %s: %w", i, r, err)
+		if r, err := read(t.send(http.MethodPost, "", body, session...)); err != nil || !strings.Contains(r.body, want) {
+			return nil, fmt.Errorf("subscription %d: %s: %w", i, r, err)
 		}
 	}
-	return readAtOnce(func() (reply, error) { return send("logging/setLevel", `"level":"debug"`) })
+	return session, nil
+}
+
+// changesOfALargeSession changes the log level of a large session.
+func changesOfALargeSession(t *target) (string, error) {
+	session, err := largeSession(t)
+	if err != nil {
+		return "", err
+	}
+	return readAtOnce(func() (reply, error) {
+		return read(t.send(http.MethodPost, "", legacy(1, "logging/setLevel", `"level":"debug"`), session...))
+	})
+}
+
+// streamsOfALargeSession keeps many streams of a large session open.
+func streamsOfALargeSession(t *target) (string, error) {
+	const streams = 5000
+	session, err := largeSession(t)
+	for i := 0; i < streams && err == nil; i++ {
+		var res *http.Response
+		if res, err = t.send(http.MethodGet, "", "", session...); err != nil {
+			break
+		}
+		defer res.Body.Close()
+		if res.StatusCode != http.StatusOK {
+			err = fmt.Errorf("stream %d got %s", i, res.Status)
+		}
+	}
+	return fmt.Sprintf("%d streams were open", streams), err
 }
 
 // readAtOnce sends many requests that each load the same record.
