@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/state/dialogue"
 	"github.com/tenon/tenon/internal/state/session"
 	"github.com/tenon/tenon/jsonrpc"
@@ -61,9 +61,6 @@ func (legacyEra) startDialogue(_ context.Context, rn *run, _ []byte) error {
 // only if the client's own request ends.
 func (legacyEra) ask(ctx context.Context, rn *run, _ []byte, round dialogue.Round) (protocol.Result, error) {
 	r, inbox := rn.req, &rn.req.srv.inbox
-	if rn.dismissIfFull(maps.Keys(round)) {
-		return nil, nil
-	}
 	if work := r.wire.out.work; work != nil {
 		if full := r.srv.gate.Park(work); full != nil {
 			for key := range round {
@@ -97,18 +94,6 @@ func (legacyEra) ask(ctx context.Context, rn *run, _ []byte, round dialogue.Roun
 	return nil, rn.awaitResponses(ctx, open, responses)
 }
 
-// dismissIfFull fails the questions if the run holds too much to wait for their answers.
-func (rn *run) dismissIfFull(keys iter.Seq[string]) bool {
-	limit := rn.req.srv.limits.MaxAnswerBytes
-	if rn.dialogue.AnswerBytes() <= limit {
-		return false
-	}
-	for key := range keys {
-		rn.dialogue.Fail(key, fmt.Errorf("%w: a call may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", ErrDismissed, limit))
-	}
-	return true
-}
-
 // awaitResponses takes responses until no question is open, and removes the
 // answered ones from open.
 func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, responses <-chan *jsonrpc.Message) error {
@@ -119,9 +104,19 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 		defer stop()
 		hungUp = recorder.abandoned(watching, hungUp)
 	}
+	// Earlier answers count against the pool. Thousands of calls may wait, so a cap on each
+	// that bounded them all would refuse one sampled image.
+	var earlier *budget.Hold
+	defer func() { earlier.Release() }()
 	for len(open) > 0 {
-		if len(responses) == 0 && rn.dismissIfFull(maps.Values(open)) {
-			break
+		if bytes := rn.dialogue.AnswerBytes(); bytes > budget.Free && len(responses) == 0 {
+			earlier.Release()
+			if earlier = rn.req.srv.memory.Requests.TryTake(budget.Want{Holder: rn.req.from.memoryHolder(), Bytes: bytes}); earlier == nil {
+				for _, key := range open {
+					rn.dialogue.Fail(key, fmt.Errorf("%w: the server has no memory free for the earlier answers (Limits.MaxHeldBytes)", ErrDismissed))
+				}
+				break
+			}
 		}
 		var reason error
 		select {

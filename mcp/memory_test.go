@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -485,53 +484,60 @@ func TestASessionsURIsAreCapped(t *testing.T) {
 	}
 }
 
-func askTwice(ctx context.Context) (string, error) {
-	first, err := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
-	if err != nil {
-		return "", err
-	}
-	second, err := mcp.Elicit[replicaForm](ctx, "second", "And then?")
-	return fmt.Sprint(len(first.Word), len(second.Word)), err
-}
-
-func answerOfLength(n int) string { return replicaAccept(strings.Repeat("x", n)) }
-
-func TestTheAnswersOfAWaitingCallAreCapped(t *testing.T) {
-	for _, tt := range []struct {
-		limit, first int
-		want         string
-	}{
-		{0, 250_000, "250000 1000000"},
-		{0, 270_000, "~Limits.MaxAnswerBytes"},
-		{-1, 270_000, "270000 1000000"},
-	} {
-		bubble(t, tt.want, func(t *testing.T) {
-			srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxAnswerBytes: tt.limit}})
-			srv.AddTools(plainTool("twice", askTwice))
-			c := serve(t, srv).Join(legacyRev, heavy)
-			call := c.StartCall("twice")
-			c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+answerOfLength(tt.first))
-			if tt.want[0] != '~' { // Nothing waits after the last answer, so it may be of any size.
-				c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+answerOfLength(1_000_000))
-			}
-			call.WantNext("result.content.0.text", tt.want)
-		})
-	}
-}
-
-func TestALargeAnswerDismissesTheRestOfItsRound(t *testing.T) {
+func TestASessionsOldestStreamsGiveWay(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		srv := quietServer(mcp.Options{})
-		srv.AddTools(plainTool("both", func(ctx context.Context) (string, error) {
-			_, first := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
-			_, second := mcp.Elicit[replicaForm](ctx, "second", "And then?")
-			return "", errors.Join(first, second)
+		srv.AddResources(namedResource("a://r"))
+		site := serve(t, srv)
+		c, other := site.Join(legacyRev, heavy), site.Join(legacyRev, heavy).Send(http.MethodGet, "").WantStatus(http.StatusOK)
+		c.Do("resources/subscribe", `"uri":"a://r"`).OK()
+		var streams []*wire.Exchange
+		for range 10 {
+			streams = append(streams, c.Send(http.MethodGet, "").WantStatus(http.StatusOK))
+		}
+		for i, stream := range streams {
+			wantSame(t, fmt.Sprint("stream ", i, " ended"), stream.Ended(), i < 2)
+		}
+		wantSame(t, "another session's stream ended", other.Ended(), false)
+		srv.ResourceUpdated("a://r")
+		wire.WantText(t, streams[9].ReadyText(), "notifications/resources/updated")
+	})
+}
+
+func TestAnswersAreCountedWhileACallWaitsForMore(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		srv := quietServer(mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 1 << 20}})
+		srv.AddTools(plainTool("twice", func(ctx context.Context) (string, error) {
+			_, err := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
+			if err == nil {
+				_, err = mcp.Elicit[replicaForm](ctx, "second", "And then?")
+			}
+			return "both", err
 		}))
 		c := serve(t, srv).Join(legacyRev, heavy)
-		call := c.StartCall("both")
-		first, _ := call.WantNext("method", "elicitation/create"), call.WantNext("method", "elicitation/create")
-		c.Answer(first, `"result":`+answerOfLength(270_000))
-		call.WantNext("method", "notifications/cancelled")
-		call.WantNext("result.content.0.text", "~Limits.MaxAnswerBytes")
+		start := func() (finish func()) {
+			call := c.StartCall("twice")
+			c.Answer(call.WantNext("method", "elicitation/create"), `"result":`+replicaAccept(strings.Repeat("x", 50_000)))
+			second := call.WantNext("method", "elicitation/create")
+			if strings.Contains(call.ReadyText(), "MaxHeldBytes") {
+				return nil
+			}
+			return func() {
+				c.Answer(second, `"result":`+replicaAccept("done"))
+				call.WantNext("result.content.0.text", "both")
+			}
+		}
+		for range 2 { // The memory of the first calls comes back.
+			var waiting []func()
+			for finish := start(); finish != nil && len(waiting) < 10; finish = start() {
+				waiting = append(waiting, finish)
+			}
+			if n := len(waiting); n < 3 || n > 5 { // An answer's own request may still be counted.
+				t.Errorf("%d calls wait, want those whose answers fit in the caller's 295 kB", n)
+			}
+			for _, finish := range waiting {
+				finish()
+			}
+		}
 	})
 }

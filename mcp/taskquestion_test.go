@@ -192,3 +192,14 @@ func TestTaskWaitsForAReplicaThatCanRunIt(t *testing.T) {
 		c.At(f.b.site).WantTask(id, "completed", "result.content", "~word yes")
 	})
 }
+
+func askTwice(ctx context.Context) (string, error) {
+	first, err := mcp.Elicit[replicaForm](ctx, "first", "Which word?")
+	if err != nil {
+		return "", err
+	}
+	second, err := mcp.Elicit[replicaForm](ctx, "second", "And then?")
+	return fmt.Sprint(len(first.Word), len(second.Word)), err
+}
+
+func answerOfLength(n int) string { return replicaAccept(strings.Repeat("x", n)) }

@@ -47,14 +47,13 @@ type program struct {
 }
 
 func (p *program) run(ctx context.Context, sys *command.System, line []string) error {
-	if len(line) == 0 { // The client then lists the servers of a default file, which a script may read.
-		fmt.Fprintln(sys.Stderr, p.help(p.client))
-	}
 	c, rest := p.choose(line)
 	err := c.Run(ctx, sys, rest)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		_, err = io.WriteString(sys.Stdout, p.help(c))
+	case len(line) == 0 && err != nil: // With a default file, the client has listed its servers.
+		fmt.Fprintln(sys.Stderr, p.help(p.client))
 	case c == p.client && command.IsUnknown(err):
 		if hint := suggest(line, p.commands); hint != "" {
 			err = fmt.Errorf("%w\n%s", err, hint)

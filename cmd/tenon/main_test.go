@@ -44,7 +44,7 @@ func TestAServerMayHaveACommandsName(t *testing.T) {
 	newShell(t)
 	save(t, ".mcp.json", `{"mcpServers": {"gateway": {"command": "server"}, "help": {"command": "server"}}}`)
 	for line, want := range map[string]outcome{
-		"tenon":                             {0, "gateway\nhelp\n", "Commands:"},
+		"tenon":                             {0, "gateway\nhelp\n", ""},
 		"tenon gateway tools":               {0, "greet", ""},
 		"tenon gateway call greet name=Ada": {0, "Hello, Ada!", ""},
 		"tenon gateway -config .mcp.json -quiet tools": {0, "greet", ""},
@@ -57,8 +57,8 @@ func TestAServerMayHaveACommandsName(t *testing.T) {
 	} {
 		check(t, line, want)
 	}
-	if got := execute(t, "tenon").stdout; got != "gateway\nhelp\n" {
-		t.Errorf("a script reads %q", got)
+	if got := execute(t, "tenon"); got != (outcome{0, "gateway\nhelp\n", ""}) {
+		t.Errorf("a script reads %#v", got)
 	}
 }
 

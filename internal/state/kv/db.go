@@ -113,10 +113,11 @@ func (db *DB) do(ctx context.Context, writes bool, op func(context.Context) erro
 	case ctx.Err() == nil || errors.Is(context.Cause(ctx), errSlow): // A request's own end is no outage.
 		db.health.noteFailure(err, began, writes)
 	}
-	return errUnreachable()
+	return Unreachable()
 }
 
-func errUnreachable() error { return rpcerr.Unavailable("the server cannot reach its store") }
+// Unreachable returns the error for an operation that fails in an outage.
+func Unreachable() error { return rpcerr.Unavailable("the server cannot reach its store") }
 
 // IfUp runs a step that a request can do without, unless the Store has just
 // failed. So an outage does not slow every call.

@@ -136,7 +136,7 @@ func (q *Quota) makeRoom(ctx context.Context, owner Owner, item Item) (charged *
 		}
 	}
 	if unreachable {
-		return nil, false, errUnreachable()
+		return nil, false, Unreachable()
 	}
 	q.warn("mcp: a caller has no room in the store (Limits.MaxStoredBytes, or the size of the memory store)", owner)
 	if limit := q.limit(owner); item.Bytes+itemOverhead > limit {

@@ -43,6 +43,8 @@ func (l *Listener) Run(ctx context.Context, f Feed) {
 			stopping = true
 		case <-f.Closed:
 			stopping = true
+		case <-l.displaced:
+			return
 		case <-expired:
 			return
 		case <-ctx.Done():

@@ -41,6 +41,8 @@ type Listener struct {
 	ids     map[Topic]string
 	later   map[Topic]struct{} // Those of RemindLater.
 	wake    chan struct{}
+	// displaced is closed when the owner has too many newer listeners.
+	displaced chan struct{}
 }
 
 // A Hub is safe for concurrent use. Its zero value is ready.
@@ -50,8 +52,12 @@ type Hub struct {
 	byOwner map[string][]*Listener          // Oldest first.
 }
 
+// maxPerOwner bounds the streams of one session, each of which follows all of its topics.
+const maxPerOwner = 8
+
 // Join returns a Listener that follows nothing yet, and must Leave. Of the
-// listeners with one owner, only the newest gets a notice.
+// listeners with one owner, only the newest gets a notice, and the oldest stops running
+// once there are too many.
 func (h *Hub) Join(owner string) *Listener {
 	l := &Listener{hub: h, owner: owner, topics: map[Topic]unique.Handle[string]{}, wake: make(chan struct{}, 1)}
 	h.mu.Lock()
@@ -60,7 +66,16 @@ func (h *Hub) Join(owner string) *Listener {
 		h.byTopic, h.byOwner = map[Topic]map[follower]struct{}{}, map[string][]*Listener{}
 	}
 	if owner != "" {
-		h.byOwner[owner] = append(h.byOwner[owner], l)
+		l.displaced = make(chan struct{})
+		all := append(h.byOwner[owner], l)
+		if len(all) > maxPerOwner {
+			close(all[0].displaced)
+			for t := range all[0].topics {
+				h.set(all[0], t, false)
+			}
+			all = slices.Delete(all, 0, 1)
+		}
+		h.byOwner[owner] = all
 	}
 	return l
 }

@@ -28,16 +28,17 @@ type Identity = [sha256.Size]byte
 
 // A Manager is safe for concurrent use.
 type Manager struct {
-	db     *kv.DB
-	sealer *seal.Sealer
-	ttl    time.Duration
-	quota  *kv.Quota
+	db       *kv.DB
+	sealer   *seal.Sealer
+	ttl      time.Duration
+	quota    *kv.Quota
+	changing changeSlots
 }
 
 // NewManager returns a Manager whose session ids last for ttl, and that gives each
 // caller a quota in bytes for the settings of its sessions.
 func NewManager(db *kv.DB, sealer *seal.Sealer, ttl time.Duration, quota int) *Manager {
-	m := &Manager{db: db, sealer: sealer, ttl: ttl}
+	m := &Manager{db: db, sealer: sealer, ttl: ttl, changing: newChangeSlots()}
 	m.quota = db.NewQuota("session settings", quota, m.evictSettings)
 	return m
 }

@@ -59,7 +59,12 @@ func (m *Manager) touch(set *Settings) time.Duration {
 // ChangeSettings stores a change, which may run many times. It fails if the caller's
 // quota is full of subscriptions that are in use.
 func (m *Manager) ChangeSettings(ctx context.Context, who Identity, owner string, change func(*Settings) error) error {
-	_, err := kv.Update(ctx, m.db, m.settingsKey(owner), func(old *Settings) (*Settings, time.Duration, error) {
+	release, err := m.takeSlot(ctx, owner)
+	if err != nil {
+		return err
+	}
+	defer release()
+	_, err = kv.Update(ctx, m.db, m.settingsKey(owner), func(old *Settings) (*Settings, time.Duration, error) {
 		next := cmp.Or(old, &Settings{})
 		if err := change(next); err != nil {
 			return nil, 0, err

@@ -11,7 +11,7 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-const readersOfARecord = 300
+const readersOfARecord = 3000
 
 // pollsOfALargeAnswer gives a task the largest answer that its record keeps, and polls it.
 func pollsOfALargeAnswer(t *target) (string, error) {
@@ -70,7 +70,7 @@ func changesOfALargeSession(t *target) (string, error) {
 	})
 }
 
-// streamsOfALargeSession keeps many streams of a large session open.
+// streamsOfALargeSession opens many streams of a large session, and closes none.
 func streamsOfALargeSession(t *target) (string, error) {
 	const streams = 5000
 	session, err := largeSession(t)
@@ -84,7 +84,7 @@ func streamsOfALargeSession(t *target) (string, error) {
 			err = fmt.Errorf("stream %d got %s", i, res.Status)
 		}
 	}
-	return fmt.Sprintf("%d streams were open", streams), err
+	return fmt.Sprintf("%d streams were opened", streams), err
 }
 
 // readAtOnce sends many requests that each load the same record.
