@@ -224,11 +224,11 @@ var speedPaths = []struct {
 	// The ceiling on allocations is fixed, plus each for every unit of size. Zero sets none.
 	fixed, each int
 }{
-	{"call", "tools", speedCall, 100, 23, 0},
-	{"session-call", "tools", speedSessionCall, 100, 48, 0},
+	{"call", "tools", speedCall, 100, 13, 0},
+	{"session-call", "tools", speedSessionCall, 100, 42, 0},
 	{"list", "tools", speedList, 100, 11, 0},
 	{"source-list", "tools", speedSourceList, 200, 70, 0},
-	{"read", "templates", speedRead, 100, 27, 0},
+	{"read", "templates", speedRead, 100, 18, 0},
 	{"echo", "kB", speedEcho, 100, 40, 0},
 	{"change", "streams", speedChange, 500, 10, 8},
 	{"poll", "kB", speedPoll, 100, 60, 0},
