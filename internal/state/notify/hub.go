@@ -70,9 +70,7 @@ func (h *Hub) Join(owner string) *Listener {
 		all := append(h.byOwner[owner], l)
 		if len(all) > maxPerOwner {
 			close(all[0].displaced)
-			for t := range all[0].topics {
-				h.set(all[0], t, false)
-			}
+			h.unfollowAll(all[0]) // A write to a slow client may delay its Leave.
 			all = slices.Delete(all, 0, 1)
 		}
 		h.byOwner[owner] = all
@@ -85,9 +83,7 @@ func (l *Listener) Leave() {
 	h := l.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for t := range l.topics {
-		h.set(l, t, false)
-	}
+	h.unfollowAll(l)
 	if rest := slices.DeleteFunc(h.byOwner[l.owner], func(other *Listener) bool { return other == l }); len(rest) > 0 {
 		h.byOwner[l.owner] = rest
 	} else {
@@ -117,12 +113,21 @@ func (h *Hub) SetFollowing(owner string, t Topic, following bool) {
 	}
 }
 
+func (h *Hub) unfollowAll(l *Listener) {
+	for t := range l.topics {
+		h.set(l, t, false)
+	}
+}
+
 func (h *Hub) set(l *Listener, t Topic, following bool) {
 	if _, known := l.topics[t]; known == following {
 		return
 	}
-	key := unique.Make(t.Key)
-	t.Key = key.Value()
+	var key unique.Handle[string]
+	if following {
+		key = unique.Make(t.Key)
+		t.Key = key.Value()
+	}
 	canonical, f := t.canonical(), follower{l, t.Key}
 	if following {
 		if h.byTopic[canonical] == nil {
