@@ -314,3 +314,24 @@ func TestReplicaThatDiesTakesItsSSEConnections(t *testing.T) {
 		c.At(f.b.site).StartCall("plain").WantStatus(http.StatusNotFound)
 	})
 }
+
+// The restart is too short to count as an outage, and the holder is the last to notice it.
+func TestSSEConnectionOutlivesAStoreThatRestartsEmpty(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		c, stream := replicaSSE(f.a, f.b)
+		f.replaceStore()
+		f.a.store.set(replicaFails)
+		time.Sleep(time.Second)
+		c.At(f.b.site).StartCall("plain").WantStatus(http.StatusServiceUnavailable)
+
+		f.a.store.set(replicaUp)
+		time.Sleep(time.Second)
+		stream.Ready() // The refresh.
+		c.At(f.b.site).StartCall("plain").WantStatus(http.StatusAccepted)
+		stream.WantNext("result.content", "~done")
+
+		stream.HangUp()
+		time.Sleep(30 * time.Second)
+		c.At(f.b.site).StartCall("plain").WantStatus(http.StatusNotFound)
+	})
+}

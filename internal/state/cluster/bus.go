@@ -153,6 +153,7 @@ func (b *Bus) receive(ctx context.Context, tried func()) {
 		} else if ctx.Err() == nil {
 			tried()
 		}
+		b.db.NoteInterruption()
 		select {
 		case <-retry:
 		case <-ctx.Done():

@@ -41,6 +41,8 @@ type health struct {
 	loggedAt    time.Time // When a failure was last logged.
 	fullAt      time.Time // When a full memory store was last logged.
 	loggedDown  bool      // The last line in the log is a failure.
+
+	interruptedAt time.Time // When the subscription last broke or failed to start.
 }
 
 // noteFailure records the failure of an operation that started at began.

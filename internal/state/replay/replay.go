@@ -57,6 +57,10 @@ func (s *Store) Load(ctx context.Context, stream string) (*Record, error) {
 	return kv.Load[Record](ctx, s.db, s.key(stream))
 }
 
+// MayHaveLost reports whether the record of a running call may be missing, until its
+// Writer stores it again.
+func (s *Store) MayHaveLost() bool { return s.db.MayHaveLost(s.period()) }
+
 // Since passes send the events that are kept and come after the one numbered seen.
 func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, send func(number int, event []byte)) error {
 	seen = max(seen, r.Dropped)
@@ -105,5 +109,5 @@ func (s *Store) NoteReader(ctx context.Context, stream string, while time.Durati
 // doubt it says yes.
 func (s *Store) HadReader(ctx context.Context, stream string) bool {
 	value, err := s.db.Get(ctx, s.db.Key("reader", stream))
-	return value != nil || err != nil || s.db.Recovering()
+	return value != nil || err != nil || s.db.MayHaveLost(0)
 }

@@ -28,14 +28,18 @@ func (m *Manager) PutConn(ctx context.Context, id string, c *Conn) {
 	_ = kv.Put(ctx, m.db, m.db.Key("conn", id), c, connTTL)
 }
 
-// FindConn returns a caller's connection that another replica holds, or nil.
+// FindConn returns a caller's connection that another replica holds, or nil. It fails
+// while the holder may have yet to store it again: told nil, a client drops its stream.
 func (m *Manager) FindConn(ctx context.Context, who Identity, id string) (*Conn, error) {
 	if !m.db.Shared() || !kv.ValidID(id) {
 		return nil, nil
 	}
 	c, err := kv.Load[Conn](ctx, m.db, m.db.Key("conn", id))
-	if c == nil || c.Caller != who {
-		return nil, err
+	switch {
+	case c != nil && c.Caller == who:
+		return c, nil
+	case err == nil && m.db.MayHaveLost(ConnRenewal):
+		return nil, kv.Unreachable()
 	}
-	return c, nil
+	return nil, err
 }
