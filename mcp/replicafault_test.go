@@ -335,3 +335,47 @@ func TestSSEConnectionOutlivesAStoreThatRestartsEmpty(t *testing.T) {
 		c.At(f.b.site).StartCall("plain").WantStatus(http.StatusNotFound)
 	})
 }
+
+func TestNothingIsLostOnAReplicaThatIsLateToSubscribeAgain(t *testing.T) {
+	// late ends an outage, from which a returns two seconds after b.
+	late := func(f *replicaFleet) {
+		f.setStore(replicaFails)
+		time.Sleep(5 * time.Second)
+		f.b.store.set(replicaUp)
+		time.AfterFunc(2*time.Second, func() {
+			f.a.store.mu.Lock()
+			defer f.a.store.mu.Unlock()
+			f.a.store.fault = replicaUp
+		})
+	}
+	t.Run("Answer", func(t *testing.T) {
+		replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+			c := replicaLegacy(f.a, protocol.V20251125)
+			call := c.At(f.a.site).StartCall("ask")
+			question := call.WantNext("method", "elicitation/create")
+			late(f)
+			c.At(f.b.site).Answer(question, `"result":`+replicaAccept("yes")).WantStatus(http.StatusAccepted)
+			call.WantNext("result.content", "~word yes")
+		})
+	})
+	t.Run("Cancellation", func(t *testing.T) {
+		replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+			c := replicaLegacy(f.a, protocol.V20251125)
+			c.At(f.a.site).StartCall("slow")
+			late(f)
+			c.At(f.b.site).Cancel(c.LastID()).WantStatus(http.StatusAccepted)
+			f.wantWork(1, 0)
+		})
+	})
+	t.Run("SSEReply", func(t *testing.T) {
+		replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+			c, stream := replicaSSE(f.a, f.b)
+			late(f)
+			c.At(f.b.site).StartCall("plain").WantStatus(http.StatusAccepted)
+			time.Sleep(5 * time.Second)
+			if !slices.ContainsFunc(stream.Ready(), func(m wire.Message) bool { return strings.Contains(m.Get("result.content"), "done") }) {
+				t.Error("the reply was lost")
+			}
+		})
+	})
+}

@@ -65,8 +65,16 @@ func (b *Bus) AwaitStart(ctx context.Context) {
 // Stop sends what is queued, within a bounded time, and ends the subscription.
 func (b *Bus) Stop() { b.stop() }
 
-// Publish tells the other replicas, and returns once the Store has taken the event.
+// Publish sends the other replicas an event that no refresh can replace, and returns once
+// the Store has taken it. Just after an outage it first gives them time to subscribe again.
 func (b *Bus) Publish(ctx context.Context, e Event) error {
+	if err := b.db.AwaitSubscribers(ctx); err != nil {
+		return err
+	}
+	return b.publish(ctx, e)
+}
+
+func (b *Bus) publish(ctx context.Context, e Event) error {
 	if !b.db.Shared() {
 		return nil
 	}
@@ -82,7 +90,7 @@ func (b *Bus) Publish(ctx context.Context, e Event) error {
 // replica that misses the event reads the change when it refreshes.
 func (b *Bus) Broadcast(ctx context.Context, e Event) {
 	b.deliver(e)
-	if b.Publish(context.WithoutCancel(ctx), e) != nil {
+	if b.publish(context.WithoutCancel(ctx), e) != nil {
 		b.dropped.Store(true)
 	}
 }
@@ -116,7 +124,7 @@ func (b *Bus) flush(stopped context.Context) {
 	for stopped.Err() == nil || len(b.queue) > 0 {
 		select {
 		case e := <-b.queue:
-			if !b.dropped.Load() && b.Publish(ctx, e) != nil {
+			if !b.dropped.Load() && b.publish(ctx, e) != nil {
 				b.dropped.Store(true)
 			}
 		case <-retry:
@@ -131,7 +139,7 @@ func (b *Bus) flush(stopped context.Context) {
 
 // refreshIfDropped tells the other replicas that they have missed events, if they have.
 func (b *Bus) refreshIfDropped(ctx context.Context) {
-	if b.dropped.Swap(false) && b.Publish(ctx, Event{Kind: Refresh}) != nil {
+	if b.dropped.Swap(false) && b.publish(ctx, Event{Kind: Refresh}) != nil {
 		b.dropped.Store(true)
 	}
 }
@@ -153,7 +161,9 @@ func (b *Bus) receive(ctx context.Context, tried func()) {
 		} else if ctx.Err() == nil {
 			tried()
 		}
-		b.db.NoteInterruption()
+		if ctx.Err() == nil {
+			b.db.NoteInterruption()
+		}
 		select {
 		case <-retry:
 		case <-ctx.Done():

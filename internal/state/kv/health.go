@@ -20,6 +20,9 @@ const (
 	// renewalWait is longer than the time between two renewals of a lease.
 	renewalWait = 4 * time.Second
 	warnEvery   = time.Minute
+	// resubscribeTime is how much later than this replica another may subscribe again. Each
+	// tries twice a second, and a driver may pause for a second between dials.
+	resubscribeTime = 3 * time.Second
 )
 
 // health is what a replica has seen of its Store. An outage ends with the next

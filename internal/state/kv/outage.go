@@ -21,6 +21,29 @@ func (db *DB) NoteInterruption() {
 	db.health.interruptedAt = time.Now()
 }
 
+// AwaitSubscribers returns once the last interruption is resubscribeTime old. It fails
+// without that wait if the Store is still down.
+func (db *DB) AwaitSubscribers(ctx context.Context) error {
+	if db.sinceInterruption() >= resubscribeTime {
+		return nil
+	}
+	if _, err := db.Get(ctx, db.Key("probe", "up")); err != nil {
+		return err
+	}
+	select {
+	case <-time.After(resubscribeTime - db.sinceInterruption()):
+		return nil
+	case <-ctx.Done():
+		return Unreachable()
+	}
+}
+
+func (db *DB) sinceInterruption() time.Duration {
+	db.health.mu.Lock()
+	defer db.health.mu.Unlock()
+	return time.Since(db.health.interruptedAt)
+}
+
 // MayHaveLost reports whether a record that its owner writes in each period may be
 // missing only because the Store was down or restarted.
 func (db *DB) MayHaveLost(period time.Duration) bool {
