@@ -21,6 +21,7 @@ func (ps *peers) deliver(e cluster.Event) {
 	case cluster.Refresh:
 		ps.changes.noteGap()
 		ps.hub.Refresh()
+		ps.replays.Refresh()
 	case cluster.Follow, cluster.Unfollow:
 		ps.hub.SetFollowing(e.Owner, resourceTopic(e.Key), e.Kind == cluster.Follow)
 	case cluster.Cancel:

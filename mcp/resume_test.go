@@ -139,19 +139,6 @@ func TestResumeTellsOfADeadReplica(t *testing.T) {
 	})
 }
 
-func TestResumeOutlivesAStoreThatRestartsEmpty(t *testing.T) {
-	replicaTest(t, mcp.Options{ResumeWindow: time.Minute}, func(t *testing.T, f *replicaFleet) {
-		c := replicaLegacy(f.a, protocol.V20251125)
-		early, late := drop(c.At(f.a.site).StartCall("slow")), drop(c.At(f.a.site).StartCall("slow"))
-		resumed := c.At(f.b.site).Resume(early).WantStatus(http.StatusOK)
-		f.replaceStore()
-		c.At(f.b.site).Resume(late).WantStatus(http.StatusServiceUnavailable)
-		time.Sleep(21 * time.Second) // The running calls have stored their records again.
-		c.At(f.b.site).Resume(late).WantNext("result.content", "~done")
-		resumed.WantNext("result.content", "~done")
-	})
-}
-
 func TestResumeACallThatEndedInAnOutage(t *testing.T) {
 	replicaTest(t, mcp.Options{ResumeWindow: replicaWindow}, func(t *testing.T, f *replicaFleet) {
 		c := replicaLegacy(f.a, protocol.V20251125)

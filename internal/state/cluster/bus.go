@@ -20,6 +20,7 @@ const (
 type Bus struct {
 	db      *kv.DB
 	deliver func(Event)
+	closing <-chan struct{}
 
 	started chan struct{} // Closed once the first subscription has been tried, or after kv.Timeout.
 	id      string
@@ -29,9 +30,9 @@ type Bus struct {
 }
 
 // Start returns a Bus that passes every replica's events to deliver, which must
-// not block. It does not wait for the Store.
-func Start(db *kv.DB, deliver func(Event)) *Bus {
-	b := &Bus{db: db, deliver: deliver, stop: func() {}}
+// not block. It does not wait for the Store. closing is closed when shutdown starts.
+func Start(db *kv.DB, deliver func(Event), closing <-chan struct{}) *Bus {
+	b := &Bus{db: db, deliver: deliver, closing: closing, stop: func() {}}
 	if !db.Shared() {
 		return b
 	}
@@ -65,18 +66,14 @@ func (b *Bus) AwaitStart(ctx context.Context) {
 // Stop sends what is queued, within a bounded time, and ends the subscription.
 func (b *Bus) Stop() { b.stop() }
 
-// Publish sends the other replicas an event that no refresh can replace, and returns once
-// the Store has taken it. Just after an outage it first gives them time to subscribe again.
+// Publish tells the other replicas, and returns once the Store has taken the event. Just
+// after an outage it first gives them time to subscribe again, unless shutdown has started.
 func (b *Bus) Publish(ctx context.Context, e Event) error {
-	if err := b.db.AwaitSubscribers(ctx); err != nil {
-		return err
-	}
-	return b.publish(ctx, e)
-}
-
-func (b *Bus) publish(ctx context.Context, e Event) error {
 	if !b.db.Shared() {
 		return nil
+	}
+	if err := b.db.AwaitSubscribers(ctx, b.closing); err != nil {
+		return err
 	}
 	e.From = b.id
 	message, err := kv.Encode(e)
@@ -90,7 +87,7 @@ func (b *Bus) publish(ctx context.Context, e Event) error {
 // replica that misses the event reads the change when it refreshes.
 func (b *Bus) Broadcast(ctx context.Context, e Event) {
 	b.deliver(e)
-	if b.publish(context.WithoutCancel(ctx), e) != nil {
+	if b.Publish(context.WithoutCancel(ctx), e) != nil {
 		b.dropped.Store(true)
 	}
 }
@@ -124,7 +121,7 @@ func (b *Bus) flush(stopped context.Context) {
 	for stopped.Err() == nil || len(b.queue) > 0 {
 		select {
 		case e := <-b.queue:
-			if !b.dropped.Load() && b.publish(ctx, e) != nil {
+			if !b.dropped.Load() && b.Publish(ctx, e) != nil {
 				b.dropped.Store(true)
 			}
 		case <-retry:
@@ -139,7 +136,7 @@ func (b *Bus) flush(stopped context.Context) {
 
 // refreshIfDropped tells the other replicas that they have missed events, if they have.
 func (b *Bus) refreshIfDropped(ctx context.Context) {
-	if b.dropped.Swap(false) && b.publish(ctx, Event{Kind: Refresh}) != nil {
+	if b.dropped.Swap(false) && b.Publish(ctx, Event{Kind: Refresh}) != nil {
 		b.dropped.Store(true)
 	}
 }
@@ -158,11 +155,9 @@ func (b *Bus) receive(ctx context.Context, tried func()) {
 					b.deliver(*e)
 				}
 			}
+			b.db.NoteInterruption()
 		} else if ctx.Err() == nil {
 			tried()
-		}
-		if ctx.Err() == nil {
-			b.db.NoteInterruption()
 		}
 		select {
 		case <-retry:

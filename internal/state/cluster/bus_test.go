@@ -14,7 +14,7 @@ func TestEventsReachEachReplicaOnce(t *testing.T) {
 		store := kv.NewMemory()
 		start := func() (*cluster.Bus, chan cluster.Event) {
 			got := make(chan cluster.Event, 10)
-			bus := cluster.Start(kv.New(store, "s", slog.New(slog.DiscardHandler)), func(e cluster.Event) { got <- e })
+			bus := cluster.Start(kv.New(store, "s", slog.New(slog.DiscardHandler)), func(e cluster.Event) { got <- e }, nil)
 			t.Cleanup(bus.Stop)
 			if e := <-got; e.Kind != cluster.Refresh {
 				t.Fatalf("a subscription starts with %q, want a refresh", e.Kind)

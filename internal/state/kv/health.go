@@ -20,9 +20,6 @@ const (
 	// renewalWait is longer than the time between two renewals of a lease.
 	renewalWait = 4 * time.Second
 	warnEvery   = time.Minute
-	// resubscribeTime is how much later than this replica another may subscribe again. Each
-	// tries twice a second, and a driver may pause for a second between dials.
-	resubscribeTime = 3 * time.Second
 )
 
 // health is what a replica has seen of its Store. An outage ends with the next
@@ -44,8 +41,6 @@ type health struct {
 	loggedAt    time.Time // When a failure was last logged.
 	fullAt      time.Time // When a full memory store was last logged.
 	loggedDown  bool      // The last line in the log is a failure.
-
-	interruptedAt time.Time // When the subscription last broke or failed to start.
 }
 
 // noteFailure records the failure of an operation that started at began.

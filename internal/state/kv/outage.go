@@ -13,56 +13,13 @@ func (db *DB) BreakerOpen() bool {
 	return time.Since(db.health.trippedAt) < BreakerPause
 }
 
-// NoteInterruption records that the subscription has broken. That may be the only sign
-// of a Store that restarted at once, and empty.
-func (db *DB) NoteInterruption() {
-	db.health.mu.Lock()
-	defer db.health.mu.Unlock()
-	db.health.interruptedAt = time.Now()
-}
-
-// AwaitSubscribers returns once the last interruption is resubscribeTime old. It fails
-// without that wait if the Store is still down.
-func (db *DB) AwaitSubscribers(ctx context.Context) error {
-	if db.sinceInterruption() >= resubscribeTime {
-		return nil
-	}
-	if _, err := db.Get(ctx, db.Key("probe", "up")); err != nil {
-		return err
-	}
-	select {
-	case <-time.After(resubscribeTime - db.sinceInterruption()):
-		return nil
-	case <-ctx.Done():
-		return Unreachable()
-	}
-}
-
-func (db *DB) sinceInterruption() time.Duration {
-	db.health.mu.Lock()
-	defer db.health.mu.Unlock()
-	return time.Since(db.health.interruptedAt)
-}
-
-// MayHaveLost reports whether a record that its owner writes in each period may be
-// missing only because the Store was down or restarted.
-func (db *DB) MayHaveLost(period time.Duration) bool {
-	h, within := &db.health, RecoveryGrace+period
+// Recovering reports whether this replica saw an outage less than RecoveryGrace
+// ago. A missing record then does not prove that its owner has stopped.
+func (db *DB) Recovering() bool {
+	h := &db.health
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.outageWithin(within) || time.Since(h.interruptedAt) < within
-}
-
-// Recovering reports whether this replica saw an outage less than RecoveryGrace ago.
-// A short one does not count, so that an unsteady Store cannot keep a dead task alive.
-func (db *DB) Recovering() bool {
-	db.health.mu.Lock()
-	defer db.health.mu.Unlock()
-	return db.health.outageWithin(RecoveryGrace)
-}
-
-func (h *health) outageWithin(d time.Duration) bool {
-	return time.Since(h.upAt) < d || h.down && time.Since(h.failedAt) < d
+	return time.Since(h.upAt) < RecoveryGrace || h.down && time.Since(h.failedAt) < RecoveryGrace
 }
 
 // Abandoned reports whether the owner of a missing record, who writes it every 3

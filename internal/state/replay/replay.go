@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tenon/tenon/internal/state/kv"
@@ -36,6 +37,8 @@ type Store struct {
 	db     *kv.DB
 	window time.Duration
 	quota  *kv.Quota
+
+	writers sync.Map // Its keys are the Writers that have more to store.
 }
 
 // New returns a Store whose streams can be resumed for window, and that gives each
@@ -57,10 +60,6 @@ func (s *Store) Load(ctx context.Context, stream string) (*Record, error) {
 	return kv.Load[Record](ctx, s.db, s.key(stream))
 }
 
-// MayHaveLost reports whether the record of a running call may be missing, until its
-// Writer stores it again.
-func (s *Store) MayHaveLost() bool { return s.db.MayHaveLost(s.period()) }
-
 // Since passes send the events that are kept and come after the one numbered seen.
 func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, send func(number int, event []byte)) error {
 	seen = max(seen, r.Dropped)
@@ -72,6 +71,8 @@ func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, s
 		}
 		if part != nil {
 			parts = append([]*Record{part}, parts...)
+		} else if s.db.MayHaveLost() {
+			return kv.Unreachable()
 		}
 	}
 	for _, part := range parts {
@@ -109,5 +110,5 @@ func (s *Store) NoteReader(ctx context.Context, stream string, while time.Durati
 // doubt it says yes.
 func (s *Store) HadReader(ctx context.Context, stream string) bool {
 	value, err := s.db.Get(ctx, s.db.Key("reader", stream))
-	return value != nil || err != nil || s.db.MayHaveLost(0)
+	return value != nil || err != nil || s.db.MayHaveLost()
 }

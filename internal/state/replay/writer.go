@@ -51,7 +51,25 @@ func (s *Store) Start(owner kv.Owner, stream string, request jsonrpc.ID) *Writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.renew = time.AfterFunc(s.period(), w.Save)
+	s.writers.Store(w, nil)
 	return w
+}
+
+// Refresh stores each running stream again, whole, since the Store may have lost it. It
+// does not block.
+func (s *Store) Refresh() {
+	for w := range s.writers.Range {
+		go w.(*Writer).saveWhole()
+	}
+}
+
+func (w *Writer) saveWhole() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range w.parts {
+		w.parts[i].saved = time.Time{}
+	}
+	w.save()
 }
 
 func (s *Store) period() time.Duration { return max(s.window/3, time.Millisecond) }
@@ -131,6 +149,7 @@ func (w *Writer) save() {
 	switch {
 	case w.record.Done && (saved || refused || ttl <= 0):
 		w.renew.Stop()
+		s.writers.Delete(w)
 	case saved:
 		w.renew.Reset(s.period())
 	default:

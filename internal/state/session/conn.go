@@ -38,7 +38,7 @@ func (m *Manager) FindConn(ctx context.Context, who Identity, id string) (*Conn,
 	switch {
 	case c != nil && c.Caller == who:
 		return c, nil
-	case err == nil && m.db.MayHaveLost(ConnRenewal):
+	case err == nil && m.db.MayHaveLost():
 		return nil, kv.Unreachable()
 	}
 	return nil, err
