@@ -155,7 +155,9 @@ func (b *Bus) receive(ctx context.Context, tried func()) {
 					b.deliver(*e)
 				}
 			}
-			b.db.NoteInterruption()
+			if ctx.Err() == nil {
+				b.db.NoteInterruption()
+			}
 		} else if ctx.Err() == nil {
 			tried()
 		}

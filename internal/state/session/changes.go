@@ -27,10 +27,15 @@ func newChangeSlots() (slots changeSlots) {
 // not add up.
 func (m *Manager) takeSlot(ctx context.Context, owner string) (release func(), err error) {
 	slot := m.changing[crc32.ChecksumIEEE([]byte(owner))%uint32(len(m.changing))]
-	release, busy := func() { <-slot }, len(slot) > 0
+	release = func() { <-slot }
 	select {
 	case slot <- struct{}{}:
-		if busy && m.db.BreakerOpen() {
+		return release, nil
+	default:
+	}
+	select {
+	case slot <- struct{}{}:
+		if m.db.BreakerOpen() {
 			release()
 			return nil, kv.Unreachable()
 		}
