@@ -18,7 +18,6 @@ const offlineAccess = "offline_access"
 type browserFlow struct {
 	redirectURL string
 	open        func(ctx context.Context, url string) error
-	identity    identity
 	tokens      *tokenClient
 }
 
@@ -45,16 +44,16 @@ func (f *browserFlow) signIn(ctx context.Context, p *provider, g *grant) error {
 		scopes = union(scopes, []string{offlineAccess})
 		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it.
 	}
-	if f.identity.configuredClient(p) != nil {
+	if f.tokens.identity.configuredClient(p) != nil {
 		g.Client = nil
 	} else if !g.Client.serves(callback.url, scopes) {
-		if g.Client, err = f.identity.register(ctx, p, callback.url, scopes); err != nil {
+		if g.Client, err = f.tokens.identity.register(ctx, p, callback.url, scopes); err != nil {
 			return err
 		}
 	}
 	setScope(query, scopes)
 	for name, value := range map[string]string{
-		"response_type": "code", "client_id": f.identity.clientOf(p, g).ID, "redirect_uri": callback.url, "resource": p.resource,
+		"response_type": "code", "client_id": f.tokens.identity.clientOf(p, g).ID, "redirect_uri": callback.url, "resource": p.resource,
 		"state": state, "code_challenge": oauth2.S256ChallengeFromVerifier(verifier), "code_challenge_method": "S256",
 	} {
 		query.Set(name, value)

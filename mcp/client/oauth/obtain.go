@@ -17,7 +17,7 @@ type flow interface {
 
 func newFlow(opts *Options, tokens *tokenClient) flow {
 	if opts.interactive() {
-		return &browserFlow{redirectURL: opts.RedirectURL, open: opts.Open, identity: tokens.identity, tokens: tokens}
+		return &browserFlow{redirectURL: opts.RedirectURL, open: opts.Open, tokens: tokens}
 	}
 	return &unattendedFlow{assertion: opts.Assertion, tokens: tokens}
 }
