@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -76,7 +77,7 @@ func (r *eventReader) await(ctx context.Context, v protocol.Version, id jsonrpc.
 	reply, err := r.read(ctx, id, resp, &at)
 	resumable := v.Has(protocol.Handshake)
 	for failures := 0; resumable && at.lastID != "" && errors.Is(err, jsonrpc.ErrClosed) && failures < maxResumes; {
-		if err := sleep(ctx, at.pause(0)); err != nil {
+		if err := wait.For(ctx, at.pause(0)); err != nil {
 			return nil, err
 		}
 		failures++
@@ -131,7 +132,7 @@ func (r *eventReader) keepListening(tried func()) {
 		case errors.Is(err, errNoStream), refused && e.Status < 500 && !e.hidesEra() && !offered:
 			return
 		}
-		if sleep(ctx, at.pause(failures)) != nil {
+		if wait.For(ctx, at.pause(failures)) != nil {
 			return
 		}
 	}

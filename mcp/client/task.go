@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -89,7 +90,7 @@ func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (*p
 			rounds++
 			answers, err = c.answerer.answerAll(ctx, task.InputRequests, opts.Capabilities)
 		default:
-			err = sleep(ctx, interval)
+			err = wait.For(ctx, interval)
 		}
 		if err != nil {
 			return nil, err
@@ -137,7 +138,7 @@ func (c *Client) persist(ctx context.Context, interval time.Duration, send func(
 		if !passing || c.ctx.Err() != nil || failures+1 >= taskAttempts && time.Since(since) >= taskPatience {
 			return err
 		}
-		if err := sleep(ctx, max(asked, interval, min(interval<<min(failures, 10), taskPatience/4))); err != nil {
+		if err := wait.For(ctx, max(asked, interval, min(interval<<min(failures, 10), taskPatience/4))); err != nil {
 			return err
 		}
 	}

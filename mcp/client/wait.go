@@ -19,13 +19,3 @@ func within(ctx context.Context, timeout time.Duration) (context.Context, contex
 	}
 	return pausable.WithTimeout(ctx, timeout)
 }
-
-// sleep waits for d, or fails when ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -93,7 +94,7 @@ func (c *conn) shareRoots(ctx context.Context, req *mcp.Request, cl *client.Clie
 	}
 	select {
 	case <-c.roots.fetched:
-		sleep(ctx, rootsGrace)
+		_ = wait.For(ctx, rootsGrace)
 		c.settle(ctx, cl)
 	case <-waiting.Done():
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenon/tenon/mcp/internal/wait"
 )
 
 // drainTimeout is how long calls may go on at an upstream that was changed or removed.
@@ -43,7 +45,7 @@ func (u *upstream) retire(removed bool) {
 	if removed {
 		_ = u.audience.scoped.Shutdown(ctx) // Calls that it cuts short get an error.
 	}
-	for u.isBusy() && sleep(ctx, 50*time.Millisecond) {
+	for u.isBusy() && wait.For(ctx, 50*time.Millisecond) == nil {
 	}
 }
 

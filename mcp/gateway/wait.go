@@ -31,16 +31,6 @@ func (f firstTry) await(ctx context.Context) error {
 	}
 }
 
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/state/kv"
+	"github.com/tenon/tenon/mcp/internal/wait"
 )
 
 const (
@@ -60,7 +61,7 @@ func (r *renewer) renew(ctx context.Context, seen *grant) (*grant, error) {
 			g.Token = *token
 			return nil
 		})
-		if err == nil || errors.Is(err, errGrantEnded) || !pause(ctx, maxLockPoll) {
+		if err == nil || errors.Is(err, errGrantEnded) || wait.For(ctx, maxLockPoll) != nil {
 			return g, err
 		}
 	}
@@ -89,18 +90,8 @@ func (s *grants) lock(ctx context.Context, id string) (unlock func(), err error)
 			return nil, err
 		case taken:
 			return func() { _, _ = s.db.Swap(ctx, key, owner, nil, 0) }, nil // If that fails, the lock expires.
-		case !pause(waiting, delay):
+		case wait.For(waiting, delay) != nil:
 			return nil, errors.New("another request is still renewing the provider's token")
 		}
-	}
-}
-
-// pause waits for d, and reports whether ctx lasted that long.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
