@@ -55,9 +55,18 @@ func (s *Store) partKey(stream string, part int) string {
 	return s.key(stream + "-" + strconv.Itoa(part))
 }
 
-// Load returns nil if the stream is unknown or has expired.
+// Load returns nil if the stream is unknown or has expired. It fails instead while the
+// stream's Writer may have yet to store it again.
 func (s *Store) Load(ctx context.Context, stream string) (*Record, error) {
-	return kv.Load[Record](ctx, s.db, s.key(stream))
+	return s.load(ctx, s.key(stream))
+}
+
+func (s *Store) load(ctx context.Context, key string) (*Record, error) {
+	r, err := kv.Load[Record](ctx, s.db, key)
+	if r == nil && err == nil && s.db.MayHaveLost() {
+		return nil, kv.Unreachable()
+	}
+	return r, err
 }
 
 // Since passes send the events that are kept and come after the one numbered seen.
@@ -65,14 +74,12 @@ func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, s
 	seen = max(seen, r.Dropped)
 	parts := []*Record{r}
 	for n := r.NextPart - 1; n >= r.FirstPart && parts[0].Sent-len(parts[0].Events) > seen; n-- {
-		part, err := kv.Load[Record](ctx, s.db, s.partKey(stream, n))
+		part, err := s.load(ctx, s.partKey(stream, n))
 		if err != nil {
 			return err
 		}
 		if part != nil {
 			parts = append([]*Record{part}, parts...)
-		} else if s.db.MayHaveLost() {
-			return kv.Unreachable()
 		}
 	}
 	for _, part := range parts {
@@ -89,7 +96,7 @@ func (s *Store) Since(ctx context.Context, stream string, r *Record, seen int, s
 // is gone.
 func (s *Store) evict(ctx context.Context, item kv.Item) bool {
 	stream := item.ID
-	r, err := s.Load(ctx, stream)
+	r, err := kv.Load[Record](ctx, s.db, s.key(stream)) // A lost record takes no room.
 	if r == nil || !r.Done || item.InUse {
 		return r == nil && err == nil
 	}
