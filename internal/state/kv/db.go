@@ -28,8 +28,6 @@ type DB struct {
 	inMemory bool // The Store has this package's limit for each kind.
 	prefix   string
 	health   health
-
-	interruption interruption
 }
 
 // New returns the DB of the named server. A nil store stands for private memory.
@@ -90,7 +88,7 @@ func (db *DB) Subscribe(ctx context.Context, topic string) (<-chan []byte, error
 	messages, err := db.store.Subscribe(ctx, db.prefix+topic)
 	if err == nil {
 		db.health.noteSuccess()
-		db.interruption.noteSuccess(true)
+		db.health.noteSubscribed()
 	} else if ctx.Err() == nil {
 		db.health.noteFailure(err, began, false)
 	}
@@ -109,7 +107,6 @@ func (db *DB) do(ctx context.Context, writes bool, op func(context.Context) erro
 	switch {
 	case err == nil:
 		db.health.noteSuccess()
-		db.interruption.noteSuccess(false)
 		return nil
 	case errors.Is(err, errFull):
 		db.health.noteFull()

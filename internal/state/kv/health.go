@@ -41,6 +41,8 @@ type health struct {
 	loggedAt    time.Time // When a failure was last logged.
 	fullAt      time.Time // When a full memory store was last logged.
 	loggedDown  bool      // The last line in the log is a failure.
+
+	interruption interruption
 }
 
 // noteFailure records the failure of an operation that started at began.
@@ -74,6 +76,9 @@ func (h *health) noteSuccess() {
 	now := time.Now()
 	if h.down && (!h.writeFailed || h.succeededAt.Before(h.failedAt)) && now.Sub(h.downAt) >= Timeout {
 		h.upAt = now
+	}
+	if h.interruption.ongoing {
+		h.interruption = interruption{returnedAt: now}
 	}
 	h.succeededAt, h.trippedAt, h.down = now, time.Time{}, h.writeFailed
 	report := h.loggedDown && !h.down
