@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -122,22 +121,7 @@ func addGate(srv *mcp.Server) *gate {
 }
 
 // A logBuffer is a server's log, at every level.
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
+type logBuffer struct{ testenv.Buffer }
 
 func (b *logBuffer) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(b, &slog.HandlerOptions{Level: slog.LevelDebug}))

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/cmd/tenon/internal/login"
 	"github.com/tenon/tenon/cmd/tenon/internal/serve"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 )
@@ -55,22 +55,7 @@ func child(members string) string {
 }
 
 // A logBuffer is a log that a test can wait on.
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
+type logBuffer struct{ testenv.Buffer }
 
 // await waits until the log has a text n times.
 func (l *logBuffer) await(t *testing.T, text string, n int) {
