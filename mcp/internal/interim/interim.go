@@ -1,0 +1,81 @@
+// Package interim has the tool results that tell a client without the tasks extension of a
+// task. The server makes them, the client reads them, and a gateway renames their tools.
+package interim
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/protocol"
+)
+
+// Key has three uses. In a result's _meta it holds a Notice. In a tool's _meta it marks the
+// wait tool or the cancel tool. As a client's extension, it says that the client takes these
+// results even from a tool that requires tasks.
+const Key = "tenon/task"
+
+// The usual names of the two tools, and their one argument.
+const (
+	WaitTool   = "wait_for_task"
+	CancelTool = "cancel_task"
+	Argument   = "task_id"
+)
+
+// A Notice describes a task that has no result: it goes on, has failed or was cancelled.
+type Notice struct {
+	// Task has no Result and no InputRequests.
+	Task       *protocol.Task `json:"task"`
+	WaitTool   string         `json:"waitTool"`
+	CancelTool string         `json:"cancelTool"`
+}
+
+// Result returns the tool result that carries n. It always has IsError. No other result may
+// lack the structured content of an output schema, and no program takes one for the tool's
+// output. The text tells the model whether anything has failed.
+func (n *Notice) Result() *protocol.CallToolResult {
+	encoded, _ := jsonx.Marshal(n) // The task was read from JSON.
+	return &protocol.CallToolResult{
+		Content: []protocol.Content{protocol.Text(n.text())}, IsError: true,
+		ResultBase: protocol.ResultBase{Meta: protocol.Fields{Key: encoded}},
+	}
+}
+
+func (n *Notice) text() string {
+	t, progress := n.Task, ""
+	switch {
+	case t.Status == protocol.TaskFailed:
+		return fmt.Sprintf("Task %s has failed: %s", t.TaskID, t.StatusMessage)
+	case t.Status.Done():
+		return fmt.Sprintf("Task %s was cancelled, and has no result.", t.TaskID)
+	case t.Status == protocol.TaskInputRequired:
+		progress = "\nIt has a question, which the next wait asks."
+	case t.StatusMessage != "":
+		progress = fmt.Sprintf("\nProgress: %q", t.StatusMessage)
+	}
+	return fmt.Sprintf("Still running. Nothing has failed, so do not repeat the call that started this work: it goes on as task %s.%s\n"+
+		"To get the result, call %s with {%q: %q}, as often as it takes. To stop the work, call %s with the same argument.",
+		t.TaskID, progress, n.WaitTool, Argument, t.TaskID, n.CancelTool)
+}
+
+// Read returns the Notice of a result, or nil if it is a tool's own.
+func Read(result *protocol.CallToolResult) *Notice {
+	encoded := result.Meta[Key]
+	if encoded == nil || !result.IsError {
+		return nil
+	}
+	n := new(Notice)
+	if jsonx.Unmarshal(encoded, n) != nil || n.Task == nil || n.Task.TaskID == "" || n.WaitTool == "" {
+		return nil
+	}
+	return n
+}
+
+// Mark returns the value of Key for the tool whose usual name is given.
+func Mark(usualName string) []byte { return jsonx.AppendString(nil, usualName) }
+
+// Role returns WaitTool or CancelTool for the _meta of one of those, whatever its name is, and
+// otherwise "".
+func Role(meta protocol.Fields) string {
+	role, _ := jsonx.String(meta[Key])
+	return role
+}
