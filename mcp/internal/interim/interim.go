@@ -4,14 +4,15 @@ package interim
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/protocol"
 )
 
-// Key has three uses. In a result's _meta it holds a Notice. In a tool's _meta it marks the
-// wait tool or the cancel tool. As a client's extension, it says that the client takes these
-// results even from a tool that requires tasks.
+// Key has three uses. In a result's _meta it holds a Notice or a Miss. In a tool's _meta it
+// marks the wait tool or the cancel tool. As a client's extension, it says that the client takes
+// these results even from a tool that requires tasks.
 const Key = "tenon/task"
 
 // The usual names of the two tools, and their one argument.
@@ -78,4 +79,21 @@ func Mark(usualName string) []byte { return jsonx.AppendString(nil, usualName) }
 func Role(meta protocol.Fields) string {
 	role, _ := jsonx.String(meta[Key])
 	return role
+}
+
+// Split returns the prefix that gateways have put before a tool's name, and reports whether
+// the rest is a name that a server gives the tool with this role.
+func Split(name, role string) (prefix string, ok bool) {
+	prefix = Prefix(name)
+	rest := strings.TrimPrefix(name[len(prefix):], "tenon_")
+	return prefix, rest == role && (role == WaitTool || role == CancelTool)
+}
+
+// Prefix returns what gateways have put before a tool's name or a task's id. An id has the
+// same prefix as the tools that take it.
+func Prefix(name string) string {
+	if i := strings.LastIndex(name, "__"); i >= 0 {
+		return name[:i+len("__")]
+	}
+	return ""
 }
