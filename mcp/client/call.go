@@ -77,17 +77,9 @@ func call[R any](ctx context.Context, c *Client, method string, params []byte, o
 func (c *Client) rounds(ctx context.Context, method string, params []byte, given *CallOptions) (json.RawMessage, error) {
 	opts := *cmp.Or(given, &CallOptions{})
 	for round := 0; ; round++ {
-		s, err := c.session(ctx)
-		if err != nil {
-			return nil, err
-		}
-		raw, err := c.request(ctx, s, method, params, &opts)
-		if err != nil {
-			return nil, err
-		}
-		err = unfinished(method, raw)
+		raw, err := c.round(ctx, method, params, &opts)
 		needs, ok := errors.AsType[*InputRequiredError](err)
-		if !ok || round >= c.opts.MaxRounds || c.opts.Answer == nil && len(needs.Result.InputRequests) > 0 {
+		if !ok || !c.mayAnswer(needs, round) {
 			return raw, err
 		}
 		opts.Input.RequestState, opts.EmptyState = needs.Result.RequestState, needs.EmptyState
@@ -95,6 +87,24 @@ func (c *Client) rounds(ctx context.Context, method string, params []byte, given
 			return nil, err
 		}
 	}
+}
+
+// round sends a request with one round's input.
+func (c *Client) round(ctx context.Context, method string, params []byte, opts *CallOptions) (json.RawMessage, error) {
+	s, err := c.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := c.request(ctx, s, method, params, opts)
+	if err != nil {
+		return nil, err
+	}
+	return raw, unfinished(method, raw)
+}
+
+// mayAnswer reports whether the client answers more questions after so many rounds.
+func (c *Client) mayAnswer(needs *InputRequiredError, rounds int) bool {
+	return rounds < c.opts.MaxRounds && (c.opts.Answer != nil || len(needs.Result.InputRequests) == 0)
 }
 
 // unfinished returns the error that stands for a result that is not complete.

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -22,6 +21,9 @@ type Client struct {
 
 	current atomic.Pointer[session]
 	dialing chan struct{} // A lock that can be waited for with a context.
+
+	toolTasks toolTasks
+	followed  followedTasks
 }
 
 // Connect connects to a server and settles the revision. ctx bounds only that;
@@ -60,7 +62,8 @@ func (c *Client) Server() Server { return c.current.Load().server }
 // Close fails the calls in flight, ends the session, and waits for a subprocess
 // to exit.
 func (c *Client) Close() error {
-	c.stop(lost(errors.New("the client was closed")))
+	c.followed.cancelAll()
+	c.stop(errClosed)
 	c.dialing <- struct{}{} // No session starts after this.
 	<-c.dialing
 	c.connector.sessions.Wait()

@@ -22,6 +22,11 @@ var ErrSessionExpired = errors.New("the session has expired")
 // [Options.MaxPages] pages. The entries before it are good.
 var ErrEndlessList = errors.New("the list never ends")
 
+var errClosed = lost(errors.New("the client was closed"))
+
+// errUnreachable is a gateway's report that it could not reach the server that has a task.
+var errUnreachable = errors.New("the task cannot be reached")
+
 // An Error is a server's refusal: a JSON-RPC error, an HTTP error status, or
 // both. It is no [*jsonrpc.Error], so a handler that returns one does not pass
 // another server's code for its own.

@@ -39,7 +39,7 @@ type Options struct {
 	// server asks within the one request, so its questions are not counted.
 	//
 	// A negative value is for a proxy: no call is ever sent again, not even one that
-	// was refused for its headers.
+	// was refused for its headers, and an interim result is returned as it is.
 	MaxRounds int
 
 	// LogLevel asks the server for log messages of that level and above.

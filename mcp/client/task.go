@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
-	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
-// GetTask returns the state of a task.
+// GetTask returns the state of a task. It needs the tasks extension on both sides, so the
+// server refuses it for a task that came in an interim result.
 func (c *Client) GetTask(ctx context.Context, id string) (*protocol.Task, error) {
 	task := new(protocol.Task)
 	if err := c.Call(ctx, protocol.MethodGetTask, protocol.TaskParams{TaskID: id}, task, nil); err != nil {
@@ -31,6 +29,13 @@ func (c *Client) updateTask(ctx context.Context, id string, answers, meta protoc
 
 // CancelTask asks the server to stop a task.
 func (c *Client) CancelTask(ctx context.Context, id string) error {
+	return c.eitherWay(id, func() (bool, error) {
+		err := c.sendCancel(ctx, id)
+		return isUnknownTask(err), err
+	}, func(t toolTask) error { return c.cancelToolTask(ctx, t, nil, nil) })
+}
+
+func (c *Client) sendCancel(ctx context.Context, id string) error {
 	return c.Call(ctx, protocol.MethodCancelTask, protocol.TaskParams{TaskID: id}, nil, nil)
 }
 
@@ -45,8 +50,24 @@ func (c *Client) CancelTask(ctx context.Context, id string) error {
 //
 // A task that failed gives its [*Error]. One that was cancelled, or that has
 // questions left, gives a [*TaskError].
-func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (*protocol.CallToolResult, error) {
+//
+// For a task that came in an interim result, WaitTask calls the server's wait tool in place
+// of polling. Meta, Capabilities and LogLevel then go with each call.
+func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (result *protocol.CallToolResult, err error) {
 	opts = cmp.Or(opts, &CallOptions{})
+	err = c.eitherWay(id, func() (refused bool, err error) {
+		var seen bool
+		result, err = c.pollTask(ctx, id, opts, &seen)
+		return !seen && isUnknownTask(err), err
+	}, func(t toolTask) (err error) {
+		result, err = c.waitToolTask(ctx, t, opts)
+		return err
+	})
+	return result, err
+}
+
+// pollTask is WaitTask through the tasks extension. It sets seen once the server has shown the task.
+func (c *Client) pollTask(ctx context.Context, id string, opts *CallOptions, seen *bool) (*protocol.CallToolResult, error) {
 	answers, answered := opts.Input.InputResponses, map[string]bool{}
 	var status protocol.ProgressParams
 	interval := defaultRetry
@@ -67,8 +88,7 @@ func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (*p
 		if err != nil {
 			return nil, err
 		}
-		const fastest, slowest = 10, 60 * 60 * 1000
-		interval = time.Duration(min(max(cmp.Or(task.PollIntervalMs, 1000), fastest), slowest)) * time.Millisecond
+		*seen, interval = true, pollInterval(task)
 		if opts.OnProgress != nil && task.StatusMessage != status.Message {
 			status.Progress, status.Message = status.Progress+1, task.StatusMessage
 			opts.OnProgress(new(status))
@@ -98,13 +118,19 @@ func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (*p
 	}
 }
 
+// pollInterval returns the pace that a server asks for, within bounds.
+func pollInterval(task *protocol.Task) time.Duration {
+	const fastest, slowest = 10, 60 * 60 * 1000
+	return time.Duration(min(max(cmp.Or(task.PollIntervalMs, 1000), fastest), slowest)) * time.Millisecond
+}
+
 // poll is GetTask that outlasts a passing failure, as the task does.
 func (c *Client) poll(ctx context.Context, id string, interval time.Duration) (task *protocol.Task, err error) {
 	err = c.persist(ctx, interval, func() (err error) {
 		task, err = c.GetTask(ctx, id)
 		return err
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !isUnknownTask(err) {
 		c.giveUpTask(ctx, id)
 	}
 	return task, err
@@ -112,57 +138,16 @@ func (c *Client) poll(ctx context.Context, id string, interval time.Duration) (t
 
 // giveUpTask cancels a task that nobody will wait for any more.
 func (c *Client) giveUpTask(ctx context.Context, id string) {
+	c.giveUp(ctx, func(ctx context.Context) error { return c.sendCancel(ctx, id) })
+}
+
+// giveUp sends a task's cancellation, even if ctx has ended.
+func (c *Client) giveUp(ctx context.Context, send func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	if err := c.CancelTask(ctx, id); err != nil && c.ctx.Err() == nil {
+	if err := send(ctx); err != nil && c.ctx.Err() == nil && !isUnknownTask(err) {
 		c.opts.Logger.Warn("mcp client: could not cancel a task", "error", err)
 	}
-}
-
-// A request about a task is repeated until both of these are used up.
-const (
-	taskPatience = 2 * time.Minute
-	taskAttempts = 5
-)
-
-// persist repeats a request that is safe to repeat, while its failure may pass.
-// It waits at least interval, and at least as long as the server asks.
-func (c *Client) persist(ctx context.Context, interval time.Duration, send func() error) error {
-	var since time.Time
-	for failures := 0; ; failures++ {
-		err := send()
-		if failures == 0 {
-			since = time.Now()
-		}
-		asked, passing := retryAfter(err)
-		if !passing || c.ctx.Err() != nil || failures+1 >= taskAttempts && time.Since(since) >= taskPatience {
-			return err
-		}
-		if err := wait.For(ctx, max(asked, interval, min(interval<<min(failures, 10), taskPatience/4))); err != nil {
-			return err
-		}
-	}
-}
-
-// retryAfter reports whether a failure may pass, and how long the server asks to
-// be left alone, up to an hour.
-func retryAfter(err error) (wait time.Duration, passing bool) {
-	e, refused := errors.AsType[*Error](err)
-	if !refused {
-		return 0, errors.Is(err, jsonrpc.ErrClosed)
-	}
-	header := e.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(header); err == nil {
-		wait = time.Until(at)
-	}
-	// Without HTTP, a Tenon server says it in the error's data.
-	ms, unsaid := strconv.ParseUint(string(jsonx.Member(e.Data, "retryAfterMs")), 10, 32)
-	if unsaid == nil {
-		wait = max(wait, time.Duration(ms)*time.Millisecond)
-	}
-	return min(wait, time.Hour), unsaid == nil || e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError
 }
 
 // callAsLegacyTask runs a call as a task of 2025-11-25. There, tasks/result waits

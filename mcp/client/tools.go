@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,19 @@ import (
 // error. The client lists the tools if it must, to learn which arguments go in
 // headers, or that a tool needs the tasks of 2025-11-25. It runs such a tool as a
 // task, and waits for it. opts may be nil.
+//
+// A Tenon server answers a long call with an interim result that names a task. CallTool
+// then waits as [Client.WaitTask] does, and cancels the task if ctx ends. A client that
+// has declared [protocol.ExtensionTasks] gets a [*TaskError] instead.
 func (c *Client) CallTool(ctx context.Context, name string, args any, opts *CallOptions) (*protocol.CallToolResult, error) {
+	own := *cmp.Or(opts, &CallOptions{})
+	progress := newProgressSeries(&own)
+	if progress != nil {
+		own.OnProgress = progress.ofCall
+	}
+	if w := c.pausedWait(name, &own, progress); w != nil {
+		return c.followCall(ctx, w)
+	}
 	encoded, err := encode(args)
 	if err != nil {
 		return nil, fmt.Errorf("arguments of %q: %w", name, err)
@@ -32,11 +45,19 @@ func (c *Client) CallTool(ctx context.Context, name string, args any, opts *Call
 		send = callAsLegacyTask
 	}
 	raw, _ := params.End()
-	result, err := send(ctx, c, protocol.MethodCallTool, raw, opts)
-	if err == nil && jsonx.IsAbsent(result.StructuredContent) && !c.Server().Version.Has(protocol.AnySchema) {
-		result.StructuredContent = nil // Null is a value only where a schema can allow it.
+	result, err := send(ctx, c, protocol.MethodCallTool, raw, &own)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	return c.afterNotice(ctx, name, c.withoutNull(result), &own, progress)
+}
+
+// withoutNull drops null structured content, which is a value only where a schema can allow it.
+func (c *Client) withoutNull(result *protocol.CallToolResult) *protocol.CallToolResult {
+	if jsonx.IsAbsent(result.StructuredContent) && !c.Server().Version.Has(protocol.AnySchema) {
+		result.StructuredContent = nil
+	}
+	return result
 }
 
 // CheckResult reports how a tool's result breaks the output schema that the tool

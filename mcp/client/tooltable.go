@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
+	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -15,6 +16,7 @@ import (
 type knownTool struct {
 	bindings        mirror.Bindings
 	needsLegacyTask bool
+	taskRole        string                         // As [interim.Role] has it.
 	output          func() (*schema.Schema, error) // Nil if the tool has no output schema.
 }
 
@@ -74,6 +76,7 @@ func (t *toolTable) learn(page []*protocol.Tool, listed map[string]*knownTool, s
 	valid := page[:0]
 	for _, tool := range page {
 		known := &knownTool{needsLegacyTask: hasLegacyTasks && string(jsonx.Member(tool.Extra["execution"], "taskSupport")) == `"required"`}
+		known.taskRole = interim.Role(tool.Meta)
 		if hasHeaders {
 			var err error
 			if known.bindings, err = mirror.Bind(tool.InputSchema); err != nil {

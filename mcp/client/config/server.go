@@ -38,6 +38,10 @@ type Server struct {
 // concurrent use.
 func (s *Server) Allows(tool string) bool { return s.tools.allows(tool) }
 
+// Bans reports whether a rule of the file forbids a tool. [Server.Allows] is also false for a
+// tool that a list of allowed ones only leaves out.
+func (s *Server) Bans(tool string) bool { return s.tools.bans(tool) }
+
 func readServer(r *expander, e entry, p policies) (*Server, error) {
 	v := e.value
 	s := &Server{Name: e.name, Entry: v}

@@ -27,7 +27,11 @@ func (t *toolRules) allows(tool string) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(t.banned, func(b ban) bool {
+	return !t.bans(tool)
+}
+
+func (t *toolRules) bans(tool string) bool {
+	return slices.ContainsFunc(t.banned, func(b ban) bool {
 		return glob(b.pattern, b.prefix+tool, true) || b.prefix != "" && glob(b.pattern, asIdentifier(b.prefix+tool), true)
 	})
 }

@@ -1,0 +1,149 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/interim"
+	"github.com/tenon/tenon/mcp/internal/wait"
+	"github.com/tenon/tenon/protocol"
+)
+
+// callTaskTool makes one call of a task's wait tool or cancel tool.
+func (c *Client) callTaskTool(ctx context.Context, t toolTask, role string, opts *CallOptions) (*protocol.CallToolResult, error) {
+	name, err := c.taskTool(ctx, t, role, opts.Capabilities)
+	if err != nil {
+		return nil, err
+	}
+	params, _ := jsonx.Marshal(map[string]any{"name": name, "arguments": map[string]string{interim.Argument: t.ID}})
+	result := new(protocol.CallToolResult)
+	raw, err := c.round(ctx, protocol.MethodCallTool, params, opts)
+	if err = cmp.Or(err, decode(protocol.MethodCallTool, raw, result)); err != nil {
+		return nil, err
+	}
+	switch interim.ReadMiss(result) {
+	case interim.Unknown:
+		return nil, &Error{Code: jsonrpc.CodeInvalidParams, Message: firstText(result)}
+	case interim.Unreachable:
+		return nil, fmt.Errorf("%w: %s", errUnreachable, firstText(result))
+	}
+	return result, nil
+}
+
+func firstText(result *protocol.CallToolResult) string {
+	if len(result.Content) == 0 {
+		return ""
+	}
+	return result.Content[0].Text
+}
+
+func (c *Client) cancelToolTask(ctx context.Context, t toolTask, meta protocol.Fields, declared *protocol.ClientCapabilities) error {
+	result, err := c.callTaskTool(ctx, t, interim.CancelTool, &CallOptions{Meta: meta, Capabilities: declared})
+	if err == nil && result.IsError && interim.Read(result) == nil {
+		return fmt.Errorf("cancelling task %.100q: %s", t.ID, firstText(result))
+	}
+	return err
+}
+
+// A taskWait is a series of calls to a task's wait tool.
+type taskWait struct {
+	task   toolTask
+	opts   CallOptions     // Its Input goes with the next call.
+	given  protocol.Fields // Answers that wait for their questions.
+	rounds int             // Of answers, so far.
+	last   *protocol.Task  // As the last notice had it.
+}
+
+// newTaskWait takes all of opts but the input. progress may be nil.
+func newTaskWait(t toolTask, opts *CallOptions, progress *progressSeries) *taskWait {
+	w := &taskWait{task: t, opts: CallOptions{Meta: opts.Meta, Capabilities: opts.Capabilities, LogLevel: opts.LogLevel}}
+	if progress != nil {
+		w.opts.OnProgress = progress.ofWait
+	}
+	return w
+}
+
+// awaitToolTask calls a task's wait tool until it returns the task's result. The questions
+// that it may not answer come as an *InputRequiredError.
+func (c *Client) awaitToolTask(ctx context.Context, w *taskWait) (*protocol.CallToolResult, error) {
+	for {
+		var result *protocol.CallToolResult
+		began := time.Now()
+		err := c.persist(ctx, defaultRetry, func() (err error) {
+			result, err = c.callTaskTool(ctx, w.task, interim.WaitTool, &w.opts)
+			return err
+		})
+		if needs, asks := errors.AsType[*InputRequiredError](err); asks {
+			if err := c.answerWait(ctx, w, needs); err != nil {
+				return nil, err
+			}
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		n := interim.Read(result)
+		if n == nil || !strings.HasSuffix(n.Task.TaskID, w.task.ID) { // A task's own result may tell of another.
+			return c.withoutNull(result), nil
+		}
+		if err := w.note(n.Task); err != nil {
+			return nil, err
+		}
+		// A server that is stopping answers at once.
+		if err := wait.For(ctx, pollInterval(n.Task)-time.Since(began)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// answerWait puts the answers to a wait's questions in its next call.
+func (c *Client) answerWait(ctx context.Context, w *taskWait, needs *InputRequiredError) (err error) {
+	questions, answers := needs.Result.InputRequests, maps.Clone(w.given)
+	maps.DeleteFunc(answers, func(key string, _ json.RawMessage) bool { return questions[key].Method == "" })
+	if w.given = nil; len(answers) == 0 {
+		if !c.mayAnswer(needs, w.rounds) {
+			return needs
+		}
+		w.rounds++
+		answers, err = c.answerer.answerAll(ctx, questions, w.opts.Capabilities)
+	}
+	w.opts.Input, w.opts.EmptyState = protocol.Input{InputResponses: answers, RequestState: needs.Result.RequestState}, needs.EmptyState
+	return err
+}
+
+// note takes the task of a notice, and returns an error if no further wait can bring a result.
+func (w *taskWait) note(task *protocol.Task) error {
+	// A whole wait has passed without the question being answered.
+	stuck := task.Status == protocol.TaskInputRequired && w.last != nil && w.last.Status == task.Status && w.last.LastUpdatedAt == task.LastUpdatedAt
+	w.last, w.opts.Input, w.opts.EmptyState = task, protocol.Input{}, false
+	switch {
+	case task.Status == protocol.TaskFailed && task.Error != nil:
+		return serverError(task.Error)
+	case task.Status.Done(), stuck:
+		return &TaskError{Task: task}
+	}
+	return nil
+}
+
+// waitToolTask is WaitTask through tools.
+func (c *Client) waitToolTask(ctx context.Context, t toolTask, opts *CallOptions) (*protocol.CallToolResult, error) {
+	w := newTaskWait(t, opts, newProgressSeries(opts))
+	w.given = opts.Input.InputResponses
+	result, err := c.awaitToolTask(ctx, w)
+	if needs, asks := errors.AsType[*InputRequiredError](err); asks {
+		task := *cmp.Or(w.last, &protocol.Task{TaskID: t.ID})
+		task.Status, task.InputRequests = protocol.TaskInputRequired, needs.Result.InputRequests
+		return nil, &TaskError{Task: &task}
+	}
+	if _, outlasted := retryAfter(err); outlasted && ctx.Err() == nil {
+		c.giveUp(ctx, func(ctx context.Context) error { return c.cancelToolTask(ctx, t, opts.Meta, opts.Capabilities) })
+	}
+	return result, err
+}
