@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -16,6 +18,7 @@ import (
 type trace struct {
 	upstream atomic.Pointer[upstream]
 	failed   atomic.Bool            // The upstream was not reached, or gave no result.
+	mayPass  atomic.Bool            // That failure may pass.
 	parked   atomic.Pointer[string] // The id of an exchange.
 	started  atomic.Pointer[startedTask]
 }
@@ -54,8 +57,16 @@ func (audit auditor) record(ctx context.Context, req *mcp.Request, began time.Ti
 func outcomeOf(ctx context.Context, result protocol.Result, err error) Outcome {
 	called, _ := result.(*protocol.CallToolResult)
 	isError := err != nil || called != nil && called.IsError
+	var task protocol.TaskStatus
+	if n := interim.Read(cmp.Or(called, &protocol.CallToolResult{})); n != nil {
+		task = n.Task.Status
+	}
 	switch {
-	case isError && errors.Is(ctx.Err(), context.Canceled):
+	case task == protocol.TaskFailed:
+		return OutcomeFailed
+	case task != "" && !task.Done():
+		return OutcomeTask
+	case task == protocol.TaskCancelled, isError && errors.Is(ctx.Err(), context.Canceled):
 		return OutcomeCancelled
 	case isError && traceFrom(ctx).failed.Load():
 		return OutcomeFailed

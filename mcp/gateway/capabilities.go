@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -28,7 +29,17 @@ func (r *remote) relays(req *mcp.Request) bool {
 // relaysTasks reports whether a request may become, or continue, a task of this upstream's.
 func (r *remote) relaysTasks(req *mcp.Request) bool {
 	runsTool := req.Method == protocol.MethodCallTool || req.Method == protocol.MethodUpdateTask
-	return r.Relay && runsTool && req.Version.Has(protocol.Stateless) && req.Capabilities().Extensions[protocol.ExtensionTasks] != nil
+	return r.Relay && runsTool && takesTasks(req)
+}
+
+func takesTasks(req *mcp.Request) bool {
+	return req.Version.Has(protocol.Stateless) && req.Capabilities().Extensions[protocol.ExtensionTasks] != nil
+}
+
+// takesInterim reports whether a request's caller may have an interim result from a tool that
+// requires tasks. The tasks specification has any other caller refused.
+func takesInterim(req *mcp.Request) bool {
+	return req.Version.Has(protocol.Handshake) || takesTasks(req) || req.Capabilities().Extensions[interim.Key] != nil
 }
 
 // capabilities picks those of a caller's capabilities that the gateway can honour.
@@ -44,6 +55,9 @@ func (r *remote) capabilities(req *mcp.Request) *protocol.ClientCapabilities {
 	}
 	if r.relaysTasks(req) {
 		addExtension(ours, protocol.ExtensionTasks, protocol.Fields{})
+	}
+	if req.Method == protocol.MethodCallTool && r.hasTaskTools.Load() && takesInterim(req) {
+		addExtension(ours, interim.Key, protocol.Fields{})
 	}
 	return ours
 }

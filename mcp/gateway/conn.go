@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"maps"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/mcp"
@@ -27,6 +28,9 @@ type conn struct {
 // newConn returns a connection to dial. first is nil, or the request that it is made for.
 func newConn(ctx context.Context, r *remote, a *audience, first *mcp.Request) *conn {
 	c := &conn{remote: r, line: newLine(ctx, r.opts.StartTimeout), audience: a, declared: r.declare(first)}
+	c.listing = new(c.declared)
+	c.listing.Extensions = maps.Clone(c.declared.Extensions)
+	delete(c.listing.Extensions, protocol.ExtensionTasks) // It would hide the wait tool and the cancel tool.
 	c.catalog = newCatalog(r, c.line)
 	c.roots.init()
 	return c
@@ -43,6 +47,14 @@ func (c *conn) suits(req *mcp.Request) bool {
 // relayed. On a shared connection, one could reach the wrong caller.
 func (c *conn) bridges(cl *client.Client) bool {
 	return c.is(roleOwn) && c.Relay && cl.Server().Version.Has(protocol.Handshake)
+}
+
+// mayHaveTaskTools reads the list of tools to its end, where those come, unless that has been
+// tried. It is true for a list that fails, since a task that starts with no caller's tag
+// cannot be waited for with one.
+func (c *conn) mayHaveTaskTools(ctx context.Context) bool {
+	x, _ := c.catalog.tools.survey(ctx, func(x *index[definition]) bool { return c.hasTaskTools.Load() || x.isScanned() || x.failure() != nil })
+	return c.hasTaskTools.Load() || !x.isScanned()
 }
 
 // settle returns once the upstream has read what was sent so far, or is slow to.

@@ -27,7 +27,7 @@ const (
 func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	opts := &client.CallOptions{Meta: protocol.Fields{}, Capabilities: r.capabilities(req)}
 	for key, value := range jsonx.Members(jsonx.Member(req.Params, "_meta")) {
-		if key := string(key); key != protocol.MetaProgressToken && !metakey.IsReserved(key) {
+		if key := string(key); key != protocol.MetaProgressToken && key != callertag.Key && !metakey.IsReserved(key) {
 			opts.Meta[key] = value
 		}
 	}
@@ -49,11 +49,11 @@ func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	return opts
 }
 
-// tagCaller tells an upstream that keeps results which of the gateway's callers a request is for.
-func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields) {
-	if _, asked := cl.Server().Capabilities.Extensions[callertag.Key]; asked {
-		who := identityOf(ctx)
-		meta[callertag.Key] = callertag.New(who.issuer, who.subject, mcp.RequestFrom(ctx).Meta(callertag.Key))
+// tagCaller tells an upstream that keeps results or tasks which of the gateway's callers a
+// request is for.
+func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields, keepsTasks bool) {
+	if _, asked := cl.Server().Capabilities.Extensions[callertag.Key]; asked || keepsTasks {
+		meta[callertag.Key] = callerTag(ctx)
 	}
 }
 

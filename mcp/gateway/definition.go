@@ -24,6 +24,7 @@ type definition struct {
 	// What callers call it: in the scoped form, and after the prefix.
 	scopedName, prefixedName string
 	app                      appTool
+	task                     taskTool
 	legacy                   bool
 }
 
@@ -63,6 +64,12 @@ func toolPages(ctx context.Context, cl *client.Client, cursor string, opts *clie
 // false for a tool that is past mending.
 func define(r *remote, cl *client.Client, d *definition) bool {
 	d.legacy = cl.Server().Version.Has(protocol.Handshake)
+	if d.task = readTaskTool(d.Tool, r.Relay && !d.legacy); d.task.role != "" {
+		r.hasTaskTools.Store(true)
+	}
+	if d.task.usual {
+		d.Tool = d.task.describe(r.Name, d.Name)
+	}
 	if !jsonx.IsAbsent(d.InputSchema) {
 		input, err := schema.Repair(d.InputSchema, schema.RepairOptions{Object: true, Input: true})
 		if err != nil {

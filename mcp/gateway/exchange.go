@@ -147,7 +147,7 @@ func (x *exchange) round() map[string]protocol.InputRequest {
 func (x *exchange) outcome(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 	called, _ := x.result.(*protocol.CallToolResult)
 	_, refused := errors.AsType[*client.Error](x.err)
-	if x.lack != nil && (refused || called != nil && called.IsError) && req.Version.Has(protocol.Stateless) {
+	if x.lack != nil && (refused || called != nil && called.IsError && !goesOn(called)) && req.Version.Has(protocol.Stateless) {
 		return nil, x.lack // The server names the capability that the caller has to declare.
 	}
 	err := x.err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ var readable = []error{errDown, errSlow, errFull, errProxied, errOutgrown, errFo
 // of the network or the process behind the gateway is only logged.
 func (u *upstream) explain(ctx context.Context, err error) error {
 	traceFrom(ctx).failed.Store(true)
+	traceFrom(ctx).mayPass.Store(mayPass(err))
 	refusal, refused := errors.AsType[*client.Error](err)
 	switch {
 	case ctx.Err() != nil:
@@ -39,6 +41,14 @@ func (u *upstream) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("the connection to server %q failed; the request may have taken effect, and was not sent again", u.Name)
 	}
 	return fmt.Errorf("server %q sent no usable reply", u.Name)
+}
+
+// mayPass reports whether a request that failed could work later, as after a deploy.
+func mayPass(err error) bool {
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		return refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusInternalServerError || jsonx.Member(refusal.Data, "retryAfterMs") != nil
+	}
+	return slices.ContainsFunc([]error{errDown, errSlow, errFull, errOutgrown, jsonrpc.ErrClosed, client.ErrSessionExpired}, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // translate turns an upstream's error into the caller's.

@@ -7,9 +7,22 @@ import (
 	"github.com/tenon/tenon/mcp/client"
 )
 
+// taskIDKey holds, in the context of a task tool's call, the upstream's id for the task.
+type taskIDKey struct{}
+
+// conn returns the caller's connection, or the one that has the task which it asks for.
+func (u *upstream) conn(ctx context.Context) (*conn, error) {
+	if id, ok := ctx.Value(taskIDKey{}).(string); ok {
+		if c := u.pool.connOfTask(ctx, id); c != nil {
+			return c, nil
+		}
+	}
+	return u.pool.conn(ctx)
+}
+
 // client returns the caller's connection and its client, or an error that the caller may read.
 func (u *upstream) client(ctx context.Context) (c *conn, cl *client.Client, err error) {
-	if c, err = u.pool.conn(ctx); err == nil {
+	if c, err = u.conn(ctx); err == nil {
 		cl, err = c.client(ctx)
 	}
 	if err != nil {
@@ -20,7 +33,7 @@ func (u *upstream) client(ctx context.Context) (c *conn, cl *client.Client, err 
 
 // find returns an entry of the caller's list, or an error that the caller may read.
 func find[T any](ctx context.Context, u *upstream, pick selector[T], key string) (*T, error) {
-	c, err := u.pool.conn(ctx)
+	c, err := u.conn(ctx)
 	if err != nil {
 		return nil, u.explain(ctx, err)
 	}

@@ -41,8 +41,9 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 	if err != nil {
 		return nil, err
 	}
+	keepsTasks := req.Method == protocol.MethodCallTool && c.mayHaveTaskTools(ctx)
 	opts := u.callOptions(req)
-	tagCaller(ctx, cl, opts.Meta)
+	tagCaller(ctx, cl, opts.Meta, keepsTasks)
 	if c.bridges(cl) {
 		if err := c.shareRoots(ctx, req, cl); err != nil {
 			return nil, err

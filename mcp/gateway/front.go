@@ -21,6 +21,9 @@ func (f *front) newServer(name, version string) {
 	if opts.Visible != nil {
 		opts.Visible = f.visible
 	}
+	if opts.VisibleTool != nil {
+		opts.VisibleTool = f.visibleTool
+	}
 	opts.OnSessionEnd, opts.OnSessionStream = f.sessionEnded, f.streamOpened
 	f.srv = mcp.NewServer(name, version, &opts)
 	f.srv.AddToolSource(tools{f.view})

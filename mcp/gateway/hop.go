@@ -66,7 +66,7 @@ func (h *hop) ask(ctx context.Context, asked protocol.InputRequest) (_ json.RawM
 // the upstream made of the refusal.
 func (h *hop) account(upstream string, result protocol.Result, err error) (protocol.Result, error) {
 	called, isCall := result.(*protocol.CallToolResult)
-	if !isCall || !h.maybeAsked.Load() || err == nil && !called.IsError && !h.asked.Load() {
+	if !isCall || !h.maybeAsked.Load() || err == nil && (!called.IsError || goesOn(called)) && !h.asked.Load() {
 		return result, err
 	}
 	note := fmt.Sprintf("server %q asked for input from the user, which the gateway does not relay", upstream)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/tenon/tenon/mcp/client"
 )
 
 // rescanPause is how long a finished scan answers for names that it did not find,
@@ -139,7 +141,7 @@ func (x *index[T]) step(since time.Time) <-chan struct{} {
 
 func (x *index[T]) readNext(s *scan) {
 	began := time.Now()
-	p, err := x.read(s.cursor, nil)
+	p, err := x.read(s.cursor, &client.CallOptions{Capabilities: x.line.listing})
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	defer close(s.loading)
@@ -175,5 +177,8 @@ func (x *index[T]) readNext(s *scan) {
 func (x *index[T]) failure() error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.scan == nil {
+		return nil
+	}
 	return x.scan.err
 }

@@ -18,8 +18,9 @@ type lease struct {
 
 	holders map[<-chan struct{}]bool // The Done channel of each request that uses it.
 	tasks   int                      // Being relayed.
-	ended   bool                     // The owner's session is over.
-	hungUp  bool                     // A stream of that session has closed since the last request.
+	unread  unreadTasks
+	ended   bool // The owner's session is over.
+	hungUp  bool // A stream of that session has closed since the last request.
 	used    time.Time
 	idle    *time.Timer
 }
@@ -30,7 +31,7 @@ func newLease(c *conn, first *mcp.Request, limit time.Duration) *lease {
 	}
 	return &lease{
 		conn: c, program: [2]string{first.Client().Name, peerHost(first)}, limit: cmp.Or(limit, defaultIdleTimeout),
-		holders: map[<-chan struct{}]bool{},
+		holders: map[<-chan struct{}]bool{}, unread: unreadTasks{},
 	}
 }
 
@@ -41,6 +42,12 @@ func (l *lease) isHeld() bool {
 		}
 	}
 	return false
+}
+
+// isAwaited reports whether the owner is likely to come back for a task. One that has been left
+// for long must not keep others from having a connection.
+func (l *lease) isAwaited() bool {
+	return l.unread.count() > 0 && time.Since(l.used) < defaultIdleTimeout
 }
 
 func (l *lease) calls() int { return int(l.hops.sent.Load()) }
@@ -65,7 +72,7 @@ func leastNeeded(leases map[owner]*lease, newcomer identity, streams *listeners)
 	var idle []*lease
 	for o, l := range leases {
 		strangers := o.identity == identity{} && newcomer == identity{} && l.calls() > 1 && !l.isDeserted(streams)
-		if o != nobody && !l.isHeld() && !strangers && (byIdentity[o.identity] > 1 || l.calls() == 0) {
+		if o != nobody && !l.isHeld() && !l.isAwaited() && !strangers && (byIdentity[o.identity] > 1 || l.calls() == 0) {
 			idle = append(idle, l)
 		}
 	}
@@ -74,7 +81,7 @@ func leastNeeded(leases map[owner]*lease, newcomer identity, streams *listeners)
 	}
 	worth := func(l *lease) []int {
 		follows := min(l.following.count(), 1)
-		return []int{min(l.calls()+follows, 1), -byIdentity[l.owner.identity], follows, min(l.calls(), 1), -byProgram[l.program], min(l.calls(), 2)}
+		return []int{min(l.unread.count(), 1), min(l.calls()+follows, 1), -byIdentity[l.owner.identity], follows, min(l.calls(), 1), -byProgram[l.program], min(l.calls(), 2)}
 	}
 	return slices.MinFunc(idle, func(a, b *lease) int {
 		return cmp.Or(slices.Compare(worth(a), worth(b)), a.used.Compare(b.used))

@@ -21,6 +21,7 @@ type line struct {
 	stop    context.CancelFunc
 	stopped chan struct{} // Closed once its process has exited.
 	first   firstTry
+	listing *protocol.ClientCapabilities  // For the lists that the gateway reads for itself.
 	up      atomic.Pointer[client.Client] // Nil while it is down.
 	trouble chan error
 	doubt   chan struct{} // A call was abandoned.

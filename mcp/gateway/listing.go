@@ -156,7 +156,7 @@ func (l listing[T]) walk(ctx context.Context, o opened[T], at place) (more bool,
 			key := d.key(entry)
 			repeated := r.seen[key]
 			r.seen[key] = true
-			if repeated || i < skip || !u.allows(ctx, d.kind, key) {
+			if repeated || i < skip || !l.allows(ctx, u, d.kind, key) {
 				continue
 			}
 			if !l.yield(u, o.conn, entry, strconv.Itoa(i+1)+sealed) {

@@ -24,7 +24,8 @@ type Upstream struct {
 	// Version and MaxMessageBytes are as in [client.Options].
 	Version         protocol.Version
 	MaxMessageBytes int
-	// Timeout is the [mcp.ToolInfo] Timeout of each of its tools.
+	// Timeout is the [mcp.ToolInfo] Timeout of each of its tools. It does not limit a task that
+	// an interim result has named, and a wait for one has at least two minutes.
 	Timeout time.Duration
 	// Relay passes the upstream's questions and tasks on to callers, and shows it
 	// their capabilities.
@@ -65,6 +66,10 @@ type Options struct {
 	// AllowUpstream, if set, says whether a caller may use an upstream at all. If not, the
 	// caller gets none of its items nor its instructions, and no connection to it.
 	AllowUpstream func(ctx context.Context, upstream string) bool
+	// AllowTaskTool is asked about an upstream's wait_for_task or cancel_task that Allow, Visible
+	// or VisibleTool has refused, if the caller may use another tool of that upstream. The default
+	// allows it, since that tool's result may come only through a wait.
+	AllowTaskTool func(ctx context.Context, upstream, tool string) bool
 	// Audit, if set, is told of each call, read and get as it ends, refused or not.
 	// It is called concurrently, and holds up the reply.
 	Audit func(ctx context.Context, r Record)

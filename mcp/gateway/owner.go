@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/oauthx/oauthurl"
 	"github.com/tenon/tenon/mcp"
 )
@@ -19,6 +20,12 @@ func identityOf(ctx context.Context) identity {
 		return identity{c.Issuer, c.Subject}
 	}
 	return identity{}
+}
+
+// callerTag stands for the caller's identity, and for its own caller's if it is a gateway.
+func callerTag(ctx context.Context) []byte {
+	who := identityOf(ctx)
+	return callertag.New(who.issuer, who.subject, requestOf(ctx).Meta(callertag.Key))
 }
 
 // An owner is the caller that a connection belongs to.

@@ -46,9 +46,8 @@ func (p *pool) holdForTask(c *conn) (release func()) {
 	return func() {
 		done()
 		p.withLease(c, func(l *lease) {
-			if l.tasks--; l.ended && l.tasks == 0 {
-				p.closeLocked(l)
-			}
+			l.tasks--
+			p.closeIfEnded(l)
 		})
 	}
 }
@@ -69,7 +68,7 @@ func (p *pool) touch(l *lease) {
 func (p *pool) closeIfIdle(l *lease) {
 	switch {
 	case l.ctx.Err() != nil || len(l.holders) > 0 || time.Since(l.used) < l.limit:
-	case p.presence.listens.has(l.owner):
+	case p.presence.listens.has(l.owner), l.unread.count() > 0:
 		p.touch(l)
 	default:
 		p.evictLocked(l)
@@ -85,11 +84,23 @@ func (p *pool) endSession(session string) {
 		if o.session != session {
 			continue
 		}
-		if l.ended = true; l.tasks == 0 {
-			p.closeLocked(l)
-		}
+		l.ended = true
+		p.closeIfEnded(l)
 	}
 	maps.DeleteFunc(p.inherited, func(o owner, _ []string) bool { return o.session == session })
+}
+
+// closeIfEnded closes a connection whose session is over, once no task needs it. The caller
+// holds the lock.
+func (p *pool) closeIfEnded(l *lease) {
+	switch {
+	case !l.ended || l.tasks > 0:
+	case l.unread.count() == 0:
+		p.closeLocked(l)
+	case l.limit < 0: // Nobody may come for the tasks.
+		l.limit = defaultIdleTimeout
+		p.touch(l)
+	}
 }
 
 // noteHungUp notes that one of an owner's streams has closed.

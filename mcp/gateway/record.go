@@ -17,7 +17,7 @@ const (
 	OutcomeFailed        Outcome = "failed"         // The upstream gave an error, or no answer.
 	OutcomeCancelled     Outcome = "cancelled"      // The caller gave up.
 	OutcomeInputRequired Outcome = "input_required" // The caller may send it again, with answers.
-	OutcomeTask          Outcome = "task"           // It goes on as a task, whose end has a Record too.
+	OutcomeTask          Outcome = "task"           // It goes on as a task, whose end, or the wait for it, has a Record too.
 )
 
 // A Record tells [Options.Audit] of one request. It holds no arguments and no result.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
+	"time"
 
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -22,6 +24,8 @@ type remote struct {
 	log      *slog.Logger
 	warnings warnings
 	links    links
+
+	hasTaskTools atomic.Bool // It has listed a wait tool or a cancel tool.
 }
 
 func newRemote(spec Upstream, opts *Options, self protocol.Implementation) *remote {
@@ -38,6 +42,17 @@ func (r *remote) admits(ctx context.Context) bool {
 // allows reports whether the caller may use an item, given its name at the upstream.
 func (r *remote) allows(ctx context.Context, kind mcp.Kind, name string) bool {
 	return r.admits(ctx) && (r.opts.Allow == nil || r.opts.Allow(ctx, r.Name, mcp.Item{Kind: kind, Name: name}))
+}
+
+// leastWait is the least time limit of a wait, which takes an upstream 45 s by default.
+const leastWait = 2 * time.Minute
+
+// waitTimeout returns the Timeout of the upstream's wait tool.
+func (r *remote) waitTimeout() time.Duration {
+	if limit := cmp.Or(r.Timeout, r.opts.Server.Limits.HandlerTimeout); limit > 0 {
+		return max(limit, leastWait)
+	}
+	return r.Timeout
 }
 
 // web returns the upstream's endpoint if it is a URL.

@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -26,6 +27,9 @@ func (s tools) ListAfter(ctx context.Context, cursor string, yield func(mcp.Tool
 			return true
 		}
 		if nested && !d.app.forModel { // A tool search would offer it to the model.
+			return true
+		}
+		if d.task.role != "" && !d.task.forAll && takesTasks(requestOf(ctx)) {
 			return true
 		}
 		t := s.wrap(u, d)
@@ -46,40 +50,30 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	case errors.Is(err, mcp.ErrNotFound):
 		return nil, err
 	case err != nil:
-		return &tool{unreachable: err, info: mcp.ToolInfo{Name: name, SkipValidation: true}}, nil
-	case d.Name != own, name != s.prefix(u)+own && !s.isVisible(ctx, u, own): // The rules may have seen only an alias.
+		return &tool{unreachable: err, role: usualRole(own), info: mcp.ToolInfo{Name: name, SkipValidation: true}}, nil
+	case d.Name != own, name != s.prefix(u)+own && !s.isVisible(ctx, u, own) && !s.opensTaskTool(ctx, u, own): // The rules may have seen only an alias.
 		return nil, mcp.ErrNotFound
 	}
 	t := s.wrap(u, d)
 	if !d.app.forModel || d.app.view != "" && showsApps(ctx) {
 		t.info.Tags = []string{appTag}
 	}
-	if u.relaysTasks(requestOf(ctx)) {
+	if d.task.role == "" && u.relaysTasks(requestOf(ctx)) {
 		t.info.Tasks = mcp.TasksOptional
 	}
 	return t, nil
 }
 
-func (s tools) isVisible(ctx context.Context, u *upstream, own string) bool {
-	visible := s.opts.Server.Visible
-	return visible == nil || visible(ctx, mcp.Item{Kind: mcp.KindTool, Name: u.Name + separator + own})
-}
-
 func (s tools) wrap(u *upstream, d *definition) *tool {
-	name := d.scopedName
-	if s.prefixed {
-		name = u.Name + separator + d.prefixedName
-	}
-	return &tool{forwarder: s.forwarder, upstream: u, name: d.Name, info: mcp.ToolInfo{
-		Name: name, Title: d.Title, Description: d.Description, InputSchema: d.input, OutputSchema: d.output,
-		Annotations: d.Annotations, Icons: d.Icons, Meta: d.Meta, Extra: d.Extra, SkipValidation: true, Timeout: u.Timeout,
-	}}
+	return &tool{forwarder: s.forwarder, upstream: u, name: d.Name, prefix: s.prefix(u), role: d.task.role, info: s.toolInfo(u, d)}
 }
 
 type tool struct {
 	forwarder   *forwarder
 	upstream    *upstream
 	name        string
+	prefix      string // Of the caller's name for it.
+	role        string // If it is a task tool.
 	info        mcp.ToolInfo
 	unreachable error // Given by Call, so that the model reads it.
 }
@@ -87,10 +81,11 @@ type tool struct {
 func (t *tool) Info() mcp.ToolInfo { return t.info }
 
 func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallToolResult, error) {
-	if t.unreachable != nil {
-		return nil, t.unreachable
+	call := t.call
+	if t.role != "" {
+		call = t.callForTask
 	}
-	result, err := t.call(ctx, args)
+	result, err := call(ctx, args)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +97,29 @@ func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 	return result, nil
 }
 
+// callForTask calls a wait tool or a cancel tool.
+func (t *tool) callForTask(ctx context.Context, args json.RawMessage) (*protocol.CallToolResult, error) {
+	if t.unreachable != nil {
+		return unreached(ctx, t.unreachable)
+	}
+	id, args, err := ownTaskID(args, t.prefix)
+	if err != nil {
+		return nil, err
+	}
+	result, err := t.call(context.WithValue(ctx, taskIDKey{}, id), args)
+	if err != nil {
+		return unreached(ctx, err)
+	}
+	if !goesOn(result) && interim.ReadMiss(result) != interim.Unreachable {
+		t.upstream.pool.releaseTask(ctx, id)
+	}
+	return result, nil
+}
+
 func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallToolResult, error) {
+	if t.unreachable != nil {
+		return nil, t.unreachable
+	}
 	u := t.upstream
 	if t.info.Tasks != mcp.TasksNever {
 		input := mcp.RequestFrom(ctx).Input()
@@ -111,10 +128,26 @@ func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 		}
 	}
 	result, err := forward[*protocol.CallToolResult](ctx, t.forwarder, u, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
-		return c.CallTool(ctx, t.name, args, opts)
+		result, err := c.CallTool(ctx, t.name, args, opts)
+		if err == nil {
+			t.passNotice(ctx, result)
+		}
+		return result, err
 	})
 	if started, ok := errors.AsType[*client.TaskError](err); ok {
 		return t.forwarder.relayTask(ctx, u, started.Task.TaskID, nil)
 	}
 	return result, err
+}
+
+// passNotice prepares a result for the caller, if it is an interim one.
+func (t *tool) passNotice(ctx context.Context, result *protocol.CallToolResult) {
+	n := interim.Read(result)
+	if n == nil {
+		return
+	}
+	if !n.Task.Status.Done() {
+		t.upstream.pool.keepForTask(ctx, n.Task)
+	}
+	rename(result, n, t.prefix)
 }

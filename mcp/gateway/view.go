@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/state/seal"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -82,7 +83,7 @@ func (v *view) route(ctx context.Context, kind mcp.Kind, name string) (*upstream
 	if u != nil && kind == mcp.KindTool && u.admits(ctx) {
 		own = u.unalias(ctx, own)
 	}
-	if u == nil || !u.allows(ctx, kind, own) {
+	if u == nil || !v.allows(ctx, u, kind, own) {
 		return nil, "", mcp.ErrNotFound
 	}
 	return u, own, nil
@@ -100,10 +101,32 @@ func (v *view) visible(ctx context.Context, item mcp.Item) bool {
 	} else if u, own := v.split(item.Name); u != nil {
 		if item.Kind == mcp.KindTool && u.admits(ctx) {
 			own = u.unalias(ctx, own)
+			return v.isVisible(ctx, u, own) || v.opensTaskTool(ctx, u, own)
 		}
 		item.Name = u.Name + separator + own
 	}
 	return v.opts.Server.Visible(ctx, item)
+}
+
+// isVisible asks Options.Server.Visible about an upstream's tool.
+func (v *view) isVisible(ctx context.Context, u *upstream, own string) bool {
+	visible := v.opts.Server.Visible
+	return visible == nil || visible(ctx, mcp.Item{Kind: mcp.KindTool, Name: u.Name + separator + own})
+}
+
+// toolInfo returns an upstream's tool as callers get it.
+func (v *view) toolInfo(u *upstream, d *definition) mcp.ToolInfo {
+	info := mcp.ToolInfo{
+		Name: d.scopedName, Title: d.Title, Description: d.Description, InputSchema: d.input, OutputSchema: d.output,
+		Annotations: d.Annotations, Icons: d.Icons, Meta: d.Meta, Extra: d.Extra, SkipValidation: true, Timeout: u.Timeout,
+	}
+	if v.prefixed {
+		info.Name = u.Name + separator + d.prefixedName
+	}
+	if d.task.role == interim.WaitTool {
+		info.Timeout = u.waitTimeout()
+	}
+	return info
 }
 
 // unaliasView returns the upstream that an alias points to, or nil, and the URI to use there.

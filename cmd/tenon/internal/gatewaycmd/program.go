@@ -63,6 +63,7 @@ func (p *program) load() (*settings, error) {
 func (p *program) start(s *settings) error {
 	opts, audit := s.tuning.options(), auditor{p.log}
 	opts.Server.Logger, opts.Allow, opts.AllowUpstream, opts.Audit = p.log, p.allows, p.allowsServer, audit.record
+	opts.AllowTaskTool = p.allowsTaskTool
 	opts.Server.Store, opts.Server.Keys = p.state.Store, p.state.Keys
 	var err error
 	// Sealed values and stored records are bound to the name.
@@ -86,6 +87,12 @@ func (p *program) allows(ctx context.Context, upstream string, item mcp.Item) bo
 		return false
 	}
 	return p.at.IsStdio() || s.access.allows(mcp.CallerFrom(ctx), upstream, item)
+}
+
+// allowsTaskTool lets a caller wait for a task whatever its patterns are. A ban still holds.
+func (p *program) allowsTaskTool(_ context.Context, upstream, tool string) bool {
+	sv := p.settings.Load().named(upstream)
+	return sv != nil && !sv.Bans(tool)
 }
 
 func (p *program) allowsServer(ctx context.Context, upstream string) bool {
