@@ -104,6 +104,10 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 		defer stop()
 		hungUp = recorder.abandoned(watching, hungUp)
 	}
+	var closing <-chan struct{}
+	if rn.req.wire.out.yields.Swap(false) {
+		closing = rn.req.srv.gate.Closing()
+	}
 	// Earlier answers count against the pool. Thousands of calls may wait, so a cap on each
 	// that bounded them all would refuse one sampled image.
 	var earlier *budget.Hold
@@ -129,6 +133,8 @@ func (rn *run) awaitResponses(ctx context.Context, open map[jsonrpc.ID]string, r
 				return cause
 			}
 			return ctx.Err()
+		case <-closing:
+			return nil
 		case <-timeout:
 			reason = fmt.Errorf("%w (%v)", ErrAnswerTimeout, patience)
 		case <-hungUp:

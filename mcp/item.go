@@ -94,3 +94,9 @@ func changeMessage(t notify.Topic, listen jsonrpc.ID) []byte {
 	message, _ := o.End() // None of these can fail.
 	return message
 }
+
+func must(err error) {
+	if err != nil {
+		panic("mcp: " + err.Error())
+	}
+}

@@ -27,8 +27,8 @@ const (
 // replica, and up to burst at once. Past that comes [CodeRateLimited], HTTP 429 and
 // the time to wait. Anonymous callers are told apart by address (for IPv6, by its
 // first 64 bits), so behind a proxy they share one allowance. Methods under
-// "notifications/", nested requests, and the answers to and cancellation of tasks are
-// free. It panics unless both numbers are positive.
+// "notifications/", nested requests, and the answers to, restart and cancellation of tasks
+// are free. It panics unless both numbers are positive.
 func RateLimit(perSecond float64, burst int) Middleware {
 	if !(perSecond > 0) || burst <= 0 {
 		panic(fmt.Sprintf("mcp: RateLimit(%v, %d) needs positive numbers", perSecond, burst))
@@ -39,7 +39,7 @@ func RateLimit(perSecond float64, burst int) Middleware {
 		return func(ctx context.Context, req *Request) (protocol.Result, error) {
 			// Leaving out the id is not enough, since a custom method runs either way.
 			notice := req.ID.IsZero() && strings.HasPrefix(req.Method, "notifications/")
-			if notice || req.Nested() || req.Method == protocol.MethodCancelTask || req.Method == protocol.MethodUpdateTask {
+			if notice || req.Nested() || TaskID(ctx) != "" || req.Method == protocol.MethodCancelTask || req.Method == protocol.MethodUpdateTask {
 				return next(ctx, req)
 			}
 			if wait := l.take(rateKeyOf(callerOf(ctx), req.Peer)); wait > 0 {

@@ -13,8 +13,6 @@ import (
 	"github.com/tenon/tenon/internal/state/kv"
 )
 
-func (e *entry) startsTasks() bool { return e.tasks == TasksOptional || e.tasks == TasksRequired }
-
 func errNeedsStore(tool *entry, where string) error {
 	return fmt.Errorf("tool %q supports tasks and is served %s, but a restart would lose every task; set mcp.Options.Store to %s", tool.Name, where, kv.Choices)
 }

@@ -29,15 +29,24 @@ type ending struct {
 }
 
 func (j *job) ending(end runEnd) ending {
-	r := j.run.req
-	if round := end.round; round != nil {
+	switch {
+	case end.waits:
 		m := j.run.dialogue.Snapshot()
-		return ending{apply: func(t *taskstore.Task) { t.Await(round, m, r.srv.limits.MaxAnswerBytes) }}
+		return ending{apply: func(t *taskstore.Task) { t.Await(end.round, m, j.srv.limits.MaxAnswerBytes) }}
+	case end.err != nil && j.task.Restartable && j.srv.gate.IsClosing():
+		// Any error counts, since the program may be closing what the tool uses.
+		message := j.status().Message
+		return ending{apply: func(t *taskstore.Task) { t.Park(message, 0) }}
 	}
-	result, err := r.toolOutcome(end.result, end.err)
+	return j.run.req.outcomeEnding(end.result, end.err)
+}
+
+// outcomeEnding stores a result as tasks/get sends it, whichever client began the task.
+func (r *request) outcomeEnding(result protocol.Result, err error) ending {
+	result, err = r.toolOutcome(result, err)
 	var encoded []byte
 	if err == nil {
-		encoded, err = r.srv.shaper.AppendResult(nil, result, shape.Options{Version: r.Version, Tool: j.run.entry.wire.(*protocol.Tool)})
+		encoded, err = r.srv.shaper.AppendResult(nil, result, shape.Options{Version: protocol.V20260728})
 	}
 	if err != nil {
 		return ending{apply: func(t *taskstore.Task) { t.Fail(r.Version.ShapeError(r.ID, rpcerr.From(err)).Error) }}
@@ -51,7 +60,7 @@ func (j *job) ending(end runEnd) ending {
 // conclude stores the end of a run, unless the task has ended in another way. If that
 // cannot be done, the task fails with the cause.
 func (j *job) conclude(ctx context.Context, end ending) {
-	stop := j.keepLease(ctx)
+	stop := keepLease(ctx, j.lease)
 	fault := j.store(ctx, end)
 	stop()
 	if fault != nil && !rpcerr.IsOutage(fault) {
@@ -60,18 +69,18 @@ func (j *job) conclude(ctx context.Context, end ending) {
 		}})
 	}
 	if fault == nil {
-		j.srv.tasks.Release(ctx, j.lease)
+		j.lease.Release(ctx)
 	}
 }
 
 // keepLease renews the lease in the background, with the status text that it has. Writing a
 // large value, or deleting one to make room, can take longer than a lease lasts.
-func (j *job) keepLease(ctx context.Context) (stop func()) {
+func keepLease(ctx context.Context, lease *taskstore.Lease) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
 		for wait.For(ctx, taskstore.LeaseRenewal) == nil {
-			j.srv.tasks.Extend(ctx, j.lease)
+			lease.Extend(ctx)
 		}
 	})
 	return func() {
@@ -89,7 +98,7 @@ func (j *job) store(ctx context.Context, end ending) *jsonrpc.Error {
 	for began := ended; ; {
 		closing := s.gate.IsClosing()
 		_, err := s.tasks.Change(ctx, j.id, func(t *taskstore.Task) error {
-			if t.Run != j.lease {
+			if t.Run != j.lease.Run {
 				return kv.ErrUnchanged
 			}
 			end.apply(t)
@@ -134,6 +143,6 @@ func (j *job) pause(ctx context.Context, status string) bool {
 	case <-j.live.Done():
 		return false
 	}
-	_ = j.srv.tasks.Renew(ctx, j.lease, taskstore.Lease{Message: status, Updated: time.Now()}) // The Store may be down still.
+	_ = j.lease.Renew(ctx, taskstore.Status{Message: status, Updated: time.Now()}) // The Store may be down still.
 	return true
 }

@@ -47,7 +47,7 @@ func callReadOnlyTool(srv *mcp.Server) mcp.Tool {
 
 func forwardingTool(srv *mcp.Server, info mcp.ToolInfo) mcp.Tool {
 	info.InputSchema, info.Tags = json.RawMessage(callSchema), []string{Tag, overflow.ForwardTag}
-	info.Tasks, info.Timeout = mcp.TasksNested, -1 // The inner tool's settings decide.
+	info.Tasks, info.Restartable, info.Timeout = mcp.TasksNested, true, -1 // The inner tool's settings decide.
 	return mcp.NewTool(info, func(ctx context.Context, in callArguments) (*protocol.CallToolResult, error) {
 		tool, err := findListed(ctx, srv, in.Name)
 		if err != nil {

@@ -27,7 +27,7 @@ const (
 type Options struct {
 	// Pinned names the tools that stay in the list, for each caller who may see them.
 	// They may be added later, or come from a source. The read_result tool of package
-	// overflow is always pinned. So are the tools of an MCP App, for a client that has
+	// overflow, wait_for_task and cancel_task are always pinned. So are the tools of an MCP App, for a client that has
 	// that extension, since it finds the views in its list.
 	Pinned []string
 	// Topics tells the model what there is to find, such as "issues, pull requests
@@ -95,7 +95,7 @@ func shortList(ctx context.Context, req *mcp.Request, next mcp.Handler, listed m
 		}
 		for _, tool := range page.Tools {
 			isApp := tool.Meta["ui"] != nil || tool.Meta["ui/resourceUri"] != nil
-			if listed[tool.Name] || isApp && showsApps {
+			if listed[tool.Name] || tool.Meta[mcp.MetaTask] != nil || isApp && showsApps {
 				tools = append(tools, tool)
 			}
 			public = public && !isApp // The list depends on the client.

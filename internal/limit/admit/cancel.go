@@ -69,3 +69,10 @@ func (g *Gate) CancelRequest(owner string, id jsonrpc.ID, cause error) bool {
 	}
 	return len(found) > 0
 }
+
+// Has reports whether an owner has work here.
+func (g *Gate) Has(owner string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.newest[owner] != nil
+}

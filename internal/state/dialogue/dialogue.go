@@ -3,6 +3,7 @@
 package dialogue
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -53,11 +54,23 @@ type Dialogue struct {
 	pending Round             // Recorded by this run, shaped for the client.
 	digests map[string]string // Of all that this run has asked.
 	failed  map[string]error  // Legacy questions that got no answer.
+	outside map[string]bool   // The keys of outside work that this run waits for.
 }
 
 // Start begins from what earlier rounds settled, or from answers that came with no state.
 func (d *Dialogue) Start(client Client, m Memo, unbound protocol.Fields) {
 	d.client, d.memo, d.unbound, d.used = client, m, unbound, m.Round > 0 || unbound != nil
+	for key, name := range m.Refused {
+		set(&d.failed, key, cmp.Or(refusals[name], ErrInvalidAnswer))
+	}
+}
+
+// Seed returns a value that stays the same in every run. The first call sets it to fresh.
+func (d *Dialogue) Seed(fresh string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.memo.Seed = cmp.Or(d.memo.Seed, fresh)
+	return d.memo.Seed
 }
 
 // TookPlace reports whether the result may depend on an answer, or on the lack of one.

@@ -2,6 +2,7 @@ package dialogue
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/internal/shape"
@@ -15,6 +16,10 @@ type Memo struct {
 	Asked   map[string]asked  `json:"asked,omitzero"` // Still unanswered.
 	Answers map[string]answer `json:"answers,omitzero"`
 	Once    protocol.Fields   `json:"once,omitzero"`
+	// Refused holds the questions of a task that a legacy client answered with an error.
+	Refused map[string]string `json:"refused,omitzero"`
+	// Seed makes the idempotency keys of the steps.
+	Seed string `json:"seed,omitzero"`
 	// State and Responses are those of the last InputRequired.
 	State     string          `json:"state,omitzero"`
 	Responses protocol.Fields `json:"responses,omitzero"`
@@ -53,6 +58,22 @@ func (m *Memo) Receive(answers protocol.Fields) error {
 		delete(m.Asked, key)
 	}
 	return nil
+}
+
+// refusals are the failures that a Memo can hold, by their stored names. Any other says only
+// that the client did not answer, so the question can be asked again.
+var refusals = map[string]error{"declined": ErrDeclined, "invalid": ErrInvalidAnswer, "unsupported": ErrNotSupported}
+
+// Refuse closes a question with its failure, and reports whether that is a final one.
+func (m *Memo) Refuse(key string, failure error) bool {
+	for name, kind := range refusals {
+		if errors.Is(failure, kind) {
+			set(&m.Refused, key, name)
+			delete(m.Asked, key)
+			return true
+		}
+	}
+	return false
 }
 
 // AnswerBytes returns the length of the answers that the memo keeps.

@@ -18,6 +18,13 @@ func (d *Dialogue) Fail(key string, err error) {
 	set(&d.failed, key, err)
 }
 
+// Failure returns what Fail has noted, or nil.
+func (d *Dialogue) Failure(key string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.failed[key]
+}
+
 // MendAnswer reads an empty list as {} where an answer has an object.
 func MendAnswer(answer []byte) []byte {
 	if jsonx.Member(answer, "action") == nil { // The content of a sampled message may be a list.

@@ -30,16 +30,34 @@ func WantsAnswers(result protocol.Result, err error) bool {
 	return rpcerr.Coded(err) == nil
 }
 
-// Waits reports whether a question is open whose key has the prefix.
+// Asks reports whether a question is open whose key has the prefix.
+func (d *Dialogue) Asks(prefix string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return hasKeyWith(d.pending, prefix)
+}
+
+// Waits is Asks that also counts outside work.
 func (d *Dialogue) Waits(prefix string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for key := range d.pending {
+	return hasKeyWith(d.pending, prefix) || hasKeyWith(d.outside, prefix)
+}
+
+func hasKeyWith[V any](m map[string]V, prefix string) bool {
+	for key := range m {
 		if strings.HasPrefix(key, prefix) {
 			return true
 		}
 	}
 	return false
+}
+
+// AwaitOutside notes that the run cannot end before some outside work has.
+func (d *Dialogue) AwaitOutside(key string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	set(&d.outside, key, true)
 }
 
 // Discard forgets the questions of a run that has ended without needing their
@@ -56,6 +74,12 @@ func (d *Dialogue) Discard(prefix string) (open []string) {
 		}
 		delete(d.pending, key)
 		delete(d.digests, key)
+	}
+	for key := range d.outside {
+		if strings.HasPrefix(key, prefix) {
+			open = append(open, key)
+			delete(d.outside, key)
+		}
 	}
 	slices.Sort(open)
 	return open

@@ -47,15 +47,29 @@ func (db *DB) Shared() bool { return db.shared }
 func (db *DB) Key(kind, id string) string { return db.prefix + kind + ":" + id }
 
 // Get returns a key's bytes, or nil.
-func (db *DB) Get(ctx context.Context, key string) ([]byte, error) { return db.get(ctx, key, 0) }
+func (db *DB) Get(ctx context.Context, key string) ([]byte, error) { return db.GetLarge(ctx, key, 0) }
 
-// get allows time for a value of the given size.
-func (db *DB) get(ctx context.Context, key string, size int) (value []byte, err error) {
+// GetLarge is Get that allows time for a value of the given size.
+func (db *DB) GetLarge(ctx context.Context, key string, size int) (value []byte, err error) {
 	err = db.do(ctx, false, size, func(ctx context.Context) (err error) {
 		value, err = db.store.Get(ctx, key)
 		return err
 	})
 	return value, err
+}
+
+// List returns up to limit entries of a list that come after a name, and allows time for size
+// bytes of them.
+func (db *DB) List(ctx context.Context, list, after string, limit, size int) ([]Entry, error) {
+	var entries []Entry
+	err := db.do(ctx, false, size, func(ctx context.Context) (err error) {
+		entries, err = db.store.List(ctx, list, after, limit)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, nil
 }
 
 // Swap sets a key to next if its value is old, and reports whether it did.
@@ -75,7 +89,7 @@ func (db *DB) Delete(ctx context.Context, key string) error { return db.DeleteBy
 
 // DeleteBytes is Delete for a value that may be large. size bounds its length.
 func (db *DB) DeleteBytes(ctx context.Context, key string, size int) error {
-	old, err := db.get(ctx, key, size)
+	old, err := db.GetLarge(ctx, key, size)
 	if old != nil && err == nil {
 		_, err = db.Swap(ctx, key, old, nil, 0)
 	}

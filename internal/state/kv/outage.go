@@ -35,7 +35,7 @@ func (db *DB) Abandoned(ctx context.Context, key string) bool {
 	if db.Recovering() {
 		return false
 	}
-	if _, err := db.Swap(ctx, db.Key("probe", rand.Text()), nil, []byte{Format, '{', '}'}, time.Second); err != nil || db.Recovering() {
+	if db.tryWrite(ctx) != nil || db.Recovering() {
 		return false
 	}
 	select {
@@ -45,4 +45,20 @@ func (db *DB) Abandoned(ctx context.Context, key string) bool {
 	}
 	value, err := db.Get(ctx, key)
 	return err == nil && value == nil && !db.Recovering()
+}
+
+// Probe tries a write, unless one has just succeeded. A replica that does so every second has
+// been writing all along, as [DB.Abandoned] wants.
+func (db *DB) Probe(ctx context.Context) {
+	db.health.mu.Lock()
+	idle := time.Since(db.health.wroteAt) >= time.Second
+	db.health.mu.Unlock()
+	if idle && db.shared {
+		_ = db.tryWrite(ctx) // The outcome is noted in db.health.
+	}
+}
+
+func (db *DB) tryWrite(ctx context.Context) error {
+	_, err := db.Swap(ctx, db.Key("probe", rand.Text()), nil, []byte{Format, '{', '}'}, time.Second)
+	return err
 }

@@ -109,7 +109,7 @@ func (db *DB) PutBytes(ctx context.Context, key string, value []byte, ttl time.D
 
 // LoadBytes returns what PutBytes wrote, or nil if there is nothing. size is its length.
 func (db *DB) LoadBytes(ctx context.Context, key string, size int) ([]byte, error) {
-	return unwrapBytes(db.get(ctx, key, size))
+	return unwrapBytes(db.GetLarge(ctx, key, size))
 }
 
 func unwrapBytes(value []byte, err error) ([]byte, error) {
@@ -124,7 +124,7 @@ func unwrapBytes(value []byte, err error) ([]byte, error) {
 
 // TakeBytes is LoadBytes for a value that is read once. It deletes the key if it can.
 func (db *DB) TakeBytes(ctx context.Context, key string, size int) ([]byte, error) {
-	value, err := db.get(ctx, key, size)
+	value, err := db.GetLarge(ctx, key, size)
 	if value != nil && err == nil {
 		_, _ = db.Swap(ctx, key, value, nil, 0) // Otherwise it expires.
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/tenon/tenon/internal/state/kv"
@@ -49,8 +50,15 @@ func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, runEnded boo
 // evict deletes a task whose outcome has been read on any replica, and reports whether
 // the task is gone.
 func (s *Store) evict(ctx context.Context, item kv.Item) bool {
-	id := item.ID
-	if t, err := s.Get(ctx, id); !errors.Is(err, ErrNotFound) && (err != nil || !t.spent()) {
+	id, isSteps := strings.CutSuffix(item.ID, stepsSuffix)
+	switch t, err := s.Get(ctx, id); {
+	case err != nil && !errors.Is(err, ErrNotFound):
+		return false
+	case isSteps && t == nil: // The first steps are stored before their task.
+		return hasNoSteps(ctx, s.db, id)
+	case isSteps:
+		return t.Status.Done() && deleteSteps(ctx, s.db, id) == nil
+	case t != nil && !t.spent():
 		return false
 	}
 	// A write that failed can leave parts that no record names.

@@ -7,45 +7,52 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/state/due"
 	"github.com/tenon/tenon/internal/state/kv"
-	"github.com/tenon/tenon/protocol"
-)
-
-const (
-	// A working task has failed once the lease of its run is gone.
-	leaseTTL = 15 * time.Second
-	// LeaseRenewal is how often a run should renew its lease.
-	LeaseRenewal = leaseTTL / 5
 )
 
 // ErrNotFound reports a task that never was, or has expired.
 var ErrNotFound = errors.New("no such task")
 
-// A Lease shows that a run is alive. It holds the status text too, so that progress
-// does not rewrite the task.
-type Lease struct {
-	Message string    `json:"message,omitzero"`
-	Updated time.Time `json:"updated"`
+// Hooks tell the server of tasks.
+type Hooks struct {
+	// Changed is called after each change that a client can see.
+	Changed func(id string)
+	// Due is called with a task whose Due has come, at each scan until a replica has taken it.
+	Due func(context.Context, *Task)
 }
 
 // A Store is safe for concurrent use.
 type Store struct {
-	db      *kv.DB
-	quota   *kv.Quota
-	changed func(id string)
+	db          *kv.DB
+	quota       *kv.Quota
+	queue       *due.Queue
+	maxAttempts int
+	hooks       Hooks
 }
 
-// New returns a Store that gives each caller a quota in bytes, and calls changed
-// after each change to a task.
-func New(db *kv.DB, quota int, changed func(id string)) *Store {
-	s := &Store{db: db, changed: changed}
-	s.quota = db.NewQuota("tasks", quota, s.evict)
+// New returns a Store that gives each caller a quota in bytes. A restartable task fails once
+// maxAttempts runs in a row have died without finishing a step.
+func New(db *kv.DB, quota, maxAttempts int, hooks Hooks) *Store {
+	s := &Store{db: db, maxAttempts: maxAttempts, hooks: hooks}
+	s.quota, s.queue = db.NewQuota("tasks", quota, s.evict), due.New(db, "tasks", s.look)
 	return s
 }
 
-func (s *Store) key(id string) string       { return s.db.Key("task", id) }
-func (s *Store) leaseKey(run string) string { return s.db.Key("lease", run) }
+func (s *Store) key(id string) string { return s.db.Key("task", id) }
+
+// NewLease takes a lease for a run that is about to be given the task.
+func (s *Store) NewLease(ctx context.Context, t *Task, status Status) (*Lease, error) {
+	l := newLease(s.db, s.queue, t)
+	err := l.Renew(ctx, status)
+	if err == nil && t.Origin != "" {
+		err = l.Watch(ctx)
+	}
+	return l, err
+}
+
+// Steps returns the log of a restartable task, for the run that has it.
+func (s *Store) Steps(t *Task) *Steps { return newSteps(s.db, s.quota, t) }
 
 // Create stores a new task, until it expires. Its run must have a lease already.
 func (s *Store) Create(ctx context.Context, t *Task) error {
@@ -67,14 +74,18 @@ func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
 // Change updates a task atomically, and returns it as it then is. change may run
 // many times, and returns kv.ErrUnchanged to write nothing.
 func (s *Store) Change(ctx context.Context, id string, change func(*Task) error) (*Task, error) {
-	var changed bool
+	var changed, nowDue bool
 	var leaving int // The length of the arguments, if the change drops them.
 	t, err := kv.Update(ctx, s.db, s.key(id), func(t *Task) (*Task, time.Duration, error) {
 		if t == nil {
 			return nil, 0, ErrNotFound
 		}
-		stored, running := t.ArgumentBytes, t.Run != ""
+		stored, running, wasDue, turn := t.ArgumentBytes, t.Run != "", !t.Due.IsZero(), t.Turn
 		err := change(t)
+		if nowDue = err == nil && t.Turn != turn; nowDue && !running && !wasDue {
+			// The task has no entry that would stand in if the one below were not written.
+			err = s.queue.Put(ctx, due.Entry{At: time.Now().Add(reminderLead), ID: id, Turn: "spare"}, t.Expires)
+		}
 		if err == nil {
 			leaving = stored - t.ArgumentBytes
 			err = s.makeRoom(ctx, t, leaving, running, func() error { return nil })
@@ -83,7 +94,9 @@ func (s *Store) Change(ctx context.Context, id string, change func(*Task) error)
 		return t, time.Until(t.Expires), err
 	})
 	if err == nil && changed {
-		s.changed(id)
+		if s.hooks.Changed(id); nowDue {
+			_ = s.queue.Put(ctx, t.reminder(), t.Expires) // An earlier entry stands in for it.
+		}
 		if leaving > 0 && s.db.DeleteBytes(ctx, s.argumentsKey(id), leaving) == nil { // Otherwise they expire.
 			s.quota.Shrink(id, leaving)
 		}
@@ -99,27 +112,30 @@ func (s *Store) TakeAllResults() { s.quota.LiftOverdraft() }
 // the Store is down, the task stays as it was.
 func (s *Store) SetRead(ctx context.Context, id string, read bool) {
 	s.db.IfUp(ctx, func(ctx context.Context) {
-		_, err := kv.Update(ctx, s.db, s.key(id), func(t *Task) (*Task, time.Duration, error) {
+		t, err := kv.Update(ctx, s.db, s.key(id), func(t *Task) (*Task, time.Duration, error) {
 			if t == nil || !t.Status.Done() {
 				return nil, 0, kv.ErrUnchanged
 			}
 			t.Read = read
 			return t, time.Until(t.Expires), nil
 		})
-		if err == nil && read {
+		if err == nil && t != nil && t.spent() {
 			s.quota.Release(id)
 		}
 	})
 }
 
-// Current brings a working task up to date: it adds the status text from the
-// lease, or fails the task if the lease is gone.
+// Current brings a running task up to date: it adds the status text from the lease. If the
+// lease is gone, the task fails or becomes due for a restart.
 func (s *Store) Current(ctx context.Context, t *Task) (*Task, error) {
-	if t.Status != protocol.TaskWorking {
-		return t, nil
+	if t.Parked() {
+		s.Watch() // If its tool is gone, no replica may be searching.
 	}
 	run := t.Run
-	alive, err := kv.Load[Lease](ctx, s.db, s.leaseKey(run))
+	if run == "" {
+		return t, nil
+	}
+	alive, err := kv.Load[Status](ctx, s.db, leaseKey(s.db, run))
 	switch {
 	case err != nil:
 		return nil, err
@@ -130,29 +146,14 @@ func (s *Store) Current(ctx context.Context, t *Task) (*Task, error) {
 	if now, err := s.Get(ctx, t.ID); err != nil || now.Run != run { // The run has just ended.
 		return now, err
 	}
-	if !s.db.Abandoned(ctx, s.leaseKey(run)) {
+	if !s.db.Abandoned(ctx, leaseKey(s.db, run)) {
 		return t, nil
 	}
 	return s.Change(ctx, t.ID, func(t *Task) error {
 		if t.Run != run {
 			return kv.ErrUnchanged
 		}
-		t.Fail(rpcerr.Internal("the replica that ran the task stopped, or lost its store for %v; the task was not restarted", leaseTTL))
+		t.loseRun(s.maxAttempts)
 		return nil
 	})
-}
-
-// Renew takes or extends the lease of a run.
-func (s *Store) Renew(ctx context.Context, run string, l Lease) error {
-	return kv.Put(ctx, s.db, s.leaseKey(run), &l, leaseTTL)
-}
-
-// Extend renews a lease as it is. If that fails, it can be tried again well within its life.
-func (s *Store) Extend(ctx context.Context, run string) {
-	_, _ = kv.Update(ctx, s.db, s.leaseKey(run), func(l *Lease) (*Lease, time.Duration, error) { return l, leaseTTL, nil })
-}
-
-// Release deletes the lease of a run that has ended. If that fails, the lease expires.
-func (s *Store) Release(ctx context.Context, run string) {
-	_ = kv.Put[Lease](ctx, s.db, s.leaseKey(run), nil, 0)
 }

@@ -21,9 +21,11 @@ import (
 func TestATaskWorksOnlyWhileItsLeaseIsRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, changes := t.Context(), 0
-		s := taskstore.New(kv.New(nil, "s", slog.New(slog.DiscardHandler)), 1<<20, func(string) { changes++ })
+		s := taskstore.New(kv.New(nil, "s", slog.New(slog.DiscardHandler)), 1<<20, 5, taskstore.Hooks{Changed: func(string) { changes++ }})
 		task := &taskstore.Task{ID: rand.Text(), Run: rand.Text(), Status: protocol.TaskWorking, Expires: time.Now().Add(time.Hour)}
-		if err := errors.Join(s.Renew(ctx, task.Run, taskstore.Lease{Message: "half"}), s.Create(ctx, task)); err != nil {
+		lease, err := s.NewLease(ctx, task, taskstore.Status{Message: "half"})
+		task.Run = lease.Run
+		if err := errors.Join(err, s.Create(ctx, task)); err != nil {
 			t.Fatal(err)
 		}
 		if now, err := s.Current(ctx, task); err != nil || now.Status != protocol.TaskWorking || now.Message != "half" {
@@ -67,7 +69,7 @@ func complete(result []byte) func(*taskstore.Task) error {
 
 func TestAFullMemoryStoreHasRoomForAResultBesideItsArguments(t *testing.T) {
 	testenv.Large(t)
-	s := taskstore.New(kv.New(nil, "s", slog.New(slog.DiscardHandler)), 64<<20, func(string) {})
+	s := taskstore.New(kv.New(nil, "s", slog.New(slog.DiscardHandler)), 64<<20, 5, taskstore.Hooks{Changed: func(string) {}})
 	for i := range 6 {
 		task := newTask(30 << 20)
 		finish, err := complete(task.Arguments), s.Create(t.Context(), task)
@@ -98,7 +100,7 @@ func (s *hangingUp) Swap(ctx context.Context, key string, old, next []byte, ttl 
 
 func TestArgumentsOfATaskThatWasNeverCreatedGiveWay(t *testing.T) {
 	store := &hangingUp{Store: kv.NewMemory()}
-	s := taskstore.New(kv.New(store, "s", slog.New(slog.DiscardHandler)), 150_000, func(string) {})
+	s := taskstore.New(kv.New(store, "s", slog.New(slog.DiscardHandler)), 150_000, 5, taskstore.Hooks{Changed: func(string) {}})
 	for range 2 {
 		ctx, cancel := context.WithCancel(t.Context())
 		task := newTask(100_000)
@@ -113,7 +115,7 @@ func TestArgumentsOfATaskThatWasNeverCreatedGiveWay(t *testing.T) {
 
 func TestAPollThatMeetsTheEndOfItsTaskDoesNotWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := taskstore.New(kv.New(kv.NewMemory(), "s", slog.New(slog.DiscardHandler)), 1<<20, func(string) {})
+		s := taskstore.New(kv.New(kv.NewMemory(), "s", slog.New(slog.DiscardHandler)), 1<<20, 5, taskstore.Hooks{Changed: func(string) {}})
 		ctx, start, polled := t.Context(), time.Now(), newTask(1)
 		created := s.Create(ctx, polled)
 		if _, err := s.Change(ctx, polled.ID, complete([]byte("{}"))); err != nil || created != nil {

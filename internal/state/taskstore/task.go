@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/internal/state/dialogue"
+	"github.com/tenon/tenon/internal/state/due"
 	"github.com/tenon/tenon/internal/state/kv"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/protocol"
@@ -18,13 +19,17 @@ import (
 const (
 	pollInterval = time.Second
 	ownShare     = 4
+	// deathsPerAttempt bounds a task that finishes a new step in each run and then dies.
+	deathsPerAttempt = 10
 )
 
 // A Task is a task's record in the Store.
 type Task struct {
 	ID     string            `json:"id"`
 	Caller [sha256.Size]byte `json:"caller"`
-	Tool   string            `json:"tool"`
+	// CallerTag tells apart the callers of a gateway, which share its identity.
+	CallerTag string `json:"callerTag,omitzero"`
+	Tool      string `json:"tool"`
 	// Nested names the tools that Tool had called, and that made it a task.
 	Nested    []string        `json:"nested,omitzero"`
 	Scopes    []string        `json:"scopes,omitzero"`
@@ -46,6 +51,23 @@ type Task struct {
 	// Read says that the task has ended and its caller has been sent the outcome.
 	Read bool `json:"read,omitzero"`
 
+	// Origin is the sealed request of a task that may have to run with no client there.
+	Origin string `json:"origin,omitzero"`
+	// Restartable says that the task may run again, and that its steps are in a log.
+	Restartable bool    `json:"restartable,omitzero"`
+	Outside     Outside `json:"outside,omitzero"`
+	// Due is when a replica must next look at a task that no run has: to run it, to check its
+	// outside work, or to clean up after it. Turn counts the times that Due was set.
+	Due  time.Time `json:"due,omitzero"`
+	Turn int       `json:"turn,omitzero"`
+	// Reruns counts the runs after the first, Deaths those that lost their lease, and Attempts
+	// the deaths since the task last made progress.
+	Reruns   int `json:"reruns,omitzero"`
+	Deaths   int `json:"deaths,omitzero"`
+	Attempts int `json:"attempts,omitzero"`
+	// Blocked is since when a run could not be started for a cause that may pass.
+	Blocked time.Time `json:"blocked,omitzero"`
+
 	// These are the lengths of arguments and of a result that are stored apart. The
 	// field above is then empty: see [Store.Arguments] and [Store.LoadResult].
 	ArgumentBytes int `json:"argumentBytes,omitzero"`
@@ -63,17 +85,66 @@ type question struct {
 // Split reports whether the record has parts under other keys.
 func (t *Task) Split() bool { return t.ArgumentBytes > 0 || t.ResultBytes > 0 }
 
-// spent reports whether the task holds nothing that its caller is still waiting for.
-func (t *Task) spent() bool { return t.Read || t.Status == protocol.TaskCancelled }
+// spent reports whether the task holds nothing that is still needed.
+func (t *Task) spent() bool { return t.Status.Done() && !t.Unread() && t.Due.IsZero() }
 
 // Unread reports whether the task has an outcome that its caller has yet to be sent.
-func (t *Task) Unread() bool { return t.Status.Done() && !t.spent() }
+func (t *Task) Unread() bool { return t.Status.Done() && !t.Read && t.Status != protocol.TaskCancelled }
+
+// Parked reports whether the task is working, but no run has it.
+func (t *Task) Parked() bool { return t.Status == protocol.TaskWorking && t.Run == "" }
+
+// LookAt sets Due.
+func (t *Task) LookAt(at time.Time) { t.Due, t.Turn = at, t.Turn+1 }
+
+// reminder returns the entry of the queue that stands for Due.
+func (t *Task) reminder() due.Entry {
+	e := due.Entry{At: t.Due, ID: t.ID, Turn: strconv.Itoa(t.Turn)}
+	if pending := t.Outside.Pending(); len(pending) > 0 {
+		e.Lane = "outside " + t.Outside[pending[0]].Tool
+	} else if t.Status.Done() {
+		e.Lane = "cleanup"
+	}
+	return e
+}
 
 // Become sets the status, and drops what the new status does not need.
 func (t *Task) Become(status protocol.TaskStatus, message string) {
 	t.Status, t.Message, t.Updated, t.Run, t.Questions = status, message, time.Now(), "", nil
-	if status.Done() {
-		t.Arguments, t.ArgumentBytes, t.Memo, t.Keys = nil, 0, dialogue.Memo{}, nil
+	t.Due, t.Blocked = time.Time{}, time.Time{}
+	if !status.Done() {
+		return
+	}
+	t.Arguments, t.ArgumentBytes, t.Memo, t.Keys = nil, 0, dialogue.Memo{}, nil
+	if t.Restartable || len(t.Outside.Pending()) > 0 {
+		t.LookAt(t.Updated)
+	} else {
+		t.Origin, t.Outside = "", nil
+	}
+}
+
+// Rerun gives the task to the run of a lease.
+func (t *Task) Rerun(l *Lease) {
+	t.Become(protocol.TaskWorking, "")
+	t.Run, t.Reruns = l.Run, t.Reruns+1
+}
+
+// Park leaves a working task for any replica to look at, after a delay.
+func (t *Task) Park(message string, delay time.Duration) {
+	t.Become(protocol.TaskWorking, message)
+	t.LookAt(t.Updated.Add(delay))
+}
+
+// loseRun follows the end of the task's lease.
+func (t *Task) loseRun(maxAttempts int) {
+	t.Deaths, t.Attempts = t.Deaths+1, t.Attempts+1
+	switch {
+	case !t.Restartable:
+		t.Fail(rpcerr.Internal("the replica that ran the task stopped, or lost its store for %v; the task was not restarted", leaseTTL))
+	case t.Attempts >= maxAttempts || t.Deaths/deathsPerAttempt >= maxAttempts:
+		t.Fail(rpcerr.Internal("the replica that ran the task stopped %d times, so the task was not restarted again (Limits.MaxTaskAttempts)", t.Deaths))
+	default:
+		t.Park("", 0)
 	}
 }
 
@@ -83,24 +154,41 @@ func (t *Task) Fail(err *jsonrpc.Error) {
 	t.Error = err
 }
 
-// Await puts questions to the client, under keys that the task has never used. Every poll
-// loads the record, so the task fails instead if it would keep more than maxBytes of
-// answers, or ownShare times that of what its tool made.
-func (t *Task) Await(round dialogue.Round, m dialogue.Memo, maxBytes int) {
+// Keep stores what the next run starts from, but for steps that are in the log. Every poll
+// loads the record, so it refuses more than maxBytes of answers, or ownShare times that of
+// what the tool made.
+func (t *Task) Keep(round dialogue.Round, m dialogue.Memo, maxBytes int) *jsonrpc.Error {
+	if t.Restartable {
+		m.Once = nil
+	}
 	own, maxOwn := m.OwnBytes(), min(maxBytes, math.MaxInt/ownShare)*ownShare
 	for _, q := range round {
 		own += len(q.Params)
 	}
 	switch {
 	case outgrows(t.Memo.AnswerBytes(), m.AnswerBytes(), maxBytes):
-		t.Fail(rpcerr.InvalidParams("a task may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", maxBytes))
-		return
+		return rpcerr.InvalidParams("a task may keep at most %d bytes of answers while it waits for more (Limits.MaxAnswerBytes)", maxBytes)
 	case outgrows(t.Memo.OwnBytes(), own, maxOwn):
-		t.Fail(rpcerr.Internal("a waiting task may keep at most %d bytes of questions, state and results of Once (%d times Limits.MaxAnswerBytes)", maxOwn, ownShare))
+		return rpcerr.Internal("a waiting task may keep at most %d bytes of questions, state and results of Once (%d times Limits.MaxAnswerBytes)", maxOwn, ownShare)
+	}
+	t.Memo = m
+	return nil
+}
+
+// Await ends a run that waits. It puts the questions to the client, under keys that the task
+// has never used. With none, the task waits for its outside work. It fails the task if
+// [Task.Keep] refuses.
+func (t *Task) Await(round dialogue.Round, m dialogue.Memo, maxBytes int) {
+	if refused := t.Keep(round, m, maxBytes); refused != nil {
+		t.Fail(refused)
+		return
+	}
+	if t.Attempts = 0; len(round) == 0 {
+		t.Park("", 0)
 		return
 	}
 	t.Become(protocol.TaskInputRequired, "")
-	t.Memo, t.Questions = m, map[string]question{}
+	t.Questions = map[string]question{}
 	for key, q := range round {
 		wireKey := key
 		for n := 2; slices.Contains(t.Keys, wireKey); n++ {
@@ -150,6 +238,18 @@ func (t *Task) Receive(answers protocol.Fields, maxBytes int) error {
 		return rpcerr.InvalidParams("a task may keep at most %d bytes of answers (Limits.MaxAnswerBytes); it still waits, so send a shorter answer or cancel it", maxBytes)
 	}
 	return nil
+}
+
+// Refuse closes the open questions that a legacy client answered with an error, and reports
+// whether there were any.
+func (t *Task) Refuse(failure func(wireKey string) error) (closed bool) {
+	for wireKey, q := range t.Questions {
+		if t.Memo.Refuse(q.Key, failure(wireKey)) {
+			delete(t.Questions, wireKey)
+			t.Updated, closed = time.Now(), true
+		}
+	}
+	return closed
 }
 
 // outgrows reports whether a part of a record passes its limit. A part that was stored

@@ -1,0 +1,184 @@
+package due
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/state/kv"
+)
+
+const (
+	// scanEvery is how often a replica reads the list. An entry that it has put there itself
+	// is found sooner, but scans are at least minScanGap apart.
+	scanEvery  = time.Second
+	minScanGap = 20 * time.Millisecond
+	// The first page is small, since most scans stop at its first entry.
+	firstPage, laterPages = 16, 512
+	// A lane works on laneWorkers entries at once, and keeps laneBacklog more in memory.
+	laneWorkers, laneBacklog = 32, 4096
+	// stopPatience is how long Stop waits for work whose context has ended.
+	stopPatience = time.Second
+)
+
+// A Queue hands the entries that are due to a function. It is safe for concurrent use.
+type Queue struct {
+	db      *kv.DB
+	list    string
+	work    func(context.Context, Entry)
+	wake    chan struct{}
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	started time.Time // Zero while nothing scans.
+	wanted  bool      // Start was called since the scan began.
+	lanes   map[string]*lane
+	busy    map[string]bool // By ID.
+}
+
+type lane struct {
+	backlog []Entry
+	workers int
+}
+
+// New returns the Queue of the named list. work gets an entry at each scan until the entry is
+// deleted, and on this replica never has two of one ID at once.
+func New(db *kv.DB, name string, work func(context.Context, Entry)) *Queue {
+	q := &Queue{db: db, list: db.Key("due", name), work: work, wake: make(chan struct{}, 1), lanes: map[string]*lane{}, busy: map[string]bool{}}
+	q.ctx, q.cancel = context.WithCancel(context.Background())
+	return q
+}
+
+// Start begins scanning, as Put does. If no other replica shares the Store, scanning pauses
+// while the list is empty.
+func (q *Queue) Start() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.wanted = true; q.started.IsZero() && q.ctx.Err() == nil {
+		q.started = time.Now()
+		q.running.Go(q.watch)
+	}
+}
+
+// Scanning returns for how long the Queue has been scanning.
+func (q *Queue) Scanning() time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.started.IsZero() {
+		return 0
+	}
+	return time.Since(q.started)
+}
+
+// Close ends scanning for good, and cancels the work. The returned channel is closed once that
+// has returned, or after a second.
+func (q *Queue) Close() <-chan struct{} {
+	q.mu.Lock()
+	q.cancel()
+	q.mu.Unlock()
+	stopped, done := context.WithTimeout(context.Background(), stopPatience)
+	go func() {
+		defer done()
+		q.running.Wait()
+	}()
+	return stopped.Done()
+}
+
+func (q *Queue) watch() {
+	for q.ctx.Err() == nil {
+		began := time.Now()
+		if empty := q.scan(); empty && !q.db.Shared() && q.pause() {
+			return
+		}
+		next := time.After(scanEvery - time.Since(began))
+		select {
+		case <-time.After(max(minScanGap, time.Since(began))): // A long backlog is read at most half the time.
+		case <-q.ctx.Done():
+		}
+		select {
+		case <-next:
+		case <-q.wake:
+		case <-q.ctx.Done():
+		}
+	}
+}
+
+// pause reports whether scanning may end, since nothing was put during the last scan.
+func (q *Queue) pause() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.wanted {
+		q.started = time.Time{}
+	}
+	return !q.wanted
+}
+
+// scan hands out all that is due, and reports whether the list is empty.
+func (q *Queue) scan() (empty bool) {
+	q.mu.Lock()
+	q.wanted = false
+	q.mu.Unlock()
+	found, now := map[string][]Entry{}, time.Now()
+	defer q.handOut(found)
+	for after, limit := "", firstPage; ; limit = laterPages {
+		page, err := q.db.List(q.ctx, q.list, after, limit, 0)
+		for _, stored := range page {
+			switch e, ok := parse(stored); {
+			case !ok: // It is a later release's.
+			case e.At.After(now):
+				return false
+			case len(found[e.Lane]) < laneBacklog:
+				found[e.Lane] = append(found[e.Lane], e)
+			}
+			after = stored.Name
+		}
+		if len(page) < limit {
+			return err == nil && after == ""
+		}
+	}
+}
+
+// handOut shuffles each lane, so that replicas seldom reach for the same entry.
+func (q *Queue) handOut(found map[string][]Entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for name, entries := range found {
+		l := q.lanes[name]
+		if l == nil {
+			l = new(lane)
+			q.lanes[name] = l
+		}
+		rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
+		l.backlog = entries
+		for range min(len(entries), laneWorkers-l.workers) {
+			l.workers++
+			q.running.Go(func() {
+				for e, ok := q.next(name, ""); ok; e, ok = q.next(name, e.ID) {
+					q.work(q.ctx, e)
+				}
+			})
+		}
+	}
+}
+
+// next gives a worker that has finished with one ID its next entry, or retires it.
+func (q *Queue) next(name, finished string) (Entry, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.busy, finished)
+	l := q.lanes[name]
+	for len(l.backlog) > 0 && q.ctx.Err() == nil {
+		e := l.backlog[0]
+		if l.backlog = l.backlog[1:]; !q.busy[e.ID] {
+			q.busy[e.ID] = true
+			return e, true
+		}
+	}
+	if l.workers--; l.workers == 0 {
+		delete(q.lanes, name)
+	}
+	return Entry{}, false
+}

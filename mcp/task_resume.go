@@ -1,0 +1,181 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/internal/state/kv"
+	"github.com/tenon/tenon/internal/state/taskstore"
+	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/protocol"
+)
+
+const (
+	// takeFor is how long other replicas leave a task to the one that has taken it.
+	takeFor = 5 * time.Second
+	// strangerWait is how long a replica that lacks a task's tool or key leaves the task to the
+	// others, which in a deploy may have them.
+	strangerWait = 10 * time.Second
+	// maxLastAttempt is the longest that one task's last attempt holds up another's.
+	maxLastAttempt = 5 * time.Minute
+)
+
+// A resumer runs the tasks that no client request would: those that were handed over, that lost
+// their process, or whose outside work is done.
+type resumer struct {
+	*toolRunner
+	handlers *chain[Handler]
+	// lastAttempt is held by a run that would fail its task by dying, until it finishes a step. A
+	// task that kills its process so takes no other's last attempt with it.
+	lastAttempt sync.Mutex
+}
+
+// A resumption is the innermost handler of a request that a resumer has made.
+type resumption func(context.Context) (protocol.Result, error)
+
+type resumptionKey struct{}
+
+// findOwnTool finds a task's tool with no access check, for a request of openOrigin.
+func (s *toolRunner) findOwnTool(ctx context.Context, name string) (*entry, error) {
+	e, _, err := s.catalog.lookUp(ctx, Item{KindTool, name})
+	if errors.Is(err, ErrNotFound) {
+		return nil, errToolGone(name)
+	}
+	return e, err
+}
+
+func errToolGone(name string) *jsonrpc.Error {
+	return rpcerr.Internal("the task cannot go on, because tool %q is gone, or is no longer open to its caller", name)
+}
+
+// knows reports whether this replica has all of a task's tools.
+func (s *resumer) knows(ctx context.Context, t *taskstore.Task) bool {
+	for _, name := range append([]string{t.Tool}, t.Nested...) {
+		if _, err := s.findOwnTool(ctx, name); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// resume runs a task that is due, unless another replica is first.
+func (s *resumer) resume(ctx context.Context, r *request, t *taskstore.Task) {
+	if !s.knows(ctx, t) && s.tasks.Overdue(t) < strangerWait {
+		return
+	}
+	release := func() {}
+	if t.Attempts > 0 && t.Attempts+1 >= s.limits.MaxTaskAttempts {
+		if !s.lastAttempt.TryLock() {
+			return
+		}
+		release = sync.OnceFunc(s.lastAttempt.Unlock)
+	}
+	if t = s.tasks.Take(ctx, t, time.Now().Add(takeFor)); t == nil {
+		release()
+		return
+	}
+	j, result, err := s.callAgain(ctx, r, t, release)
+	if j == nil {
+		release()
+		s.noteRefusal(context.WithoutCancel(ctx), r, t, result, err)
+	}
+}
+
+// callAgain passes a task's call through the middleware, which may refuse it or add to its
+// context. The tool and the arguments stay the task's, since middleware has changed them before.
+func (s *resumer) callAgain(ctx context.Context, r *request, t *taskstore.Task, release func()) (j *job, _ protocol.Result, err error) {
+	defer r.recoverInto(ctx, &err)
+	again, err := s.withArguments(ctx, r, t, r.out)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer again.memory.Release()
+	ctx = context.WithValue(absentContext(ctx, again), resumptionKey{}, resumption(func(ctx context.Context) (_ protocol.Result, err error) {
+		if j == nil { // Middleware may call next twice.
+			j, err = s.restart(context.WithoutCancel(ctx), again, t, release)
+		}
+		if err != nil {
+			return nil, err
+		}
+		handle := t.Wire()
+		handle.ResultType = protocol.ResultTask
+		return handle, nil
+	}))
+	result, err := s.handlers.outermost()(ctx, &again.Request)
+	return j, result, cmp.Or(r.out.ruleFailure.err(), err)
+}
+
+// restart checks access again, and gives the task to a new job.
+func (s *resumer) restart(ctx context.Context, again *request, t *taskstore.Task, release func()) (*job, error) {
+	if callerOf(ctx).identity() != t.Caller { // Middleware has mapped it a second time.
+		ctx = ContextWithCaller(ctx, again.from.caller)
+	}
+	var tool *entry
+	for _, name := range append(t.Nested[:len(t.Nested):len(t.Nested)], t.Tool) {
+		var err error
+		switch tool, _, err = s.catalog.find(ctx, Item{KindTool, name}); {
+		case errors.Is(err, ErrNotFound) || err == nil && tool.tasks == TasksNever:
+			return nil, errToolGone(name)
+		case err != nil:
+			return nil, err
+		case t.Restartable && !tool.info.Restartable:
+			return nil, rpcerr.Internal("the task cannot go on, because tool %q is no longer restartable", name)
+		}
+	}
+	j, err := s.prepareRerun(ctx, again, tool, t)
+	if err != nil {
+		return nil, err
+	}
+	if t.Attempts > 0 {
+		limit := time.AfterFunc(maxLastAttempt, release)
+		context.AfterFunc(j.live, func() { limit.Stop(); release() })
+		j.progressed = func() {
+			s.tasks.NoteProgress(ctx, t.ID)
+			release()
+		}
+	}
+	started, err := s.changeParked(ctx, t, func(t *taskstore.Task) { t.Rerun(j.lease) })
+	j.rerunAfter(ctx, started, err)
+	return j, nil
+}
+
+// changeParked changes a task, unless it has been run or ended since it was seen.
+func (s *toolRunner) changeParked(ctx context.Context, seen *taskstore.Task, change func(*taskstore.Task)) (*taskstore.Task, error) {
+	return s.tasks.Change(ctx, seen.ID, func(t *taskstore.Task) error {
+		if !t.Parked() || t.Reruns != seen.Reruns {
+			return kv.ErrUnchanged
+		}
+		change(t)
+		return nil
+	})
+}
+
+// noteRefusal follows a call that did not start a run. An error with no code may be that of a
+// rule whose database is down, so the call is repeated for a time.
+func (s *resumer) noteRefusal(ctx context.Context, r *request, seen *taskstore.Task, result protocol.Result, err error) {
+	if _, isResult := result.(*protocol.CallToolResult); err == nil && !isResult {
+		err = rpcerr.Internal("the task cannot go on, because middleware answered its call with a %T", result)
+	}
+	var coded *jsonrpc.Error
+	if err != nil {
+		err = r.forClient(ctx, err)
+		coded = rpcerr.Coded(err)
+	}
+	_, _ = s.changeParked(ctx, seen, func(t *taskstore.Task) { // Otherwise the task is due again soon.
+		switch since := cmp.Or(t.Blocked, time.Now()); {
+		case coded != nil && (coded.Code == CodeUnavailable || coded.Code == CodeRateLimited):
+			t.Park(t.Message, runRetry)
+		case err != nil && coded == nil && time.Since(since) < runRetryLimit:
+			t.Park(clipStatus("waiting to go on: "+err.Error()), takeFor)
+			t.Blocked = since
+		case err != nil:
+			t.Fail(rpcerr.From(err))
+		default:
+			r.outcomeEnding(result, nil).apply(t)
+		}
+	})
+}
