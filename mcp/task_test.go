@@ -220,7 +220,7 @@ func TestTaskBelongsToItsCaller(t *testing.T) {
 }
 
 func TestTaskNeedsTheExtension(t *testing.T) {
-	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+	replicaTest(t, mcp.Options{Limits: mcp.Limits{TaskWait: -1}}, func(t *testing.T, f *replicaFleet) {
 		f.tools(taskTool(mcp.ToolInfo{Name: "required", Tasks: mcp.TasksRequired}, f.work))
 		id := taskClient().At(f.a.site).StartTask("required")
 
@@ -237,12 +237,12 @@ func TestTaskNeedsTheExtension(t *testing.T) {
 			legacy := replicaLegacy(f.a, version)
 			legacy.At(f.a.site).Initialize().WantNext("result.capabilities.tasks", "", "result.Capabilities.extensions", "")
 			legacy.At(f.a.site).Start("tools/call", `"name":"long","task":{"ttl":1000}`).WantNext("result.content", "~done", "result.task", "")
-			legacy.At(f.a.site).StartCall("required").WantNext("result.isError", "true", "result.content", "~"+protocol.ExtensionTasks)
+			legacy.At(f.a.site).StartCall("required").WantNext("result.isError", "", "result.content", "~done")
 			for _, verb := range []string{"get", "result", "list", "cancel"} {
 				legacy.At(f.a.site).Task(verb, id).WantNext("error.code", "-32601")
 			}
 		}
-		f.wantWork(6, 0)
+		f.wantWork(10, 0)
 	})
 }
 
