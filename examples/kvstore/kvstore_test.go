@@ -46,32 +46,28 @@ func TestSetGetList(t *testing.T) {
 
 func TestDeleteAsksFirst(t *testing.T) {
 	const key = `{"key":"k"}`
-	yes := mcptest.Accept(confirmation{Confirm: true})
 	mcptest.Run(t, testServer, func(t *testing.T, c *mcptest.Client) {
-		canAsk := c.Server().Version.Has(protocol.FormElicitation)
 		set(c, "k", "v")
-		for reason, answer := range map[string]mcptest.Answer{
-			"declined":        mcptest.Decline(),
-			"dismissed":       mcptest.Reply(protocol.ElicitResult{Action: protocol.ActionCancel}),
-			"did not confirm": mcptest.Accept(confirmation{Confirm: false}),
-			"invalid":         mcptest.Accept(`{"confirm":"perhaps"}`),
+		for _, refusal := range []struct {
+			reason string
+			answer mcptest.Answer
+		}{
+			{"declined", mcptest.No()},
+			{"declined", mcptest.Decline()},
+			{"dismissed", mcptest.Reply(protocol.ElicitResult{Action: protocol.ActionCancel})},
+			{"invalid", mcptest.Accept(`{"confirm":"perhaps"}`)},
 		} {
-			if !canAsk {
-				reason = "not supported"
+			if refused := c.Tool("delete", key, refusal.answer); c.Server().Version.Has(protocol.FormElicitation) {
+				refused.WantError("nothing was deleted", refusal.reason)
+			} else {
+				refused.WantError("Not done", "Ask the user")
 			}
-			c.Tool("delete", key, answer).WantError("nothing was deleted", reason)
 			c.Tool("get", key).Want("v")
 		}
 
-		confirmed := c.Tool("delete", key, yes.To(`Delete "k"?`))
-		if canAsk {
-			confirmed.Want(`Deleted "k".`)
-			c.Tool("get", key).WantError("not found")
-			c.Tool("delete", key).WantError("not found")
-		} else {
-			confirmed.WantError("nothing was deleted", "not supported", string(c.Server().Version))
-			c.Tool("get", key).Want("v")
-		}
+		c.Tool("delete", key, mcptest.Yes().To(`Delete "k"?`)).Want(`Deleted "k".`)
+		c.Tool("get", key).WantError("not found")
+		c.Tool("delete", key).WantError("not found")
 	})
 }
 
@@ -79,8 +75,9 @@ func TestDeleteByAClientWithNoForms(t *testing.T) {
 	for _, v := range protocol.Versions() {
 		c := mcptest.Connect(t, testServer(), &mcptest.Options{Version: v, Capabilities: &protocol.ClientCapabilities{}})
 		set(c, "k", "v")
-		c.Tool("delete", `{"key":"k"}`).WantError("not supported", "elicitation")
+		c.Tool("delete", `{"key":"k"}`, mcptest.No()).WantError("Not done", "Ask the user")
 		c.Tool("get", `{"key":"k"}`).Want("v")
+		c.Tool("delete", `{"key":"k"}`, mcptest.Yes()).Want(`Deleted "k".`)
 	}
 }
 
@@ -121,10 +118,9 @@ func TestResource(t *testing.T) {
 				t.Errorf("got an update of %q, want %q", got.URI, uri)
 			}
 			c.Resource(uri).Want("v")
-			if c.Tool("delete", map[string]string{"key": key}, mcptest.Accept(confirmation{true})).Err == nil {
-				next()
-				c.Resource(uri).WantError("not found")
-			}
+			c.Tool("delete", map[string]string{"key": key}, mcptest.Yes()).OK()
+			next()
+			c.Resource(uri).WantError("not found")
 		}
 	})
 }

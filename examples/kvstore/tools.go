@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -109,16 +108,13 @@ func (t listTool) Call(_ context.Context, args json.RawMessage) (*protocol.CallT
 
 type deleteTool struct{ db *store }
 
-type confirmation struct {
-	Confirm bool `json:"confirm" title:"Delete it"`
-}
-
 func (deleteTool) Info() mcp.ToolInfo {
 	return mcp.ToolInfo{
 		Name:        "delete",
 		Description: "Delete a key, once the user has confirmed it.",
 		InputSchema: json.RawMessage(keySchema),
 		Annotations: &protocol.ToolAnnotations{DestructiveHint: new(true)},
+		Confirms:    mcp.ConfirmsByFormOrModel, // With a client that has no forms, the model asks.
 	}
 }
 
@@ -134,15 +130,10 @@ func (t deleteTool) Call(ctx context.Context, args json.RawMessage) (*protocol.C
 	}
 	// With the version in it, the question is asked anew if the value changes meanwhile.
 	question := fmt.Sprintf("Delete %q? Its value (version %d) starts with %.60q.", in.Key, e.version, e.value)
-	answer, err := mcp.Elicit[confirmation](ctx, "confirm", question)
-	switch {
-	case err != nil: // That includes mcp.ErrPending, which may be wrapped.
-	case !answer.Confirm:
-		err = errors.New("the user did not confirm")
-	default:
+	if err = mcp.Confirm(ctx, "confirm", question); err == nil {
 		err = t.db.delete(in.Key, e.version)
 	}
-	if err != nil {
+	if err != nil { // That includes mcp.ErrPending, which may be wrapped.
 		return nil, fmt.Errorf("nothing was deleted: %w", err)
 	}
 	return text(fmt.Sprintf("Deleted %q.", in.Key)), nil

@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/confirm"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -47,10 +48,7 @@ func (c *Client) Tool(name string, args any, answers ...Answer) *Result {
 		c.t.Fatalf("the arguments of %s are not JSON: %v", name, err)
 	}
 	return c.call(fmt.Sprintf("%s %.200s", name, encoded), answers, func(r *Result, opts *client.CallOptions) error {
-		result, err := c.CallTool(c.t.Context(), name, encoded, opts)
-		if task, ok := errors.AsType[*client.TaskError](err); ok {
-			result, err = c.WaitTask(c.t.Context(), task.Task.TaskID, opts)
-		}
+		result, err := c.finalResult(name, encoded, opts)
 		if err != nil {
 			return err
 		}
@@ -61,6 +59,24 @@ func (c *Client) Tool(name string, args any, answers ...Answer) *Result {
 		}
 		return nil
 	})
+}
+
+// finalResult waits for a task, and calls again for as long as the script confirms.
+func (c *Client) finalResult(name string, args json.RawMessage, opts *client.CallOptions) (*protocol.CallToolResult, error) {
+	for {
+		result, err := c.CallTool(c.t.Context(), name, args, opts)
+		if task, ok := errors.AsType[*client.TaskError](err); ok {
+			result, err = c.WaitTask(c.t.Context(), task.Task.TaskID, opts)
+		}
+		if err != nil {
+			return nil, err
+		}
+		notice := confirm.Read(result)
+		if notice == nil || !c.saysYes(notice) {
+			return result, nil
+		}
+		args = withValue(args, notice)
+	}
 }
 
 // Resource reads a resource, as [Client.Tool] calls a tool.

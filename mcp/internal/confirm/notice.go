@@ -69,7 +69,7 @@ func (n *Notice) text() string {
 // Read returns the Notice of a result, or nil if it has none.
 func Read(result *protocol.CallToolResult) *Notice {
 	n := new(Notice)
-	if !result.IsError || jsonx.Unmarshal(result.Meta[key], n) != nil || n.Value == "" {
+	if !result.IsError || jsonx.Unmarshal(result.Meta[key], n) != nil || len(n.Questions) == 0 {
 		return nil
 	}
 	return n
