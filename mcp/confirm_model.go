@@ -84,7 +84,7 @@ func (c *confirmer) askModel(ctx context.Context, rn *run) (*protocol.CallToolRe
 	s := rn.req.srv
 	expires := time.Now().Add(s.limits.AnswerTimeout)
 	if rn.job != nil { // A task's result may be fetched hours later.
-		if until := rn.job.expiry(s); until.After(expires) {
+		if _, until := rn.job.identify(s); until.After(expires) {
 			expires = until
 		}
 	}
