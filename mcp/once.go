@@ -39,7 +39,7 @@ func Once[T any](ctx context.Context, key string, f func() (T, error)) (T, error
 		}
 		return fresh, err
 	}
-	if rn.dialogue.Waits(rn.keyPrefix) {
+	if rn.dialogue.Waits(rn.keyPrefix) || rn.confirms.Waits(rn.keyPrefix) {
 		return value, fmt.Errorf("step %q: %w", key, ErrPending)
 	}
 	var failed error

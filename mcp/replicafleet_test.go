@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -179,9 +180,18 @@ type replicaStore struct {
 	subscriptions []context.CancelFunc
 	breakKey      string
 	breakLanded   bool
+	open          string
 }
 
-// breakAtSwap makes operations fail from the next write of a key, which may yet take effect.
+// only lets reads and writes of the keys with a prefix through a fault.
+func (s *replicaStore) only(prefix string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = prefix
+}
+
+// breakAtSwap makes operations fail from the next write of a key, or of any that has a
+// prefix which ends in a colon. That write may yet take effect.
 func (s *replicaStore) breakAtSwap(key string, landed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -211,10 +221,13 @@ func (f *replicaFleet) replaceStore() {
 	f.setStore(replicaUp)
 }
 
-func (s *replicaStore) do(ctx context.Context, op func(mcp.Store) error) error {
+func (s *replicaStore) do(ctx context.Context, key string, op func(mcp.Store) error) error {
 	s.used.Add(1)
 	s.mu.Lock()
 	inner, fault := s.inner, s.fault
+	if s.open != "" && strings.HasPrefix(key, s.open) {
+		fault = replicaUp
+	}
 	s.mu.Unlock()
 	delay, err := time.Duration(0), errors.New("secret.internal refused the connection")
 	switch fault {
@@ -234,7 +247,7 @@ func (s *replicaStore) do(ctx context.Context, op func(mcp.Store) error) error {
 }
 
 func (s *replicaStore) Get(ctx context.Context, key string) (value []byte, err error) {
-	err = s.do(ctx, func(inner mcp.Store) (err error) {
+	err = s.do(ctx, key, func(inner mcp.Store) (err error) {
 		value, err = inner.Get(ctx, key)
 		return err
 	})
@@ -242,13 +255,14 @@ func (s *replicaStore) Get(ctx context.Context, key string) (value []byte, err e
 }
 
 func (s *replicaStore) Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (swapped bool, err error) {
-	err = s.do(ctx, func(inner mcp.Store) (err error) {
+	err = s.do(ctx, key, func(inner mcp.Store) (err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if key != s.breakKey || s.breakLanded {
+		breaks := key == s.breakKey || strings.HasSuffix(s.breakKey, ":") && strings.HasPrefix(key, s.breakKey)
+		if !breaks || s.breakLanded {
 			swapped, err = inner.Swap(ctx, key, old, next, ttl)
 		}
-		if key == s.breakKey {
+		if breaks {
 			s.breakKey, s.fault, err = "", replicaDropsCommands, errors.New("the connection broke")
 		}
 		return err
@@ -257,7 +271,7 @@ func (s *replicaStore) Swap(ctx context.Context, key string, old, next []byte, t
 }
 
 func (s *replicaStore) List(ctx context.Context, list, after string, limit int) (entries []mcp.StoreEntry, err error) {
-	err = s.do(ctx, func(inner mcp.Store) (err error) {
+	err = s.do(ctx, "", func(inner mcp.Store) (err error) {
 		entries, err = inner.List(ctx, list, after, limit)
 		return err
 	})
@@ -265,7 +279,7 @@ func (s *replicaStore) List(ctx context.Context, list, after string, limit int) 
 }
 
 func (s *replicaStore) Append(ctx context.Context, list string, value []byte, ttl time.Duration, keep int) (name string, err error) {
-	err = s.do(ctx, func(inner mcp.Store) (err error) {
+	err = s.do(ctx, "", func(inner mcp.Store) (err error) {
 		name, err = inner.Append(ctx, list, value, ttl, keep)
 		return err
 	})
@@ -273,7 +287,7 @@ func (s *replicaStore) Append(ctx context.Context, list string, value []byte, tt
 }
 
 func (s *replicaStore) Publish(ctx context.Context, topic string, message []byte) error {
-	return s.do(ctx, func(inner mcp.Store) error { return inner.Publish(ctx, topic, message) })
+	return s.do(ctx, "", func(inner mcp.Store) error { return inner.Publish(ctx, topic, message) })
 }
 
 func (s *replicaStore) Subscribe(ctx context.Context, topic string) (messages <-chan []byte, err error) {
@@ -281,7 +295,7 @@ func (s *replicaStore) Subscribe(ctx context.Context, topic string) (messages <-
 	s.mu.Lock()
 	s.subscriptions = append(s.subscriptions, end)
 	s.mu.Unlock()
-	err = s.do(ctx, func(inner mcp.Store) (err error) {
+	err = s.do(ctx, "", func(inner mcp.Store) (err error) {
 		messages, err = inner.Subscribe(ctx, topic)
 		return err
 	})

@@ -94,8 +94,8 @@ func (s waitService) callTaskTool(ctx context.Context, r *request, e *entry) (pr
 		}
 		if refusal := rpcerr.Coded(err); refusal != nil && refusal.Code == CodeUnavailable {
 			// A model that saw a bare error might start the work again.
-			return interim.Unreachable.Result(fmt.Sprintf("Task %.100q cannot be reached at the moment: %s. Do not repeat the call that started it. Call %s again.",
-				id, refusal.Message, e.Name)), nil
+			return interim.Unreachable.Result(fmt.Sprintf("Task %.100q cannot be reached at the moment: %s. Do not repeat the call that started it. Call this tool again.",
+				id, refusal.Message)), nil
 		}
 		return result, err
 	}))
@@ -121,7 +121,7 @@ func (s waitService) cancelForModel(ctx context.Context, rn *run, id string) (pr
 	case t.Status == protocol.TaskCancelled:
 		return textResult(fmt.Sprintf("Task %s is cancelled.", id)), nil
 	}
-	return textResult(fmt.Sprintf("Task %s had ended already, so nothing was cancelled. Call %s for its outcome.", id, s.catalog.taskTool(ctx, interim.WaitTool).Name)), nil
+	return textResult(fmt.Sprintf("Task %s had ended already, so nothing was cancelled. Wait for it to get its outcome.", id)), nil
 }
 
 // waitState marks the round in which a wait asks a task's questions.

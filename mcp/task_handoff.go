@@ -33,7 +33,7 @@ func (j *job) handOff(ctx context.Context, rn *run, key string, start func(conte
 		return "", errors.New("the task belongs to another server, which cannot check this tool's work")
 	case count >= maxHandOffs:
 		return "", fmt.Errorf("a task may hand off at most %d pieces of work", maxHandOffs)
-	case rn.dialogue.Asks(rn.keyPrefix):
+	case rn.dialogue.Asks(rn.keyPrefix) || rn.confirms.Waits(rn.keyPrefix):
 		return "", ErrPending
 	default:
 		if err := j.startOutside(ctx, rn.entry, key, start); err != nil {

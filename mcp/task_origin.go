@@ -74,9 +74,12 @@ func sealOrigin(ctx context.Context, r *request, t *taskstore.Task) (sealed stri
 // callMessage returns the tools/call with which a task runs again.
 func callMessage(t *taskstore.Task, meta, args []byte) *jsonrpc.Message {
 	params := jsonx.Begin(nil)
-	params.Encoded("_meta", meta)
-	params.String("name", t.Tool)
-	params.Encoded("arguments", args)
+	if len(meta) > 0 {
+		params.Encoded("_meta", meta)
+	}
+	if params.String("name", t.Tool); len(args) > 0 {
+		params.Encoded("arguments", args)
+	}
 	encoded, _ := params.End() // Encoded and String cannot fail.
 	return &jsonrpc.Message{ID: jsonrpc.IntID(0), Method: protocol.MethodCallTool, Params: encoded}
 }
