@@ -64,6 +64,20 @@ func TestConfirmationsInTurnKeepTheStepsBetweenThem(t *testing.T) {
 	})
 }
 
+func TestAConfirmedCallKeepsItsIdempotencyKeys(t *testing.T) {
+	bothWays(t, func(t *testing.T, connect func(*mcp.Server) *mcptest.Client) {
+		keys := map[string]bool{}
+		c := connect(serverOf(confirmingTool(func(ctx context.Context) (string, error) {
+			keys[mcp.IdempotencyKey(ctx, "draft")] = true
+			return "done", mcp.Confirm(ctx, "sure", "Sure?")
+		})))
+		for calls := 1; calls <= 2; calls++ {
+			c.Tool("do", nil, mcptest.Yes()).Want("done")
+			wantSame(t, "keys", len(keys), calls)
+		}
+	})
+}
+
 func TestConfirmationsTogether(t *testing.T) {
 	bothWays(t, func(t *testing.T, connect func(*mcp.Server) *mcptest.Client) {
 		var steps atomic.Int32

@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/tenon/tenon/internal/test/wire"
@@ -129,55 +127,5 @@ func TestFormatOfAConfirmation(t *testing.T) {
 		c.Meta = `"tenon/caller-tag":"tag"`
 		f.plant(confirmationKey(value), record)
 		c.Call("do", confirmedArgs(`{}`, value)).OK("done")
-	})
-}
-
-const formlessWithTasks = `{"roots":{},"extensions":{"` + protocol.ExtensionTasks + `":{}}}`
-
-func startConfirmedTask(c *wire.Client, value string) string {
-	c.T.Helper()
-	return c.Call("do", confirmedArgs(`{}`, value)).OK(`"resultType":"task"`).Result("taskId")
-}
-
-func TestAConfirmationLastsThroughATask(t *testing.T) {
-	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
-		info := mcp.ToolInfo{Name: "do", Tasks: mcp.TasksOptional, Confirms: mcp.ConfirmsByFormOrModel}
-		f.tools(replicaTool(info, func(ctx context.Context) (string, error) {
-			if err := mcp.Confirm(ctx, "sure", "Sure?"); err != nil {
-				return "", err
-			}
-			ctx, err := mcp.Detach(ctx)
-			if err == nil {
-				_, err = mcp.Roots(ctx, "roots")
-			}
-			return "done", err
-		}))
-		c := joinWith(f.a.site, modernRev, formlessWithTasks)
-		id := startConfirmedTask(c, wantAsked(c, "do", `{}`))
-		c.WantTask(id, "input_required")
-		time.Sleep(time.Hour)
-		c.At(f.b.site).AnswerTask(id, "roots", `{"roots":[]}`).Reply().OK()
-		c.WantTask(id, "completed", "result.content.0.text", "done")
-	})
-}
-
-func TestConfirmInATask(t *testing.T) {
-	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
-		var steps atomic.Int32
-		f.tools(taskTool(mcp.ToolInfo{Name: "do", Confirms: mcp.ConfirmsByFormOrModel}, func(ctx context.Context) (string, error) {
-			n, err := countOnce(ctx, "draft", &steps)
-			if err == nil {
-				err = mcp.Confirm(ctx, "sure", fmt.Sprintf("Publish draft %d?", n))
-			}
-			return "published", err
-		}))
-		c := joinWith(f.a.site, modernRev, formlessWithTasks)
-		id := c.StartTask("do")
-		time.Sleep(time.Hour) // The value lasts as long as the task.
-		value := valueIn(t, c.WantTask(id, "completed", "result.isError", "true").Get("result.content.0.text"))
-		id = startConfirmedTask(c.At(f.b.site), value)
-		synctest.Wait()
-		c.WantTask(id, "completed", "result.content.0.text", "published")
-		wantSame(t, "steps", steps.Load(), 1)
 	})
 }

@@ -199,15 +199,14 @@ func TestAValueDoesNotSkipTheForm(t *testing.T) {
 	})
 }
 
+func noSuchMethod(context.Context, protocol.InputRequest) (any, error) {
+	return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "no such method"}
+}
+
 func TestConfirmWithAClientThatOnlyClaimsToHaveForms(t *testing.T) {
 	onWires(t, protocol.Handshake|protocol.FormElicitation, func(t *testing.T, _ protocol.Version, dial dialer) {
 		srv, drops := dropServer(mcp.Options{})
-		c := dial(srv, client.Options{
-			Capabilities: protocol.ClientCapabilities{Elicitation: protocol.Fields{}},
-			Answer: func(context.Context, protocol.InputRequest) (any, error) {
-				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "no such method"}
-			},
-		})
+		c := dial(srv, client.Options{Capabilities: protocol.ClientCapabilities{Elicitation: protocol.Fields{}}, Answer: noSuchMethod})
 		args := dropUsers
 		for _, asks := range []bool{true, false} {
 			result, err := c.CallTool(t.Context(), "drop", json.RawMessage(args), nil)

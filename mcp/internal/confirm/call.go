@@ -108,6 +108,7 @@ type handover struct {
 	Round   int             `json:"round"`
 	Granted digests         `json:"granted"`
 	Once    protocol.Fields `json:"once,omitzero"`
+	Seed    string          `json:"seed,omitzero"` // Of the idempotency keys.
 }
 
 // end takes the open questions. Their handover has the earlier answers too, since the next
@@ -115,13 +116,13 @@ type handover struct {
 func (c *Call) end() (*handover, *Notice) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s, n := c.load(), &Notice{refusal: c.refusal}
-	h := &handover{Round: s.Round + 1, Granted: s.Passed, Once: protocol.Fields{}}
+	s, memo, n := c.load(), c.dialogue.Snapshot(), &Notice{refusal: c.refusal}
+	h := &handover{Round: s.Round + 1, Granted: s.Passed, Once: protocol.Fields{}, Seed: memo.Seed}
 	for _, key := range slices.Sorted(maps.Keys(c.open)) {
 		h.Granted[key[len(c.prefix):]] = digestOf(c.open[key])
 		n.Questions = append(n.Questions, c.open[key])
 	}
-	for key, result := range c.dialogue.Snapshot().Once {
+	for key, result := range memo.Once {
 		if own, ok := strings.CutPrefix(key, c.prefix); ok && own != stateKey {
 			h.Once[own] = result
 		}
@@ -145,6 +146,7 @@ func (c *Call) resume(h *handover) {
 	for key, result := range h.Once {
 		c.dialogue.Remember(c.prefix+key, result)
 	}
+	c.dialogue.Seed(h.Seed)
 	c.save(state{Round: h.Round, Granted: h.Granted})
 }
 
