@@ -14,7 +14,8 @@
 //
 // Set [Options.Answer] to answer a server's questions. Without it, a modern server's
 // question is an [*InputRequiredError]. A call that starts a task gives a [*TaskError];
-// call [Client.WaitTask] to wait for the task.
+// call [Client.WaitTask] to wait for the task. A client that has not declared the tasks
+// extension gets the result, however long the call takes.
 //
 // To cancel a call, cancel its context. Calls have no time limit but that one.
 package client

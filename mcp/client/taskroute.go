@@ -11,18 +11,18 @@ import (
 
 var errNoTaskTool = errors.New("the server lists no tool for the task")
 
-// taskTool returns the name of a task's tool for a role. It never returns that of a tool which
-// is listed without the role's mark.
-func (c *Client) taskTool(ctx context.Context, t toolTask, role string, declared *protocol.ClientCapabilities) (string, error) {
+// taskTools returns the names of the tools that may have a role for a task. None of them is
+// listed without the role's mark.
+func (c *Client) taskTools(ctx context.Context, t toolTask, role string, declared *protocol.ClientCapabilities) ([]string, error) {
 	named := t.Named[role]
 	if known := c.tools.get(named); known != nil && known.taskRole == role {
-		return named, nil
+		return []string{named}, nil
 	}
 	var marked []string
 	var taken bool
 	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", &CallOptions{Capabilities: declared}) {
 		if _, passing := retryAfter(err); passing || ctx.Err() != nil {
-			return "", errors.Join(err, ctx.Err())
+			return nil, errors.Join(err, ctx.Err())
 		} else if err != nil {
 			break
 		}
@@ -32,10 +32,10 @@ func (c *Client) taskTool(ctx context.Context, t toolTask, role string, declared
 			taken = true
 		}
 	}
-	if name := t.choose(role, marked, taken); name != "" {
-		return name, nil
+	if names := t.choose(role, marked, taken); len(names) > 0 {
+		return names, nil
 	}
-	return "", errNoTaskTool
+	return nil, errNoTaskTool
 }
 
 // isUnknownTask reports whether the tasks extension has refused a request in a way that leaves

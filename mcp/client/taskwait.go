@@ -17,13 +17,19 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// callTaskTool makes one call of a task's wait tool or cancel tool.
-func (c *Client) callTaskTool(ctx context.Context, t toolTask, role string, opts *CallOptions) (*protocol.CallToolResult, error) {
-	name, err := c.taskTool(ctx, t, role, opts.Capabilities)
-	if err != nil {
-		return nil, err
+// callTaskTool calls the wait tool or the cancel tool that knows a task.
+func (c *Client) callTaskTool(ctx context.Context, t toolTask, role string, opts *CallOptions) (result *protocol.CallToolResult, err error) {
+	names, err := c.taskTools(ctx, t, role, opts.Capabilities)
+	for _, name := range names {
+		if result, err = c.callWithTask(ctx, name, t.ID, opts); !isUnknownTask(err) {
+			break
+		}
 	}
-	params, _ := jsonx.Marshal(map[string]any{"name": name, "arguments": map[string]string{interim.Argument: t.ID}})
+	return result, err
+}
+
+func (c *Client) callWithTask(ctx context.Context, name, id string, opts *CallOptions) (*protocol.CallToolResult, error) {
+	params, _ := jsonx.Marshal(map[string]any{"name": name, "arguments": map[string]string{interim.Argument: id}})
 	result := new(protocol.CallToolResult)
 	raw, err := c.round(ctx, protocol.MethodCallTool, params, opts)
 	if err = cmp.Or(err, decode(protocol.MethodCallTool, raw, result)); err != nil {

@@ -21,33 +21,27 @@ func noticedTask(called string, n *interim.Notice) toolTask {
 	return toolTask{n.Task.TaskID, called, map[string]string{interim.WaitTool: n.WaitTool, interim.CancelTool: n.CancelTool}}
 }
 
-// choose picks among the tools that are marked for a role, or returns "". taken says that the
-// name in the notice is another tool's.
-func (t toolTask) choose(role string, marked []string, taken bool) string {
+// choose returns those of the tools marked for a role that may take the task. taken says that
+// the name in the notice is another tool's.
+func (t toolTask) choose(role string, marked []string, taken bool) []string {
 	named := t.Named[role]
-	withPrefixOf := func(name string) int {
-		return slices.IndexFunc(marked, func(tool string) bool { return interim.Prefix(tool) == interim.Prefix(name) })
-	}
-	if named == "" {
-		if i := withPrefixOf(t.ID); i >= 0 {
-			return marked[i]
-		}
-		return ""
+	if named == "" { // A scoped gateway that has tasks of its own has two such tools.
+		return slices.DeleteFunc(marked, func(tool string) bool { return interim.Prefix(tool) != interim.Prefix(t.ID) })
 	}
 	if slices.Contains(marked, named) {
-		return named
+		return []string{named}
 	}
 	// A proxy has put a prefix of its own before the tools' names, and has left the notice alone.
 	for _, tool := range marked {
 		if prefix, ok := strings.CutSuffix(tool, named); ok && strings.HasPrefix(t.Called, prefix) {
-			return tool
+			return []string{tool}
 		}
 	}
 	// Middleware may filter a list, and a gateway leaves out an upstream that is restarting.
 	if _, usual := interim.Split(named, role); usual && !taken {
-		return named
+		return []string{named}
 	}
-	return ""
+	return nil
 }
 
 // maxToolTasks bounds the tasks whose notices are remembered. Any other is found by its id.

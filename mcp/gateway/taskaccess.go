@@ -29,7 +29,7 @@ func (v *view) opensTaskTool(ctx context.Context, u *upstream, own string) bool 
 	if x == nil {
 		return false
 	}
-	if d := x.get(own); d == nil || !d.task.usual {
+	if d := x.get(own); d == nil || !d.task.usual || v.hasOwnTool(ctx, v.toolInfo(u, d).Name) {
 		return false
 	}
 	others := x.filter(func(d *definition) bool { return d.task.role == "" && strings.HasPrefix(d.Name, interim.Prefix(own)) })
@@ -40,6 +40,17 @@ func (v *view) opensTaskTool(ctx context.Context, u *upstream, own string) bool 
 	return usesOther && (v.opts.AllowTaskTool == nil || v.opts.AllowTaskTool(ctx, u.Name, own))
 }
 
+// probeKey holds a *bool in the context of a lookup that skips the rules. The source sets it.
+type probeKey struct{}
+
+// hasOwnTool reports whether a tool that was added to the gateway's server has taken a name. The
+// rules hold for that one.
+func (v *view) hasOwnTool(ctx context.Context, name string) bool {
+	var reachedSource bool
+	_ = v.srv.Authorize(context.WithValue(ctx, probeKey{}, &reachedSource), mcp.Item{Kind: mcp.KindTool, Name: name})
+	return !reachedSource
+}
+
 // allows is remote.allows, and also lets a task tool through.
 func (v *view) allows(ctx context.Context, u *upstream, kind mcp.Kind, own string) bool {
 	return u.allows(ctx, kind, own) || kind == mcp.KindTool && v.opensTaskTool(ctx, u, own)
@@ -47,7 +58,7 @@ func (v *view) allows(ctx context.Context, u *upstream, kind mcp.Kind, own strin
 
 // visibleTool is Options.Server.VisibleTool, and also lets a task tool through.
 func (v *view) visibleTool(ctx context.Context, info *mcp.ToolInfo) bool {
-	if v.opts.Server.VisibleTool(ctx, info) {
+	if ctx.Value(probeKey{}) != nil || v.opts.Server.VisibleTool(ctx, info) {
 		return true
 	}
 	u, own := v.split(info.Name)

@@ -47,12 +47,12 @@ func (t taskTool) describe(upstream, name string) *protocol.Tool {
 		Name: name, Title: "Wait for a task",
 		Description: fmt.Sprintf("Wait for a task of server %q that an earlier call left running. Returns its result, or says that it is still running.", upstream),
 		InputSchema: fmt.Appendf(nil, `{"type":"object","properties":{%[1]q:{"type":"string","description":"The id of the task."}},"required":[%[1]q]}`, interim.Argument),
-		Annotations: &protocol.ToolAnnotations{ReadOnlyHint: new(true)},
+		Annotations: &protocol.ToolAnnotations{ReadOnlyHint: new(true), OpenWorldHint: new(false)},
 		Meta:        protocol.Fields{interim.Key: interim.Mark(t.role)},
 	}
 	if t.role == interim.CancelTool {
 		tool.Title, tool.Description = "Cancel a task", fmt.Sprintf("Stop a task of server %q that an earlier call left running.", upstream)
-		tool.Annotations = &protocol.ToolAnnotations{ReadOnlyHint: new(false), IdempotentHint: new(true)}
+		tool.Annotations = &protocol.ToolAnnotations{ReadOnlyHint: new(false), DestructiveHint: new(true), IdempotentHint: new(true), OpenWorldHint: new(false)}
 	}
 	if t.forAll {
 		tool.Meta[metaForAll] = []byte("true")

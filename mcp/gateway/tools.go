@@ -41,6 +41,10 @@ func (s tools) ListAfter(ctx context.Context, cursor string, yield func(mcp.Tool
 }
 
 func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
+	if reached, ok := ctx.Value(probeKey{}).(*bool); ok {
+		*reached = true
+		return nil, mcp.ErrNotFound
+	}
 	u, own, err := s.route(ctx, mcp.KindTool, name)
 	if err != nil {
 		return nil, err

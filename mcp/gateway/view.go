@@ -101,7 +101,7 @@ func (v *view) visible(ctx context.Context, item mcp.Item) bool {
 	} else if u, own := v.split(item.Name); u != nil {
 		if item.Kind == mcp.KindTool && u.admits(ctx) {
 			own = u.unalias(ctx, own)
-			return v.isVisible(ctx, u, own) || v.opensTaskTool(ctx, u, own)
+			return ctx.Value(probeKey{}) != nil || v.isVisible(ctx, u, own) || v.opensTaskTool(ctx, u, own)
 		}
 		item.Name = u.Name + separator + own
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tenon/tenon/cmd/tenon/internal/command"
 	"github.com/tenon/tenon/mcp"
@@ -144,6 +145,30 @@ func TestTaskAndRoots(t *testing.T) {
 	if got := runCLI(t, &command.System{}, "", url, "-root", dir, "call", "roots"); !strings.Contains(got.stdout, filepath.ToSlash(dir)) {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestACallWaitsThroughAnInterimResult(t *testing.T) {
+	srv := mcp.NewServer("shop", "1", &mcp.Options{Limits: mcp.Limits{TaskWait: 10 * time.Millisecond}})
+	waited := make(chan struct{}, 1)
+	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "export", Tasks: mcp.TasksOptional}, func(ctx context.Context, _ struct{}) (string, error) {
+		ctx, err := mcp.Detach(ctx)
+		select {
+		case <-waited:
+		case <-ctx.Done():
+		}
+		return "exported", err
+	}))
+	srv.Use(func(next mcp.Handler) mcp.Handler {
+		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+			if req.Name == "wait_for_task" && len(waited) == 0 {
+				waited <- struct{}{}
+			}
+			return next(ctx, req)
+		}
+	})
+	web := httptest.NewServer(transport.NewHTTPHandler(srv, nil))
+	defer web.Close()
+	runCLI(t, &command.System{}, "", web.URL, "-protocol", "2025-11-25", "call", "export").want(t, "export", outcome{0, "exported\n", ""})
 }
 
 func TestJSONOfAFailedCall(t *testing.T) {
