@@ -82,8 +82,9 @@ func newTaskWait(t toolTask, opts *CallOptions, progress *progressSeries) *taskW
 func (c *Client) awaitToolTask(ctx context.Context, w *taskWait) (*protocol.CallToolResult, error) {
 	for {
 		var result *protocol.CallToolResult
-		began := time.Now()
+		var began time.Time
 		err := c.persist(ctx, defaultRetry, func() (err error) {
+			began = time.Now()
 			result, err = c.callTaskTool(ctx, w.task, interim.WaitTool, &w.opts)
 			return err
 		})
@@ -140,6 +141,18 @@ func (w *taskWait) note(task *protocol.Task) error {
 
 // waitToolTask is WaitTask through tools.
 func (c *Client) waitToolTask(ctx context.Context, t toolTask, opts *CallOptions) (*protocol.CallToolResult, error) {
+	if t.Named == nil { // A gateway's later lists may lack the tool, while its upstream restarts.
+		var names []string
+		if err := c.persist(ctx, defaultRetry, func() (err error) {
+			names, err = c.taskTools(ctx, t, interim.WaitTool, opts.Capabilities)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		if len(names) == 1 {
+			t.Named = map[string]string{interim.WaitTool: names[0]}
+		}
+	}
 	w := newTaskWait(t, opts, newProgressSeries(opts))
 	w.given = opts.Input.InputResponses
 	result, err := c.awaitToolTask(ctx, w)

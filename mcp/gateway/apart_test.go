@@ -439,7 +439,7 @@ func TestASubprocessLogsToItsOwnCaller(t *testing.T) {
 func TestARelayedTaskOutlivesItsCallersConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, srv := t.Context(), newServer()
-		addTool(srv, "slow", func(ctx context.Context) (string, error) {
+		addTask(srv, "slow", func(ctx context.Context) (string, error) {
 			_, err := mcp.Detach(ctx)
 			time.Sleep(time.Minute)
 			return "done", err

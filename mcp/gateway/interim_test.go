@@ -289,10 +289,10 @@ func TestAProcessStaysForItsTask(t *testing.T) {
 		wantEqual(t, finish(t, session("ada"), n), "exported")
 		wantOpen(2*time.Minute, 0)
 
-		for range 2 {
-			begin(t, session("ada"), "up__export")
-		}
-		if got := said(t.Context(), session("bo"), "up__export", nil); !strings.Contains(got, "connections") {
+		begin(t, session("ada"), "up__export")
+		n = begin(t, session("ada"), "up__export")
+		wantPrefix(t, said(t.Context(), session("ada"), n.WaitTool, taskOf(n)), "isError: Still running") // It needs no room.
+		if got := said(t.Context(), session("bo"), "up__export", nil); !strings.Contains(got, "MaxConnections") {
 			t.Errorf("a newcomer got %s", got)
 		}
 		wantOpen(time.Hour, 2)

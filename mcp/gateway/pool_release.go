@@ -68,8 +68,10 @@ func (p *pool) touch(l *lease) {
 func (p *pool) closeIfIdle(l *lease) {
 	switch {
 	case l.ctx.Err() != nil || len(l.holders) > 0 || time.Since(l.used) < l.limit:
-	case p.presence.listens.has(l.owner), l.unread.count() > 0:
+	case p.presence.listens.has(l.owner):
 		p.touch(l)
+	case l.unread.count() > 0:
+		l.idle.Reset(l.limit)
 	default:
 		p.evictLocked(l)
 		p.keepWatch(l.conn)

@@ -22,6 +22,10 @@ func newServer(versions ...protocol.Version) *mcp.Server {
 }
 
 func addTool(srv *mcp.Server, name string, f func(context.Context) (string, error)) {
+	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: name}, func(ctx context.Context, _ struct{}) (string, error) { return f(ctx) }))
+}
+
+func addTask(srv *mcp.Server, name string, f func(context.Context) (string, error)) {
 	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: name, Tasks: mcp.TasksOptional}, func(ctx context.Context, _ struct{}) (string, error) { return f(ctx) }))
 }
 
@@ -211,11 +215,11 @@ func TestTasksAreRelayed(t *testing.T) {
 		var calls atomic.Int32
 		srv := counting(protocol.MethodCallTool, &calls)
 		stopped, ctx := make(chan struct{}), t.Context()
-		addTool(srv, "greet", func(ctx context.Context) (string, error) {
+		addTask(srv, "greet", func(ctx context.Context) (string, error) {
 			ctx, _ = mcp.Detach(ctx)
 			return greet(ctx)
 		})
-		addTool(srv, "wait", func(ctx context.Context) (string, error) {
+		addTask(srv, "wait", func(ctx context.Context) (string, error) {
 			defer close(stopped)
 			ctx, _ = mcp.Detach(ctx)
 			mcp.Progress(ctx, 1, 0, "waiting")

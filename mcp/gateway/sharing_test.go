@@ -60,7 +60,7 @@ func TestCancellingATaskThatWaitsForAnAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var cancels atomic.Int32
 		srv, ctx := counting(protocol.MethodCancelTask, &cancels), t.Context()
-		addTool(srv, "greet", func(ctx context.Context) (string, error) {
+		addTask(srv, "greet", func(ctx context.Context) (string, error) {
 			ctx, _ = mcp.Detach(ctx)
 			return greet(ctx)
 		})
