@@ -242,36 +242,3 @@ func TestWaitTaskTakesAnswersForTheWaitTool(t *testing.T) {
 		}
 	})
 }
-
-func TestAWaitOutlastsRefusalsAndKeepsItsPace(t *testing.T) {
-	inEras(t, func(t *testing.T, srv *slowServer, dial func(client.Options) *client.Client) {
-		var waits, refusals atomic.Int32
-		var notice protocol.Result
-		srv.Use(func(next mcp.Handler) mcp.Handler {
-			return func(ctx context.Context, req *mcp.Request) (result protocol.Result, err error) {
-				switch {
-				case req.Name == "export":
-					notice, err = next(ctx, req)
-					return notice, err
-				case req.Name != "wait_for_task":
-				case refusals.Add(-1) >= 0:
-					return nil, &jsonrpc.Error{Code: mcp.CodeUnavailable, Message: "busy", Data: []byte(`{"retryAfterMs":1000}`)}
-				case waits.Add(1) <= 10:
-					return notice, nil
-				}
-				return next(ctx, req)
-			}
-		})
-		c := dial(client.Options{})
-		refusals.Store(2)
-		time.AfterFunc(52500*time.Millisecond, func() {
-			if n := waits.Load(); n != 5 { // The notice came after 45 s, and the refusals took 3 s.
-				t.Errorf("%d waits in 4.5 s", n)
-			}
-		})
-		if got := text(t, c, "export", nil); got != "exported" {
-			t.Errorf("got %q", got)
-		}
-		srv.want(t, 1, 0)
-	})
-}

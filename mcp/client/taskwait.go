@@ -65,7 +65,10 @@ type taskWait struct {
 	opts   CallOptions     // Its Input goes with the next call.
 	given  protocol.Fields // Answers that wait for their questions.
 	rounds int             // Of answers, so far.
-	last   *protocol.Task  // As the last notice had it.
+
+	last    *protocol.Task // As the last notice had it.
+	repeats int            // Of that notice.
+	changed time.Time      // When it first came.
 }
 
 // newTaskWait takes all of opts but the input. progress may be nil.
@@ -127,8 +130,11 @@ func (c *Client) answerWait(ctx context.Context, w *taskWait, needs *InputRequir
 
 // note takes the task of a notice, and returns an error if no further wait can bring a result.
 func (w *taskWait) note(task *protocol.Task) error {
-	// A whole wait has passed without the question being answered.
-	stuck := task.Status == protocol.TaskInputRequired && w.last != nil && w.last.Status == task.Status && w.last.LastUpdatedAt == task.LastUpdatedAt
+	if w.repeats++; w.last == nil || w.last.Status != task.Status || w.last.LastUpdatedAt != task.LastUpdatedAt {
+		w.repeats, w.changed = 0, time.Now()
+	}
+	// A server that is stopping leaves a question to the next wait, but not for long.
+	stuck := task.Status == protocol.TaskInputRequired && w.repeats >= taskAttempts && time.Since(w.changed) >= taskPatience
 	w.last, w.opts.Input, w.opts.EmptyState = task, protocol.Input{}, false
 	switch {
 	case task.Status == protocol.TaskFailed && task.Error != nil:
