@@ -24,7 +24,10 @@
 // [Elicit], [Sample] and [Roots] ask the client a question. Until the answer is
 // known they return an error, which the handler returns; when it arrives, the
 // handler runs again from the top. So ask first and act after, or wrap an earlier
-// step in [Once]. [Detach] turns the rest of a long call into a task.
+// step in [Once]. [Confirm] asks yes or no, with any client.
+//
+// [Detach] turns the rest of a long call into a task, which any client can wait for. With
+// ToolInfo.Restartable it survives its process, and [HandOff] passes it to an outside system.
 //
 // # Extending
 //

@@ -246,3 +246,29 @@ func TestFormatOfValuesStoredApart(t *testing.T) {
 		resumed.WantEnd()
 	})
 }
+
+// This task of a 2025-06-18 client has finished one step, and waits for outside work.
+const (
+	parkedID   = "AD7ZLHAEBNV6VFDD3HCKDCLYFO"
+	parkedTask = `1{"id":"AD7ZLHAEBNV6VFDD3HCKDCLYFO","caller":"rlTWrTEn1L5YQ9H6kyBejzjeTtR0dkmVvgJ7WpaWPKc=","tool":"export","scopes":["write"],"arguments":{},"memo":{"round":0,"seed":"6AWO7FZ57AONXR4IDCRFE7EP4S"},"status":"working","message":"queued for subject","created":"2000-01-01T00:00:00Z","updated":"2000-01-01T00:00:00.02Z","expires":"2000-01-02T00:00:00Z","origin":"AeGuhRAke6PUcm6gALv16glKI5ke5t48YaEU-YZLkGxQZMNO4_eNBaMMbSJzrWqENW2uEYaWK05fsLkiPWX6DSViiXX6uRhcCvRw81UKe1zZDg6BpJ1VsHJC6oNDDaFeQFPEYzGbWHGaA-Ay00gVBxtrnggYSJ-UZXdagKpIGqrTAUXrk1ocCs0KYSqfLw3EUWLdaqdfhKrHPTrc6QkD4SPMoostmFEK-OhPwT2WkjMT2FnMfXDYAQzwsY2_2yVqkW4OBXjVi2L2rxuC0LmfPa03UXLTiDyxG7R41i1znimPF0cLLjQ0SgzfSZsAIyWMN143L3FZ5GAarBnescyqeGP3AgigcbLsYJdAeuIfoe24FAP3MJi1TE8IW4Ex8Ao1VTC0ZiohlMzxhz_ITOIl273hc6F2oeZQqL8JUJWydd6p0PmY3FlQp5Tzf-4XdC1YIBAug5X4I1CEw6tEvzZV-zzxBCfj-F_Tux_vWClcKkPIxfMszkfvZgs1JjQ6Nuy-b28-ZbgqTntRgrfhTS3bh1ZpIh2k1TlUWXLad7xPOmhOnpPUrUXT2PJbV0u9P2iPGLOIHOEb-VfYCA36OTuD2rD-xOXPezODqntso0UceCADSIt_PwlFwcuNjaeB7nclHzTPZfdWu0WuWqD7OdZqywb_FYJpy_kUdRp4XxnHFjOOUEBvvvbVRaDvKMm1t_tZK6JwGdTFghB6N0vQOFb5300ing0R5OIh_vUeTbiInV3jsuawv7I0Q2tJwDwab916H-fgSc2B7Wtfd3MzWpJUE36HuuP6EEd8_K9hBz2kVkxCumZFR2_tKyfH4uG2qmzE3uADvoAr3JUtSaRhicfb1eCJAm8eR3xgXxCho6rclKcbHHu00ogIM_RehylVz4Ot4xQ889GXRTLQZo_F2H0Tb2T1vW1V9zjSf2lGh32U7XWEfD_2A2VmJtEjevmd2CXGrS1q81sdcWwt","restartable":true,"outside":{"job":{"tool":"export","ref":"job of AD7ZLHAEBNV6VFDD3HCKDCLYFO","since":"2000-01-01T00:00:00Z","until":"2000-01-01T23:59:00Z"}},"due":"2000-01-01T00:00:44.022Z","turn":23}`
+)
+
+func TestFormatOfARestartableTask(t *testing.T) {
+	replicaFixtures(t, func(t *testing.T, f *replicaFleet, c *wire.Client) {
+		f.plant("task:"+parkedID, parkedTask)
+		f.plant("due:tasks/000946684844022-"+parkedID+"-23", `1{"lane":"outside export"}`)
+		f.plant("steps:"+parkedID+"/0000000000", `1{"run":0,"steps":{"count":7}}`)
+		q := new(jobQueue)
+		f.tools(taskTool(mcp.ToolInfo{Name: "export", Restartable: true, External: q.external()}, func(ctx context.Context) (string, error) {
+			count, _ := mcp.Once(ctx, "count", func() (int, error) { return 0, nil })
+			ref, err := mcp.HandOff(ctx, "job", q.start("job"))
+			r, caller := mcp.RequestFrom(ctx), mcp.CallerFrom(ctx)
+			return fmt.Sprintf("%d, %s, %s, %s %s %v, %s %#v", count, ref, mcp.IdempotencyKey(ctx, "job"),
+				r.Version, r.Meta("trace"), r.Capabilities().Roots != nil, caller.Subject, caller.Claims), err
+		}))
+		time.Sleep(time.Minute)
+		q.want(t, 0)
+		c.At(f.a.site).WantTask(parkedID, "completed", "result.content.0.text", "7, job of "+parkedID+`, c6e3d13c-4d82-4ce1-af76-f3dbf735b460, 2025-06-18 "t" true, `+
+			`subject map[string]interface {}{"groups":[]string{"g"}, "n":7, "org":map[string]interface {}{"ids":[]interface {}{"a"}}}`)
+	})
+}
