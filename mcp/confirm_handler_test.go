@@ -97,6 +97,23 @@ func TestConfirmationsTogether(t *testing.T) {
 	})
 }
 
+func TestAStepWaitsForAnOpenConfirmation(t *testing.T) {
+	bothWays(t, func(t *testing.T, connect func(*mcp.Server) *mcptest.Client) {
+		var steps atomic.Int32
+		c := connect(serverOf(confirmingTool(func(ctx context.Context) (string, error) {
+			asked := mcp.Confirm(ctx, "sure", "Sure?")
+			if errors.Is(asked, mcp.ErrDeclined) {
+				return "", asked
+			}
+			_, err := countOnce(ctx, "act", &steps)
+			return "done", errors.Join(asked, err)
+		})))
+		c.Tool("do", nil, mcptest.No()).WantError()
+		wantSame(t, "steps without a yes", steps.Load(), 0)
+		c.Tool("do", nil, mcptest.Yes()).Want("done")
+	})
+}
+
 func TestAConfirmationOutlastsOtherQuestions(t *testing.T) {
 	roots := mcptest.Reply(protocol.ListRootsResult{Roots: []protocol.Root{}})
 	bothWays(t, func(t *testing.T, connect func(*mcp.Server) *mcptest.Client) {
