@@ -40,6 +40,7 @@ func TestAConfirmationLastsThroughATask(t *testing.T) {
 		id := startConfirmedTask(c, wantAsked(c, "do", `{}`))
 		c.WantTask(id, "input_required")
 		time.Sleep(time.Hour)
+		c.Capabilities = `{"elicitation":{},` + formlessWithTasks[1:] // The yes stands, though this client could show the form.
 		c.At(f.b.site).AnswerTask(id, "roots", `{"roots":[]}`).Reply().OK()
 		c.WantTask(id, "completed", "result.content.0.text", "done")
 	})
