@@ -1,5 +1,5 @@
 // Jobs serves a long tool that reports progress and asks a question, on one
-// replica or many.
+// replica or many. After a restart, a task goes on from its last page.
 //
 //	go run .                # stdio, in memory
 //	go run . -http :8080    # HTTP at /mcp, with tasks in a file of the user's state folder

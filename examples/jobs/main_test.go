@@ -9,10 +9,35 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
+
+// connect returns a client that agrees to publish.
+func connect(t *testing.T, srv *mcp.Server, version protocol.Version, tasks bool) *client.Client {
+	t.Helper()
+	opts := &client.Options{Version: version, MaxRounds: 1, Answer: func(context.Context, protocol.InputRequest) (any, error) {
+		return protocol.ElicitResult{Action: protocol.ActionAccept, Content: json.RawMessage(`{"publish":true}`)}, nil
+	}}
+	opts.Capabilities.Elicitation = protocol.Fields{}
+	if tasks {
+		opts.Capabilities.Extensions = map[string]protocol.Fields{protocol.ExtensionTasks: {}}
+	}
+	c, err := client.Connect(t.Context(), client.InMemory(t.Context(), srv), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		c.Close()
+		if err := srv.Shutdown(context.Background()); err != nil {
+			t.Error(err)
+		}
+	})
+	return c
+}
 
 func TestReport(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -25,19 +50,7 @@ func TestReport(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				opts := &client.Options{Version: test.version, MaxRounds: 1, Answer: func(context.Context, protocol.InputRequest) (any, error) {
-					return protocol.ElicitResult{Action: protocol.ActionAccept, Content: json.RawMessage(`{"publish":true}`)}, nil
-				}}
-				opts.Capabilities.Elicitation = protocol.Fields{}
-				if test.tasks {
-					opts.Capabilities.Extensions = map[string]protocol.Fields{protocol.ExtensionTasks: {}}
-				}
-				c, err := client.Connect(t.Context(), client.InMemory(t.Context(), newServer(nil)), opts)
-				if err != nil {
-					t.Fatal(err)
-				}
-				defer c.Close()
-
+				c := connect(t, newServer(nil), test.version, test.tasks)
 				var progress []string
 				watch := &client.CallOptions{OnProgress: func(p *protocol.ProgressParams) { progress = append(progress, p.Message) }}
 				result, err := c.CallTool(t.Context(), "report", reportIn{Pages: 3, PageMs: 2500}, watch)
@@ -59,6 +72,36 @@ func TestReport(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAReportGoesOnAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := &mcp.Options{Store: mcp.NewMemoryStore()}
+		first := newServer(opts)
+		_, err := connect(t, first, protocol.V20260728, true).CallTool(t.Context(), "report", reportIn{Pages: 5, PageMs: 10_000}, nil)
+		detached, isTask := errors.AsType[*client.TaskError](err)
+		if !isTask {
+			t.Fatalf("got %v, want a task", err)
+		}
+		time.Sleep(25 * time.Second)
+		if err := first.Shutdown(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+
+		var progress []string
+		watch := &client.CallOptions{OnProgress: func(p *protocol.ProgressParams) { progress = append(progress, p.Message) }}
+		result, err := connect(t, newServer(opts), protocol.V20260728, true).WaitTask(t.Context(), detached.Task.TaskID, watch)
+		if err != nil || string(result.StructuredContent) != `{"pages":5,"published":true}` {
+			t.Fatalf("result %+v, error %v", result, err)
+		}
+		if len(progress) > 0 && progress[0] == "wrote page 2 of 5" { // The first server's last status.
+			progress = progress[1:]
+		}
+		progress = slices.DeleteFunc(progress, func(text string) bool { return text == "" || text == "wrote page 5 of 5" })
+		if want := []string{"wrote page 3 of 5", "wrote page 4 of 5"}; !slices.Equal(progress, want) {
+			t.Errorf("progress = %q, want %q", progress, want)
+		}
+	})
 }
 
 // The tests of mcp/storeurl run this program, and kill it.

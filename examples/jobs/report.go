@@ -14,6 +14,7 @@ func newServer(opts *mcp.Options) *mcp.Server {
 		Name:        "report",
 		Description: "Write a report, which takes a while, then ask whether to publish it.",
 		Tasks:       mcp.TasksOptional,
+		Restartable: true,
 	}, report))
 	return srv
 }
@@ -33,33 +34,34 @@ type approval struct {
 }
 
 func report(ctx context.Context, in reportIn) (reportOut, error) {
-	// A client with tasks gets its handle here. For any other, the call goes on.
+	// A client with tasks gets its handle here. Any other waits, and after 45 s is told
+	// to go on with the tool wait_for_task.
 	ctx, err := mcp.Detach(ctx)
 	if err != nil {
 		return reportOut{}, err
 	}
-	// The answer runs this function again, maybe on another replica. Once keeps that
-	// run from writing the pages again.
-	pages, err := mcp.Once(ctx, "write", func() (int, error) { return write(ctx, in) })
-	if err != nil {
-		return reportOut{}, err
-	}
-	answer, err := mcp.Elicit[approval](ctx, "publish", fmt.Sprintf("Publish the %d-page report?", pages))
-	if err != nil {
-		return reportOut{}, err
-	}
-	return reportOut{Pages: pages, Published: answer.Publish}, nil
-}
-
-// write stands for real work, and returns the number of pages.
-func write(ctx context.Context, in reportIn) (int, error) {
+	// A restart or the answer runs this function again, maybe on another replica. Once
+	// makes that run skip the pages that are written.
 	for page := 1; page <= in.Pages; page++ {
-		select {
-		case <-time.After(time.Duration(in.PageMs) * time.Millisecond):
-			mcp.Progress(ctx, float64(page), float64(in.Pages), fmt.Sprintf("wrote page %d of %d", page, in.Pages))
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		_, err := mcp.Once(ctx, fmt.Sprint("page ", page), func() (int, error) { return page, write(ctx, in, page) })
+		if err != nil {
+			return reportOut{}, err
 		}
 	}
-	return in.Pages, nil
+	answer, err := mcp.Elicit[approval](ctx, "publish", fmt.Sprintf("Publish the %d-page report?", in.Pages))
+	if err != nil {
+		return reportOut{}, err
+	}
+	return reportOut{Pages: in.Pages, Published: answer.Publish}, nil
+}
+
+// write stands for real work. It reports its own progress, so a skipped page reports none.
+func write(ctx context.Context, in reportIn, page int) error {
+	select {
+	case <-time.After(time.Duration(in.PageMs) * time.Millisecond):
+		mcp.Progress(ctx, float64(page), float64(in.Pages), fmt.Sprintf("wrote page %d of %d", page, in.Pages))
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -96,6 +96,16 @@ func (p *Process) URL() string { return "http://" + p.Addr + "/mcp" }
 // PID returns the id of the current run.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Exited reports whether the current run has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Output returns the last MiB written to stdout and stderr, over all runs.
 func (p *Process) Output() string { return p.output.String() }
 

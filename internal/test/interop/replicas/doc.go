@@ -1,3 +1,4 @@
-// Package replicas tests examples/jobs as three processes on Redis, PostgreSQL and SQLite,
-// while replicas are killed and restarted, and the database is restarted and frozen.
+// Package replicas tests examples/jobs and the program in steps as three processes on Redis,
+// PostgreSQL and SQLite, while replicas are killed, paused and restarted, and the database is
+// restarted and frozen.
 package replicas

@@ -22,10 +22,11 @@ const patience = time.Minute
 var (
 	quick   = json.RawMessage(`{"pages":2,"pageMs":0}`)
 	lasting = json.RawMessage(`{"pages":30,"pageMs":100}`)
+	long    = json.RawMessage(`{"pages":40,"pageMs":250}`)
 	endless = json.RawMessage(`{"pages":1000,"pageMs":1000}`)
 )
 
-// A fleet is three replicas behind a round-robin balancer.
+// A fleet is replicas behind a round-robin balancer.
 type fleet struct {
 	t        *testing.T
 	ctx      context.Context
@@ -45,13 +46,15 @@ func onEachStore(t *testing.T, test func(*testing.T, *fleet)) {
 	harness.OnEach(t, kinds, func(t *testing.T, db harness.Database) { test(t, newFleet(t, db)) })
 }
 
-func newFleet(t *testing.T, db harness.Database) *fleet {
+func newFleet(t *testing.T, db harness.Database) *fleet { return startFleet(t, db, 3, "examples/jobs") }
+
+func startFleet(t *testing.T, db harness.Database, size int, program string, args ...string) *fleet {
 	f := &fleet{t: t, web: &http.Transport{DisableKeepAlives: true}}
-	for range 3 {
-		f.replicas = append(f.replicas, harness.Serve(t, "examples/jobs", db.Env(), "-store", db.URL))
+	for range size {
+		f.replicas = append(f.replicas, harness.Serve(t, program, db.Env(), append(args, "-store", db.URL)...))
 	}
-	f.route(0, 1, 2)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	f.serving = f.replicas
+	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 	t.Cleanup(cancel)
 	f.ctx = ctx
 	return f
@@ -101,6 +104,13 @@ func (f *fleet) eventually(check func() error) {
 type kind struct {
 	version    protocol.Version
 	sse, tasks bool
+	token      string
+}
+
+// as returns k with the token of a caller of the program steps.
+func (k kind) as(caller string) kind {
+	k.token = TokenPrefix + caller
+	return k
 }
 
 var (
@@ -131,8 +141,12 @@ func (f *fleet) connect(k kind) *user {
 	if k.tasks {
 		opts.Capabilities.Extensions = map[string]protocol.Fields{protocol.ExtensionTasks: {}}
 	}
+	endpoint := client.HTTP{URL: f.replicas[0].URL(), SSE: k.sse, Client: &http.Client{Transport: f}}
+	if k.token != "" {
+		endpoint.Header = http.Header{"Authorization": {"Bearer " + k.token}}
+	}
 	var err error
-	u.Client, err = client.Connect(f.ctx, client.HTTP{URL: f.replicas[0].URL(), SSE: k.sse, Client: &http.Client{Transport: f}}, opts)
+	u.Client, err = client.Connect(f.ctx, endpoint, opts)
 	f.must(err)
 	f.t.Cleanup(func() { u.Close() })
 	return u
@@ -156,7 +170,12 @@ func (u *user) list() error { return u.Call(u.ctx, protocol.MethodListTools, nil
 
 func (u *user) start(args json.RawMessage) string {
 	u.t.Helper()
-	_, err := u.CallTool(u.ctx, "report", args, nil)
+	return u.startTool("report", args)
+}
+
+func (u *user) startTool(name string, args any) string {
+	u.t.Helper()
+	_, err := u.CallTool(u.ctx, name, args, nil)
 	detached, ok := errors.AsType[*client.TaskError](err)
 	if !ok {
 		u.t.Fatalf("got %v, want a task", err)

@@ -3,7 +3,8 @@ package replicas
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -71,18 +72,31 @@ func testKillAReplica(t *testing.T, f *fleet) {
 	survivor := f.connect(sse)
 	f.route(0)
 	u, asked, old, held := f.connect(tasks), f.connect(modern), f.connect(legacy), f.connect(sse)
-	finished, waiting, running := u.start(quick), u.start(quick), u.start(endless)
+	finished, waiting := u.start(quick), u.start(quick)
 	u.finish(finished)
 	u.await(waiting, protocol.TaskInputRequired)
+	running := u.start(long)
 	f.route(1)
 	news := u.subscribe(protocol.SubscriptionFilter{TaskIDs: []string{running}})
+	var page int
+	nextStatus := func() protocol.TaskStatus {
+		change, err := news.Next(f.ctx)
+		f.must(err)
+		if text, before := change.Task.StatusMessage, page; text != "" {
+			if _, err := fmt.Sscanf(text, "wrote page %d of 40", &page); err != nil || page < before {
+				t.Fatalf("the status is %q after page %d", text, before)
+			}
+		}
+		return change.Task.Status
+	}
+	for page < 3 {
+		nextStatus()
+	}
 
 	// The replica dies between a modern question and its answer.
 	f.route(0)
-	var killed time.Time
 	asked.beforeAnswer = func() {
 		f.replicas[0].Kill()
-		killed = time.Now()
 		f.route(1, 2)
 	}
 	asked.report()
@@ -95,16 +109,9 @@ func testKillAReplica(t *testing.T, f *fleet) {
 
 	f.replicas[0].Restart()
 	f.route(0, 1, 2)
-	task := u.await(running, protocol.TaskFailed)
-	t.Logf("the task failed %v after the kill", time.Since(killed).Round(100*time.Millisecond))
-	if !strings.Contains(task.Error.Message, "the replica that ran the task stopped") {
-		t.Errorf("the reason is %q", task.Error.Message)
+	for nextStatus() == protocol.TaskWorking {
 	}
-	for status := protocol.TaskWorking; status != protocol.TaskFailed; {
-		change, err := news.Next(f.ctx)
-		f.must(err)
-		status = change.Task.Status
-	}
+	u.finish(running)
 }
 
 func TestKillTheReplicaOfALegacyCall(t *testing.T) { onEachStore(t, testKillTheReplicaOfALegacyCall) }
@@ -137,10 +144,11 @@ func testRestartEveryReplicaInTurn(t *testing.T, f *fleet) {
 		open, stopping, results := make(chan struct{}), make(chan struct{}), make(chan func(), 2)
 		for _, k := range []kind{legacy, sse} {
 			asked := f.connect(k)
-			asked.beforeAnswer = func() {
+			// The replica hands the call over as a task, and another asks the question again.
+			asked.beforeAnswer = sync.OnceFunc(func() {
 				open <- struct{}{}
 				<-stopping
-			}
+			})
 			go func() {
 				result, err := asked.CallTool(f.ctx, "report", quick, nil)
 				results <- func() { asked.wantPublished(result, err) }
