@@ -26,22 +26,28 @@ type operation func(context.Context) error
 // BenchmarkStores reports the wall time of an operation. With several callers, that is the
 // inverse of the throughput.
 func BenchmarkStores(b *testing.B) {
+	onEachStore(b, func(b *testing.B, store mcp.Store, keys [][]byte) {
+		present := 0
+		for _, records := range []int{1000, 100_000} {
+			b.Run(fmt.Sprint("records=", records), func(b *testing.B) {
+				must(b, repeat(b.Context(), records-present, 64, addRecord(store)))
+				present = records
+				measure(b, "task", taskLife(b, store, keys))
+				measure(b, "call", signedInCall(b, store, keys))
+				measure(b, "list", listPage(store))
+			})
+		}
+	})
+}
+
+func onEachStore(b *testing.B, run func(b *testing.B, store mcp.Store, keys [][]byte)) {
 	for _, kind := range []harness.Kind{memory, harness.DurableRedis, harness.SQLite, harness.PostgreSQL, harness.PgBouncer} {
 		b.Run("store="+string(kind), func(b *testing.B) {
 			db := harness.Database{URL: "memory:"}
 			if kind != memory {
 				db = harness.StartDatabase(b, kind)
 			}
-			store, present := db.Open(b), 0
-			for _, records := range []int{1000, 100_000} {
-				b.Run(fmt.Sprint("records=", records), func(b *testing.B) {
-					must(b, repeat(b.Context(), records-present, 64, addRecord(store)))
-					present = records
-					measure(b, "task", taskLife(b, store, db.Keys()))
-					measure(b, "call", signedInCall(b, store, db.Keys()))
-					measure(b, "list", listPage(store))
-				})
-			}
+			run(b, db.Open(b), db.Keys())
 		})
 	}
 }

@@ -38,25 +38,16 @@ func (s *watchedStore) Swap(ctx context.Context, key string, old, next []byte, t
 // taskLife starts a task that ends at once, and fetches its result.
 func taskLife(b *testing.B, inner mcp.Store, keys [][]byte) operation {
 	store := &watchedStore{Store: inner}
-	srv := mcp.NewServer("bench", "1", &mcp.Options{Store: store, Keys: kv.SealingKeys(keys, inner), Logger: quiet})
-	b.Cleanup(func() { must(b, srv.Shutdown(context.Background())) })
-	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "work", Tasks: mcp.TasksRequired}, func(ctx context.Context, _ struct{}) (string, error) {
-		_, err := mcp.Detach(ctx)
-		return "done", err
-	}))
-	opts := &client.Options{Version: protocol.V20260728}
-	opts.Capabilities.Extensions = map[string]protocol.Fields{protocol.ExtensionTasks: {}}
-	c, err := client.Connect(b.Context(), client.InMemory(b.Context(), srv), opts)
-	must(b, err)
-	b.Cleanup(func() { c.Close() })
-
+	c := serveTool(b, store, kv.SealingKeys(keys, inner), mcp.NewTool(mcp.ToolInfo{Name: "work", Tasks: mcp.TasksRequired},
+		func(ctx context.Context, _ struct{}) (string, error) {
+			_, err := mcp.Detach(ctx)
+			return "done", err
+		}))
 	return func(ctx context.Context) error {
-		_, err := c.CallTool(ctx, "work", nil, nil)
-		started, ok := errors.AsType[*client.TaskError](err)
-		if !ok {
-			return fmt.Errorf("want a task, got %w", err)
+		id, err := startTask(ctx, c)
+		if err != nil {
+			return err
 		}
-		id := started.Task.TaskID
 		defer store.results.Delete(id)
 		select {
 		case <-store.stored(id):
@@ -69,4 +60,25 @@ func taskLife(b *testing.B, inner mcp.Store, keys [][]byte) operation {
 		}
 		return err
 	}
+}
+
+// serveTool returns a client, which has the tasks extension, of a new server in process.
+func serveTool(b *testing.B, store mcp.Store, keys [][]byte, tool mcp.Tool) *client.Client {
+	srv := mcp.NewServer("bench", "1", &mcp.Options{Store: store, Keys: keys, Logger: quiet})
+	b.Cleanup(func() { must(b, srv.Shutdown(context.Background())) })
+	srv.AddTools(tool)
+	opts := &client.Options{Version: protocol.V20260728}
+	opts.Capabilities.Extensions = map[string]protocol.Fields{protocol.ExtensionTasks: {}}
+	c, err := client.Connect(b.Context(), client.InMemory(b.Context(), srv), opts)
+	must(b, err)
+	b.Cleanup(func() { c.Close() })
+	return c
+}
+
+func startTask(ctx context.Context, c *client.Client) (id string, err error) {
+	_, err = c.CallTool(ctx, "work", nil, nil)
+	if started, ok := errors.AsType[*client.TaskError](err); ok {
+		return started.Task.TaskID, nil
+	}
+	return "", fmt.Errorf("want a task, got %w", err)
 }
