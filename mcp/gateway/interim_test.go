@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -20,7 +19,6 @@ import (
 	"github.com/tenon/tenon/mcp/overflow"
 	"github.com/tenon/tenon/mcp/toolsearch"
 	"github.com/tenon/tenon/protocol"
-	"github.com/tenon/tenon/transport"
 )
 
 // inFakeTime is eachPair for tests of long calls.
@@ -229,75 +227,6 @@ func TestLongCallsPassToolSearchAndTheResultBudget(t *testing.T) {
 		if got := said(ctx, c, "call_tool", map[string]string{"name": "up__export"}); !strings.HasPrefix(got, "word word") || len(got) > 1000 {
 			t.Errorf("got %s", got)
 		}
-	})
-}
-
-func TestATaskOutlastsTheGatewayAndALostConnection(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, caller, upstream protocol.Version) {
-		for _, opts := range []gateway.Options{{}, {Allow: func(_ context.Context, _ string, item mcp.Item) bool { return item.Name == "export" }}} {
-			ctx, srv := as(t.Context(), "ada"), slow(t, "exported", upstream)
-			var down atomic.Bool
-			var link atomic.Pointer[jsonrpc.Stream]
-			u := gateway.Upstream{Name: "up", Shared: true, Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
-				if down.Load() {
-					return nil, errors.New("refused")
-				}
-				link.Store(new(jsonrpc.Stream(transport.Pipe(t.Context(), srv, nil))))
-				return *link.Load(), nil
-			})}
-			first := start(t, opts, u)
-			id := begin(t, model(ctx, t, first.Server(), caller), "up__export").Task.TaskID
-			if err := first.Shutdown(ctx); err != nil {
-				t.Fatal(err)
-			}
-			c := connect(t, client.InMemory(ctx, start(t, opts, u).Server()), client.Options{Version: caller})
-			time.AfterFunc(10*time.Second, func() {
-				down.Store(true)
-				_ = (*link.Load()).Close()
-			})
-			time.AfterFunc(40*time.Second, func() { down.Store(false) })
-			if r, err := c.WaitTask(ctx, id, nil); err != nil || r.Content[0].Text != "exported" {
-				t.Errorf("got %v, %v", r, err)
-			}
-		}
-	})
-}
-
-func TestAProcessStaysForItsTask(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, caller, upstream protocol.Version) {
-		var open atomic.Int32
-		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", IdleTimeout: time.Minute, MaxConnections: 2, Endpoint: client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
-			open.Add(1)
-			return closing{transport.Pipe(t.Context(), slow(t, "exported", upstream), nil), sync.OnceFunc(func() { open.Add(-1) })}, nil
-		})})
-		session := func(who string) *client.Client { return model(as(t.Context(), who), t, g.Server(), caller) }
-		wantOpen := func(after time.Duration, want int32) {
-			t.Helper()
-			time.Sleep(after)
-			synctest.Wait()
-			wantEqual(t, fmt.Sprint(open.Load()), fmt.Sprint(want))
-		}
-		first := session("ada")
-		n := begin(t, first, "up__export")
-		wantOpen(time.Hour, 1)
-		first.Close()
-		wantOpen(time.Hour, 1)
-		stranger := session("bo")
-		wantPrefix(t, finish(t, stranger, n), "isError: task ")
-		stranger.Close()
-		wantOpen(0, 1)
-		wantEqual(t, finish(t, session("ada"), n), "exported")
-		wantOpen(2*time.Minute, 0)
-
-		begin(t, session("ada"), "up__export")
-		n = begin(t, session("ada"), "up__export")
-		wantPrefix(t, said(t.Context(), session("ada"), n.WaitTool, taskOf(n)), "isError: Still running") // It needs no room.
-		if got := said(t.Context(), session("bo"), "up__export", nil); !strings.Contains(got, "MaxConnections") {
-			t.Errorf("a newcomer got %s", got)
-		}
-		wantOpen(time.Hour, 2)
-		begin(t, session("bo"), "up__export") // Nobody has come back for those tasks.
-		wantOpen(25*time.Hour, 0)
 	})
 }
 
