@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp/internal/wait"
 )
@@ -43,6 +44,9 @@ func retryAfter(err error) (wait time.Duration, passing bool) {
 	e, refused := errors.AsType[*Error](err)
 	if !refused {
 		return 0, errors.Is(err, jsonrpc.ErrClosed) || errors.Is(err, ErrSessionExpired) || errors.Is(err, errUnreachable)
+	}
+	if e.Code == rpcerr.CodeSessionNotFound { // A Tenon server is closing the connection.
+		return 0, true
 	}
 	header := e.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {

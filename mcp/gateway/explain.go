@@ -46,7 +46,8 @@ func (u *upstream) explain(ctx context.Context, err error) error {
 // mayPass reports whether a request that failed could work later, as after a deploy.
 func mayPass(err error) bool {
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		return refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusInternalServerError || jsonx.Member(refusal.Data, "retryAfterMs") != nil
+		return refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusInternalServerError ||
+			refusal.Code == mcp.CodeSessionNotFound || jsonx.Member(refusal.Data, "retryAfterMs") != nil
 	}
 	return slices.ContainsFunc([]error{errDown, errSlow, errFull, errOutgrown, jsonrpc.ErrClosed, client.ErrSessionExpired}, func(cause error) bool { return errors.Is(err, cause) })
 }
