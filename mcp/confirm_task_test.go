@@ -137,3 +137,24 @@ func TestConfirmInATaskThatAClientWaitsFor(t *testing.T) {
 		})
 	}
 }
+
+func TestOutsideWorkIsNotRepeatedAfterAConfirmation(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		info := mcp.ToolInfo{Name: "do", Tasks: mcp.TasksOptional, Confirms: mcp.ConfirmsByFormOrModel, External: &mcp.External{
+			Check: func(context.Context, string) (bool, string, error) { return true, "", nil },
+		}}
+		f.tools(replicaTool(info, func(ctx context.Context) (string, error) {
+			ref, err := mcp.HandOff(ctx, "build", func(context.Context) (string, error) { return fmt.Sprint("build ", f.runs.Add(1)), nil })
+			if err == nil {
+				err = mcp.Confirm(ctx, "ship", "Ship "+ref+"?")
+			}
+			return "shipped " + ref, err
+		}))
+		c := joinWith(f.a.site, modernRev, formlessWithTasks)
+		id := c.StartTask("do")
+		time.Sleep(time.Minute)
+		id = startConfirmedTask(c, valueIn(t, c.WantTask(id, "completed").Get("result.content.0.text")))
+		time.Sleep(time.Minute)
+		c.WantTask(id, "completed", "result.content.0.text", "shipped build 1")
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/mcp/internal/interim"
 )
 
@@ -72,8 +73,15 @@ func HandOff(ctx context.Context, key string, start func(context.Context) (ref s
 	if ctx, err = Detach(ctx); err != nil {
 		return "", err
 	}
+	// Finished work counts as a step, since the call that follows a confirmation is another task.
+	step := rn.keyPrefix + "\x00outside " + key
+	if ref, done := jsonx.String(rn.dialogue.Recall(step)); done {
+		return ref, nil
+	}
 	if ref, err = rn.job.handOff(ctx, rn, rn.keyPrefix+key, start); errors.Is(err, ErrPending) {
 		return "", fmt.Errorf("outside work %q: %w", key, err)
+	} else if err == nil && rn.confirms != nil {
+		rn.dialogue.Remember(step, jsonx.AppendString(nil, ref))
 	}
 	return ref, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/confirm"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -147,7 +148,7 @@ func (x *exchange) round() map[string]protocol.InputRequest {
 func (x *exchange) outcome(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 	called, _ := x.result.(*protocol.CallToolResult)
 	_, refused := errors.AsType[*client.Error](x.err)
-	if x.lack != nil && (refused || called != nil && called.IsError && !goesOn(called)) && req.Version.Has(protocol.Stateless) {
+	if x.lack != nil && (refused || called != nil && called.IsError && !goesOn(called) && confirm.Read(called) == nil) && req.Version.Has(protocol.Stateless) {
 		return nil, x.lack // The server names the capability that the caller has to declare.
 	}
 	err := x.err

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/confirm"
 	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
 )
@@ -137,6 +139,9 @@ func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 		}
 	}
 	result, err := forward[*protocol.CallToolResult](ctx, t.forwarder, u, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
+		if schema, _ := t.info.InputSchema.(json.RawMessage); confirm.Offered(schema) { // The tool may have come after the handshake.
+			opts.Meta[callertag.Key] = callerTag(ctx)
+		}
 		result, err := c.CallTool(ctx, t.name, args, opts)
 		if err == nil {
 			t.passNotice(ctx, result)

@@ -75,6 +75,11 @@ func Read(result *protocol.CallToolResult) *Notice {
 	return n
 }
 
+// Offered reports whether a published input schema has the argument.
+func Offered(schema []byte) bool {
+	return jsonx.Member(jsonx.Member(schema, "properties"), Argument) != nil
+}
+
 // Split takes the value out of a tool's arguments. It returns nil for a null or a "", which
 // some models send for each optional argument.
 func Split(args []byte) (rest, value []byte) {
