@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tenon/tenon/internal/names/callertag"
@@ -14,18 +13,11 @@ import (
 )
 
 // A confirmer does what a confirmation through the model needs before and after a tool runs.
-// Its zero value is ready.
-type confirmer struct {
-	once   sync.Once
-	ledger *confirm.Ledger
-}
+type confirmer struct{ ledger *confirm.Ledger }
 
-func (c *confirmer) ledgerOf(s *backend) *confirm.Ledger {
-	c.once.Do(func() {
-		limits := confirm.Limits{MaxRounds: s.limits.MaxRounds, MaxAnswerBytes: s.limits.MaxAnswerBytes, MaxStoredBytes: s.limits.MaxStoredBytes}
-		c.ledger = confirm.NewLedger(s.db, s.sealer, limits)
-	})
-	return c.ledger
+func newConfirmer(s *backend) confirmer {
+	limits := confirm.Limits{MaxRounds: s.limits.MaxRounds, MaxAnswerBytes: s.limits.MaxAnswerBytes, MaxStoredBytes: s.limits.MaxStoredBytes}
+	return confirmer{confirm.NewLedger(s.db, s.sealer, limits)}
 }
 
 // expectConfirmations gives a tool's run its Call. Of nested tools, the outermost one that can
@@ -46,7 +38,7 @@ func (rn *run) confirmBinding() confirm.Binding {
 
 // begin redeems the call's value. That cannot wait for Confirm, since the steps before it need
 // their results from the first call.
-func (c *confirmer) begin(ctx context.Context, rn *run) error {
+func (c confirmer) begin(ctx context.Context, rn *run) error {
 	if rn.confirms == nil { // A task's later run has its confirmations in the dialogue.
 		rn.expectConfirmations(nil)
 	}
@@ -54,11 +46,11 @@ func (c *confirmer) begin(ctx context.Context, rn *run) error {
 		return nil
 	}
 	rn.confirms.Discard(rn.keyPrefix)
-	return c.ledgerOf(rn.req.srv).Redeem(ctx, rn.confirms, rn.confirmBinding())
+	return c.ledger.Redeem(ctx, rn.confirms, rn.confirmBinding())
 }
 
 // settle replaces the outcome of a tool that has left a confirmation open.
-func (c *confirmer) settle(ctx context.Context, rn *run, result *protocol.CallToolResult, err error) (*protocol.CallToolResult, error) {
+func (c confirmer) settle(ctx context.Context, rn *run, result *protocol.CallToolResult, err error) (*protocol.CallToolResult, error) {
 	open := rn.confirms.Open(rn.keyPrefix)
 	if len(open) == 0 {
 		return result, err
@@ -80,7 +72,7 @@ func (c *confirmer) settle(ctx context.Context, rn *run, result *protocol.CallTo
 	return c.askModel(ctx, rn)
 }
 
-func (c *confirmer) askModel(ctx context.Context, rn *run) (*protocol.CallToolResult, error) {
+func (c confirmer) askModel(ctx context.Context, rn *run) (*protocol.CallToolResult, error) {
 	s := rn.req.srv
 	expires := time.Now().Add(s.limits.AnswerTimeout)
 	if rn.job != nil { // A task's result may be fetched hours later.
@@ -89,7 +81,7 @@ func (c *confirmer) askModel(ctx context.Context, rn *run) (*protocol.CallToolRe
 		}
 	}
 	// The context has ended if the tool has detached.
-	notice, err := c.ledgerOf(s).Issue(context.WithoutCancel(ctx), rn.confirms, rn.confirmBinding(), expires)
+	notice, err := c.ledger.Issue(context.WithoutCancel(ctx), rn.confirms, rn.confirmBinding(), expires)
 	if err != nil { // Wrapped, it is a tool error. A 503 would invite a retry of a handler that has run.
 		return nil, fmt.Errorf("not done: the user must confirm first, and cannot be asked: %w", err)
 	}

@@ -101,10 +101,11 @@ func (s waitService) callTaskTool(ctx context.Context, r *request, e *entry) (pr
 	}))
 }
 
-// findTagged is findTask that also tells a gateway's callers apart.
+// findTagged is findTask that also tells a gateway's callers apart. A task has no tag if its
+// gateway had not yet seen, as in a deploy, that this server takes one.
 func (s waitService) findTagged(ctx context.Context, r *request, id string) (*taskstore.Task, error) {
 	t, err := s.findTask(ctx, id)
-	if err == nil && t.CallerTag != callertag.Read(r.Meta(callertag.Key)) {
+	if err == nil && t.CallerTag != "" && t.CallerTag != callertag.Read(r.Meta(callertag.Key)) {
 		return nil, taskstore.ErrNotFound
 	}
 	return t, err

@@ -163,6 +163,9 @@ func TestOnlyItsCallerCanWaitForATask(t *testing.T) {
 			owner.Call(tool, `{}`).WantToolError("task_id")
 		}
 		waitFor(owner, id).WantNext("result.content.0.text", "done")
+		owner.Meta = ""
+		waitFor(owner, id).WantNext(noticePath, "unknown")
+		waitFor(tagged, stillRunning(owner.StartCall("long"))).WantNext("result.content.0.text", "done")
 	})
 }
 
