@@ -2,6 +2,8 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -22,20 +24,23 @@ const (
 var handedOut sync.Map
 
 // FreeAddr returns a loopback host:port that nothing listens on, and never the
-// same one twice.
+// same one twice. The port is above those that Linux hands out by default, so no other
+// socket gets it before its program listens, or while that restarts.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	for {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
+	const first, last = 61000, 65535
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", first+rand.N(last-first+1))
+		if _, used := handedOut.LoadOrStore(addr, true); used {
+			continue
 		}
-		addr := l.Addr().String()
-		l.Close()
-		if _, used := handedOut.LoadOrStore(addr, true); !used {
+		if l, err := net.Listen("tcp", addr); err == nil {
+			l.Close()
 			return addr
 		}
 	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 // Command describes a long-running program.
