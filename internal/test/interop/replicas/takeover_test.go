@@ -183,17 +183,16 @@ func TestATaskThatKillsItsProcessFailsAlone(t *testing.T) {
 	}
 	t.Parallel()
 	harness.OnEach(t, lastingStores, func(t *testing.T, db harness.Database) {
-		// The others have a step in flight whenever it runs beside them.
-		c, work := newCrew(t, db, crewSize(db)), Work{Steps: 4, StepMs: 1000, HoldAt: 2}
+		// The others' step is so long that each crash beside them cuts it off.
+		c, work := newCrew(t, db, crewSize(db)), Work{Steps: 1, StepMs: 6000}
 		c.route(0)
 		u := c.connect(tasks.as("ann"))
 		var beside []string
-		for range 10 {
+		for range 2 {
 			beside = append(beside, u.startTool("restartable", work))
 		}
-		c.awaitEntries(len(beside), StepBegan, work.HoldAt)
-		killer := u.startTool("restartable", Work{Steps: 2, HoldAt: 1, CrashAt: 2})
-		c.release()
+		c.awaitEntries(len(beside), StepBegan, 1)
+		killer := u.startTool("restartable", Work{Steps: 1, StepMs: 1000, CrashAt: 1})
 
 		start, crashes := time.Now(), 0
 		for {

@@ -93,11 +93,11 @@ func (w worker) run(ctx context.Context, in replicas.Work) (out replicas.Outcome
 }
 
 func (w worker) work(ctx context.Context, in replicas.Work, step int) error {
+	// The sleep ignores ctx, so that a run that has lost its task still tries to store the step.
+	time.Sleep(time.Duration(in.StepMs) * time.Millisecond)
 	if step == in.CrashAt {
 		must(syscall.Kill(os.Getpid(), syscall.SIGKILL))
 	}
-	// The sleep ignores ctx, so that a run that has lost its task still tries to store the step.
-	time.Sleep(time.Duration(in.StepMs) * time.Millisecond)
 	for step == in.HoldAt && !w.released() {
 		select {
 		case <-time.After(100 * time.Millisecond):
