@@ -3,6 +3,8 @@ package harness
 import (
 	"context"
 	"regexp"
+	"strings"
+	"time"
 
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
@@ -36,8 +38,9 @@ func Text(result *protocol.CallToolResult) (text string) {
 func WaitAsModel(ctx context.Context, c *client.Client, id string) (*protocol.CallToolResult, error) {
 	for {
 		result, err := CallAsModel(ctx, c, "wait_for_task", map[string]string{"task_id": id})
-		if err != nil || RunningTask(result) != id {
+		if err != nil || RunningTask(result) != id && !strings.Contains(Text(result), "cannot be reached at the moment") {
 			return result, err
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }

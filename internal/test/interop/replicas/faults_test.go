@@ -112,7 +112,9 @@ func (c crew) pause(replica *harness.Process, store mcp.Store, blocking bool) {
 		_, err := store.Swap(ctx, "test:"+rand.Text(), nil, []byte("x"), time.Second)
 		cancel()
 		if blocked := err != nil; blocked == blocking || time.Since(start) > 10*time.Second {
-			c.t.Logf("a pause blocks the store: %v", blocked)
+			if blocked {
+				c.t.Log("a pause blocks every write, so the takeovers that are due wait for its end")
+			}
 			break
 		}
 		resume()

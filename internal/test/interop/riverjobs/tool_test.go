@@ -109,10 +109,9 @@ func TestAJobThatFailsOrIsDeleted(t *testing.T) {
 	_, err := s.workers.JobDelete(s.ctx, s.awaitJob(deleted, rivertype.JobStateAvailable).ID)
 	s.must(err)
 	_, err = u.WaitTask(s.ctx, deleted, nil)
-	if _, failed := errors.AsType[*client.Error](err); !failed {
-		t.Errorf("got %v, want a failed task", err)
+	if failure, failed := errors.AsType[*client.Error](err); !failed || !strings.Contains(failure.Message, "is gone") {
+		t.Errorf("got %v, want a task that has failed because its job is gone", err)
 	}
-	t.Log(err)
 
 	s.startWorkers()
 	s.release()
