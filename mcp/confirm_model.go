@@ -88,6 +88,7 @@ func (c confirmer) askModel(ctx context.Context, rn *run) (*protocol.CallToolRes
 	if rn.outer() != nil {
 		notice.Tool = rn.entry.Name
 	}
+	notice.Detached = TaskID(rn) != ""
 	return notice.Result(), nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/toolsearch"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -156,5 +157,42 @@ func TestOutsideWorkIsNotRepeatedAfterAConfirmation(t *testing.T) {
 		id = startConfirmedTask(c, valueIn(t, c.WantTask(id, "completed").Get("result.content.0.text")))
 		time.Sleep(time.Minute)
 		c.WantTask(id, "completed", "result.content.0.text", "shipped build 1")
+	})
+}
+
+func TestAConfirmationInAWaitNamesTheCallToRepeat(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		f.tools(taskTool(mcp.ToolInfo{Name: "do", Confirms: mcp.ConfirmsByFormOrModel}, func(ctx context.Context) (string, error) {
+			_, err := mcp.Once(ctx, "work", func() (string, error) { return f.work(ctx) })
+			if err == nil {
+				err = mcp.Confirm(ctx, "publish", "Publish?")
+			}
+			return "published", err
+		}))
+		c := joinWith(f.a.site, legacyRev, `{}`)
+		id := stillRunning(c.StartCall("do"))
+		text := waitFor(c, id).Next().Get("result.content.0.text")
+		wire.WantText(t, text, "repeat the call that started this work")
+		c.Call("do", fmt.Sprintf(`{"confirmation":%q}`, valueIn(t, text))).OK("published")
+		f.wantWork(1, 0)
+	})
+}
+
+func TestAConfirmationThroughToolSearchKeepsTheIdempotencyKeys(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		var keys []string
+		f.tools(replicaTool(mcp.ToolInfo{Name: "do", Confirms: mcp.ConfirmsByFormOrModel}, func(ctx context.Context) (string, error) {
+			keys = append(keys, mcp.IdempotencyKey(ctx, "k"))
+			return "done", mcp.Confirm(ctx, "publish", "Publish?")
+		}))
+		if err := toolsearch.Install(f.a.Server, nil); err != nil {
+			t.Fatal(err)
+		}
+		c := joinWith(f.a.site, legacyRev, `{}`)
+		v := valueIn(t, c.Call("call_tool", `{"name":"do","arguments":{}}`).Last.Get("result.content.0.text"))
+		c.Call("call_tool", fmt.Sprintf(`{"name":"do","arguments":{"confirmation":%q}}`, v)).OK("done")
+		if keys[0] != keys[1] {
+			t.Error(keys)
+		}
 	})
 }

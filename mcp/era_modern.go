@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -103,6 +104,7 @@ func (r *request) stateBinding(ctx context.Context, args []byte) []byte {
 // ask returns the questions as the result, with the dialogue sealed beside them.
 func (modernEra) ask(ctx context.Context, rn *run, args []byte, round dialogue.Round) (protocol.Result, error) {
 	r := rn.req
+	rn.dialogue.Seed(rand.Text()) // Answers that are sent twice then give the same idempotency keys.
 	plain, err := jsonx.Marshal(rn.dialogue.Snapshot())
 	if err != nil {
 		return nil, rpcerr.Internal("the request's state cannot be encoded: %.300v", err)

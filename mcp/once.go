@@ -123,7 +123,7 @@ var emptyJSON = map[string]bool{"null": true, "false": true, "0": true, `""`: tr
 func IdempotencyKey(ctx context.Context, key string) string {
 	seed := rand.Text()
 	if rn := runFrom(ctx); rn != nil {
-		seed, key = rn.dialogue.Seed(seed), rn.keyPrefix+key
+		seed, key = rn.dialogue.Seed(seed), rn.confirms.FirstKey(rn.keyPrefix+key)
 	}
 	sum := sha256.Sum256([]byte(seed + " " + key))
 	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80 // Some APIs take only version 4.

@@ -33,11 +33,8 @@ func (s waitService) callTool(ctx context.Context, r *request) (protocol.Result,
 	if e.tasks == TasksNever && e.role == "" {
 		return s.tools.callTool(ctx, r, e)
 	}
-	if r.nested == nil {
-		r.out.waitsUntil = time.Now().Add(forever)
-		if s.catalog.offered().waits {
-			r.out.waitsUntil = time.Now().Add(s.limits.TaskWait)
-		}
+	if r.nested == nil && s.limits.TaskWait != forever && s.catalog.offered().waits {
+		r.out.waitsUntil = time.Now().Add(s.limits.TaskWait)
 	}
 	if e.role != "" {
 		return s.callTaskTool(ctx, r, e)
@@ -54,8 +51,8 @@ func (s waitService) callTool(ctx context.Context, r *request) (protocol.Result,
 func (s waitService) finishCall(ctx context.Context, r *request, task *protocol.Task) (protocol.Result, error) {
 	var t *taskstore.Task
 	var err error
-	if left := time.Until(r.out.waitsUntil); left > 0 && !s.gate.IsClosing() {
-		t, err = s.await(ctx, r, task.TaskID, left)
+	if until := r.out.waitsUntil; (until.IsZero() || time.Now().Before(until)) && !s.gate.IsClosing() {
+		t, err = s.await(ctx, r, task.TaskID, r.timeToWait())
 	}
 	if ctx.Err() != nil && rpcerr.Coded(context.Cause(ctx)) == nil { // The client will never learn the id.
 		if _, err := s.cancel(ctx, task.TaskID); err != nil {
@@ -122,7 +119,7 @@ func (s waitService) cancelForModel(ctx context.Context, rn *run, id string) (pr
 	case t.Status == protocol.TaskCancelled:
 		return textResult(fmt.Sprintf("Task %s is cancelled.", id)), nil
 	}
-	return textResult(fmt.Sprintf("Task %s had ended already, so nothing was cancelled. Wait for it to get its outcome.", id)), nil
+	return interim.Ended(fmt.Sprintf("Task %s had ended already, so nothing was cancelled. Wait for it to get its outcome.", id)), nil
 }
 
 // waitState marks the round in which a wait asks a task's questions.

@@ -69,6 +69,7 @@ func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
 	}
 
 	s.peers.changes.beginServing()
+	s.ResumeTasks()
 	s.keeper.watchIn(0)
 	var err error
 	select {

@@ -2,16 +2,12 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/internal/shape"
-	"github.com/tenon/tenon/internal/state/kv"
-	"github.com/tenon/tenon/internal/state/taskstore"
 	"github.com/tenon/tenon/mcp/internal/interim"
-	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -53,6 +49,9 @@ const (
 
 // timeToWait returns how much longer a client without the extension is kept in its call.
 func (r *request) timeToWait() time.Duration {
+	if r.wire.out.waitsUntil.IsZero() {
+		return forever
+	}
 	return max(time.Until(r.wire.out.waitsUntil), min(leastWait, r.srv.limits.TaskWait))
 }
 
@@ -88,16 +87,28 @@ func (j *job) runDetachable(ctx context.Context) (protocol.Result, error) {
 		case <-closing:
 			closing, overdue = nil, time.After(0)
 		case <-overdue:
-			if j.run.req.from.hasLeft() || j.srv.db.BreakerOpen() || j.ensureStored() != nil {
+			if !j.endWait(ctx) {
 				overdue = time.After(storeRetry) // Meanwhile the client waits as for any tool.
 			}
 		}
 	}
 }
 
+// endWait stores the job of a client that has waited long enough, and reports whether it did.
+func (j *job) endWait(ctx context.Context) bool {
+	if j.run.req.from.hasLeft() || j.srv.db.BreakerOpen() {
+		return false
+	}
+	err := j.ensureStored()
+	if rpcerr.Coded(err) != nil && isDue(&j.srv.warned.lastUnstored) {
+		j.srv.log.WarnContext(ctx, "mcp: a long call cannot become a task yet, so its client may time out", "tool", j.run.entry.Name, "cause", err)
+	}
+	return err == nil
+}
+
 // handsOver reports whether a shutdown turns the call of a detached job into a task.
 func (j *job) handsOver() bool {
-	return j.task.Restartable && time.Until(j.run.req.out.waitsUntil) < forever/2
+	return j.task.Restartable && !j.run.req.out.waitsUntil.IsZero()
 }
 
 // endInline follows a run whose end its request gets.
@@ -131,13 +142,16 @@ func (j *job) detach(ctx context.Context, rn *run) (context.Context, error) {
 		return ctx, err
 	}
 	j.begin(ctx, t, timed)
-	if !j.waits {
-		if err := j.create(ctx); err != nil {
-			j.reattach()
-			return ctx, err
-		}
-	} else if !j.srv.gate.IsClosing() || !j.handsOver() || j.create(ctx) != nil {
+	if !j.waits || j.srv.gate.IsClosing() && j.handsOver() {
+		err = j.create(ctx)
+	}
+	switch {
+	case j.lease != nil:
+	case j.waits:
 		signal(j.detached)
+	default:
+		j.reattach()
+		return ctx, err
 	}
 	return j.ctx, nil
 }
@@ -168,30 +182,16 @@ func (j *job) create(ctx context.Context) error {
 	}
 	s, t := j.srv, new(*j.task)
 	j.run.dialogue.Seed(t.ID)
-	memo := j.run.dialogue.Snapshot()
-	if t.Restartable {
-		if err := t.Keep(nil, memo, s.limits.MaxAnswerBytes); err != nil {
-			return err
-		}
-		if j.steps == nil { // An earlier try may have written some.
-			j.steps = s.tasks.Steps(t)
-		}
-	}
 	lease, err := j.claim(ctx, t)
 	if err != nil {
 		return err
 	}
-	t.Run = lease.Run
+	// A write that fails may yet take effect. Nobody must restart such a task, whose call goes
+	// on or was refused, so only a second write makes it restartable.
+	t.Run, t.Restartable = lease.Run, false
 	stop := keepLease(ctx, lease)
-	if t.Restartable {
-		err = j.steps.Commit(ctx, memo.Once)
-	}
-	if err == nil {
-		if err = s.tasks.Create(ctx, t); err != nil && t.Restartable && rpcerr.IsOutage(rpcerr.From(err)) {
-			go s.withdraw(context.WithoutCancel(ctx), t.ID, t.Run)
-		}
-	}
-	if stop(); err != nil {
+	defer stop()
+	if err := s.tasks.Create(ctx, t); err != nil {
 		s.gate.Leave(&j.work)
 		return err
 	}
@@ -199,27 +199,13 @@ func (j *job) create(ctx context.Context) error {
 	j.mu.Lock()
 	j.lease, t.Message = lease, j.message
 	j.mu.Unlock()
+	if j.task.Restartable {
+		j.steps, j.unarmed = s.tasks.Steps(t), new(j.run.dialogue.Snapshot())
+		_ = j.arm(j.ctx) // The next step or renewal tries again.
+	}
 	go j.supervise()
 	handle := t.Wire()
 	handle.ResultType = protocol.ResultTask
 	j.handle <- handle
 	return nil
-}
-
-// withdraw cancels a task that a failed write may have stored after all. No client knows of
-// it, and it would be restarted.
-func (s *backend) withdraw(ctx context.Context, id, run string) {
-	for began := time.Now(); time.Since(began) < runRetryLimit && !s.gate.IsClosing(); {
-		_ = wait.For(ctx, runRetry) // ctx never ends.
-		_, err := s.tasks.Change(ctx, id, func(t *taskstore.Task) error {
-			if t.Run != run {
-				return kv.ErrUnchanged
-			}
-			t.Become(protocol.TaskCancelled, "it could not be stored")
-			return nil
-		})
-		if err == nil || errors.Is(err, taskstore.ErrNotFound) {
-			return
-		}
-	}
 }

@@ -33,7 +33,7 @@ func (j *job) ending(end runEnd) ending {
 	case end.waits:
 		m := j.run.dialogue.Snapshot()
 		return ending{apply: func(t *taskstore.Task) { t.Await(end.round, m, j.srv.limits.MaxAnswerBytes) }}
-	case end.err != nil && j.task.Restartable && j.srv.gate.IsClosing():
+	case end.err != nil && j.restartable.Load() && j.srv.gate.IsClosing():
 		// Any error counts, since the program may be closing what the tool uses.
 		message := j.status().Message
 		return ending{apply: func(t *taskstore.Task) { t.Park(message, 0) }}

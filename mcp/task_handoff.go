@@ -101,8 +101,10 @@ func (j *job) recordOutside(key string, work taskstore.Work, origin string) (unw
 		err = j.persist(j.ctx, record)
 	}
 	if err != nil {
-		failed := rpcerr.Coded(context.Cause(j.ctx))
-		return ended || !j.task.Restartable || failed != nil && failed.Code != CodeUnavailable, err
+		cause := rpcerr.Coded(context.Cause(j.ctx)) // Nil if the task was cancelled or taken over.
+		fails := cause != nil && cause.Code != CodeUnavailable
+		goesOn := j.restartable.Load() && !ended && !fails
+		return !goesOn, err
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

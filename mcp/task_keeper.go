@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/internal/rpcerr"
@@ -12,8 +13,8 @@ import (
 )
 
 const (
-	// settleTime is how long a server's tools and middleware must stay the same before it takes
-	// up tasks unasked. A program that mounts a handler gives no other sign that it is set up.
+	// settleTime is how long a server waits to take up tasks after its handler is made, or a tool
+	// is added. The program may not have finished setting it up.
 	settleTime = 2 * time.Second
 	// The default time between checks of outside work, and between tries to cancel it, is a
 	// tenth of the time so far, within these bounds.
@@ -24,13 +25,22 @@ const (
 type taskKeeper struct {
 	resumer
 
+	serving atomic.Bool
+
 	mu      sync.Mutex
 	settled *time.Timer
 }
 
-// watchIn starts the search for tasks that are due after a delay, if the server can have any.
+// beginServing lets the search for tasks that are due start, after a delay.
+func (s *taskKeeper) beginServing(delay time.Duration) {
+	if !s.serving.Load() && !s.serving.Swap(true) {
+		s.watchIn(delay)
+	}
+}
+
+// watchIn starts that search after a delay, if the server serves and can have such tasks.
 func (s *taskKeeper) watchIn(delay time.Duration) {
-	if !s.db.Shared() || !s.catalog.offered().resumes {
+	if !s.serving.Load() || !s.db.Shared() || !s.catalog.offered().resumes {
 		return
 	}
 	s.mu.Lock()
@@ -90,7 +100,7 @@ func (s *taskKeeper) giveUp(ctx context.Context, t *taskstore.Task, cause *jsonr
 		s.log.WarnContext(ctx, "mcp: the outside work of a task was not cancelled", "tool", t.Tool, "cause", cause.Message)
 		s.cleanUp(ctx, t)
 	default:
-		_, _ = s.changeParked(ctx, t, func(t *taskstore.Task) { t.Fail(cause) }) // Otherwise it is still due.
+		_, _ = s.changeIdle(ctx, t, func(t *taskstore.Task) { t.Fail(cause) }) // Otherwise it is still due.
 	}
 }
 
@@ -163,10 +173,10 @@ func (s *taskKeeper) checkWork(ctx context.Context, r *request, t *taskstore.Tas
 			message = clipStatus(status)
 		}
 	}
-	if len(done) == 0 && failure == nil && message == t.Message {
+	if len(done) == 0 && failure == nil && (message == t.Message || !t.Parked()) {
 		return
 	}
-	_, _ = s.changeParked(ctx, t, func(t *taskstore.Task) { // Otherwise the next check finds the same.
+	_, _ = s.changeIdle(ctx, t, func(t *taskstore.Task) { // Otherwise the next check finds the same.
 		for _, key := range done {
 			work := t.Outside[key]
 			work.Done = true
@@ -175,6 +185,10 @@ func (s *taskKeeper) checkWork(ctx context.Context, r *request, t *taskstore.Tas
 		switch {
 		case failure != nil:
 			t.Fail(rpcerr.From(failure))
+		case !t.Parked(): // It waits for an answer too, and that runs it.
+			if len(t.Outside.Pending()) == 0 {
+				t.Due = time.Time{}
+			}
 		case len(t.Outside.Pending()) == 0:
 			t.Park(message, 0)
 		default:

@@ -81,6 +81,7 @@ func (j *job) rerun(t *taskstore.Task) {
 	j.mu.Lock()
 	j.task, j.outside = t, t.Outside
 	j.mu.Unlock()
+	j.restartable.Store(t.Restartable)
 	j.run.dialogue.Start(j.run.req, t.Memo, nil)
 	j.run.dialogue.Seed(t.ID)
 	j.run.req.out.beginRun(j.run)

@@ -20,8 +20,8 @@ const (
 	// strangerWait is how long a replica that lacks a task's tool or key leaves the task to the
 	// others, which in a deploy may have them.
 	strangerWait = 10 * time.Second
-	// maxLastAttempt is the longest that one task's last attempt holds up another's.
-	maxLastAttempt = 5 * time.Minute
+	// maxProbation is the longest that a run counts as one that may kill its process.
+	maxProbation = 5 * time.Minute
 )
 
 // A resumer runs the tasks that no client request would: those that were handed over, that lost
@@ -29,9 +29,9 @@ const (
 type resumer struct {
 	*toolRunner
 	handlers *chain[Handler]
-	// lastAttempt is held by a run that would fail its task by dying, until it finishes a step. A
-	// task that kills its process so takes no other's last attempt with it.
-	lastAttempt sync.Mutex
+	// probation is held by each run that follows a death, until it finishes a step. A last attempt
+	// holds it alone, so that a task which kills its process fails no other.
+	probation sync.RWMutex
 }
 
 // A resumption is the innermost handler of a request that a resumer has made.
@@ -64,15 +64,13 @@ func (s *resumer) knows(ctx context.Context, t *taskstore.Task) bool {
 
 // resume runs a task that is due, unless another replica is first.
 func (s *resumer) resume(ctx context.Context, r *request, t *taskstore.Task) {
-	if !s.knows(ctx, t) && s.tasks.Overdue(t) < strangerWait {
+	known := s.knows(ctx, t)
+	if !known && s.tasks.Overdue(t) < strangerWait {
 		return
 	}
-	release := func() {}
-	if t.Attempts > 0 && t.Attempts+1 >= s.limits.MaxTaskAttempts {
-		if !s.lastAttempt.TryLock() {
-			return
-		}
-		release = sync.OnceFunc(s.lastAttempt.Unlock)
+	release := s.admit(t)
+	if release == nil {
+		return
 	}
 	if t = s.tasks.Take(ctx, t, time.Now().Add(takeFor)); t == nil {
 		release()
@@ -81,8 +79,21 @@ func (s *resumer) resume(ctx context.Context, r *request, t *taskstore.Task) {
 	j, result, err := s.callAgain(ctx, r, t, release)
 	if j == nil {
 		release()
-		s.noteRefusal(context.WithoutCancel(ctx), r, t, result, err)
+		s.noteRefusal(context.WithoutCancel(ctx), r, t, result, err, known)
 	}
+}
+
+// admit returns the function that ends a run's probation, or nil if the run must wait.
+func (s *resumer) admit(t *taskstore.Task) (release func()) {
+	switch last := t.Attempts > 1 && t.Attempts+1 >= s.limits.MaxTaskAttempts; {
+	case t.Attempts == 0:
+		return func() {}
+	case last && s.probation.TryLock():
+		return sync.OnceFunc(s.probation.Unlock)
+	case !last && s.probation.TryRLock():
+		return sync.OnceFunc(s.probation.RUnlock)
+	}
+	return nil
 }
 
 // callAgain passes a task's call through the middleware, which may refuse it or add to its
@@ -131,22 +142,24 @@ func (s *resumer) restart(ctx context.Context, again *request, t *taskstore.Task
 		return nil, err
 	}
 	if t.Attempts > 0 {
-		limit := time.AfterFunc(maxLastAttempt, release)
+		limit := time.AfterFunc(maxProbation, release)
 		context.AfterFunc(j.live, func() { limit.Stop(); release() })
 		j.progressed = func() {
 			s.tasks.NoteProgress(ctx, t.ID)
 			release()
 		}
 	}
-	started, err := s.changeParked(ctx, t, func(t *taskstore.Task) { t.Rerun(j.lease) })
-	j.rerunAfter(ctx, started, err)
+	started, err := s.changeIdle(ctx, t, func(t *taskstore.Task) { t.Rerun(j.lease) })
+	if j.rerunAfter(ctx, started, err); err != nil && !rpcerr.IsOutage(rpcerr.From(err)) {
+		return nil, err
+	}
 	return j, nil
 }
 
-// changeParked changes a task, unless it has been run or ended since it was seen.
-func (s *toolRunner) changeParked(ctx context.Context, seen *taskstore.Task, change func(*taskstore.Task)) (*taskstore.Task, error) {
+// changeIdle changes a task, unless it has been run or ended since it was seen.
+func (s *toolRunner) changeIdle(ctx context.Context, seen *taskstore.Task, change func(*taskstore.Task)) (*taskstore.Task, error) {
 	return s.tasks.Change(ctx, seen.ID, func(t *taskstore.Task) error {
-		if !t.Parked() || t.Reruns != seen.Reruns {
+		if !t.Idle() || t.Reruns != seen.Reruns {
 			return kv.ErrUnchanged
 		}
 		change(t)
@@ -155,8 +168,9 @@ func (s *toolRunner) changeParked(ctx context.Context, seen *taskstore.Task, cha
 }
 
 // noteRefusal follows a call that did not start a run. An error with no code may be that of a
-// rule whose database is down, so the call is repeated for a time.
-func (s *resumer) noteRefusal(ctx context.Context, r *request, seen *taskstore.Task, result protocol.Result, err error) {
+// rule whose database is down, so the call is repeated for a time. Any other refusal may come from
+// an older release, so mayFitElsewhere gives the other replicas their turn.
+func (s *resumer) noteRefusal(ctx context.Context, r *request, seen *taskstore.Task, result protocol.Result, err error, mayFitElsewhere bool) {
 	if _, isResult := result.(*protocol.CallToolResult); err == nil && !isResult {
 		err = rpcerr.Internal("the task cannot go on, because middleware answered its call with a %T", result)
 	}
@@ -165,12 +179,15 @@ func (s *resumer) noteRefusal(ctx context.Context, r *request, seen *taskstore.T
 		err = r.forClient(ctx, err)
 		coded = rpcerr.Coded(err)
 	}
-	_, _ = s.changeParked(ctx, seen, func(t *taskstore.Task) { // Otherwise the task is due again soon.
+	_, _ = s.changeIdle(ctx, seen, func(t *taskstore.Task) { // Otherwise the task is due again soon.
 		switch since := cmp.Or(t.Blocked, time.Now()); {
 		case coded != nil && (coded.Code == CodeUnavailable || coded.Code == CodeRateLimited):
-			t.Park(t.Message, runRetry)
+			t.Park(clipStatus("waiting to go on: "+coded.Message), max(runRetry, min(rpcerr.DataOf(coded).RetryAfter(), takeFor)))
 		case err != nil && coded == nil && time.Since(since) < runRetryLimit:
 			t.Park(clipStatus("waiting to go on: "+err.Error()), takeFor)
+			t.Blocked = since
+		case err != nil && mayFitElsewhere && time.Since(since) < strangerWait:
+			t.Park(t.Message, runRetry)
 			t.Blocked = since
 		case err != nil:
 			t.Fail(rpcerr.From(err))

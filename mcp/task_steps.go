@@ -12,7 +12,41 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-// logged returns the context of a job whose steps are stored, or nil.
+// arm makes a new task restartable, with the steps and answers from before it was stored. It
+// fails only in an outage, or if the run has lost its task. It is called with storing held.
+func (j *job) arm(ctx context.Context) error {
+	if j.unarmed == nil {
+		return nil
+	}
+	err := j.steps.Commit(ctx, j.unarmed.Once)
+	if err == nil {
+		j.unarmed.Once = nil
+		_, err = j.srv.tasks.Change(ctx, j.id, func(t *taskstore.Task) error {
+			if t.Run != j.lease.Run {
+				return taskstore.ErrReplaced
+			}
+			if refused := t.Keep(nil, *j.unarmed, j.srv.limits.MaxAnswerBytes); refused != nil {
+				return refused
+			}
+			t.Restartable = true
+			return nil
+		})
+	}
+	switch {
+	case err == nil:
+		j.restartable.Store(true)
+	case rpcerr.Coded(err) == nil || rpcerr.IsOutage(rpcerr.From(err)):
+		return err
+	default:
+		j.srv.log.ErrorContext(ctx, "mcp: a task goes on, but cannot be restarted", "tool", j.run.entry.Name, "cause", err)
+		j.steps.Discard(ctx)
+		j.steps = nil
+	}
+	j.unarmed = nil
+	return nil
+}
+
+// logged returns the context of a stored job whose tool is restartable, or nil.
 func (j *job) logged() context.Context {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -68,7 +102,7 @@ func (j *job) step(key string, f func() ([]byte, error)) error {
 	defer j.storing.Unlock()
 	if ctx := j.logged(); ctx != nil {
 		// Nothing is stored once ctx has ended, since f may have stopped short without an error.
-		if err := j.persist(ctx, func() error { return j.steps.Commit(ctx, protocol.Fields{key: result}) }); err != nil {
+		if err := j.persist(ctx, func() error { return j.commit(ctx, key, result) }); err != nil {
 			return err
 		}
 		if j.progressed != nil {
@@ -78,6 +112,13 @@ func (j *job) step(key string, f func() ([]byte, error)) error {
 	}
 	j.run.dialogue.Remember(key, result)
 	return nil
+}
+
+func (j *job) commit(ctx context.Context, key string, result []byte) error {
+	if err := j.arm(ctx); err != nil || j.steps == nil {
+		return err
+	}
+	return j.steps.Commit(ctx, protocol.Fields{key: result})
 }
 
 // persist repeats an operation of a stored job through an outage. Any other error ends the run.

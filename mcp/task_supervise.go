@@ -24,11 +24,11 @@ func (j *job) supervise() {
 	s, ctx, status := j.srv, context.WithoutCancel(j.ctx), j.status()
 	renewals, news := time.Tick(taskstore.LeaseRenewal), j.news
 	var paced, cutOff <-chan time.Time
-	var closing <-chan struct{}
-	if j.task.Restartable {
-		closing = s.gate.Closing()
-	}
 	for {
+		var closing <-chan struct{}
+		if cutOff == nil {
+			closing = j.leavesAt()
+		}
 		select {
 		case end := <-j.ended:
 			j.run.finished, j.run.encoded = nil, nil // A result that has to wait is held once.
@@ -52,7 +52,7 @@ func (j *job) supervise() {
 			j.leaving = true
 			j.leaveIfIdle()
 			j.mu.Unlock()
-			closing, cutOff = nil, time.After(stepGrace)
+			cutOff = time.After(stepGrace)
 		case <-cutOff:
 			j.cancel(errHandedOver)
 		case <-news:
@@ -68,9 +68,9 @@ func (j *job) supervise() {
 	}
 }
 
-// leavesAt returns a channel that is closed when nothing waits for the tool to return.
+// leavesAt returns a channel that is closed when the task is to be handed over, or nil.
 func (j *job) leavesAt() <-chan struct{} {
-	if j.task.Restartable {
+	if j.restartable.Load() {
 		return j.srv.gate.Closing()
 	}
 	return nil
@@ -93,5 +93,9 @@ func (j *job) renew(ctx context.Context, status taskstore.Status) {
 		j.cancel(session.ErrEnded)
 	case err == nil && unrenewed == nil:
 		j.renewed.Store(&began)
+		if j.storing.TryLock() { // Otherwise a step does this.
+			defer j.storing.Unlock()
+			_ = j.arm(j.ctx) // The next renewal tries again.
+		}
 	}
 }

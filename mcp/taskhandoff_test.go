@@ -334,3 +334,26 @@ func TestAHangingSystemHoldsUpNoOtherTask(t *testing.T) {
 		j.want(t, "a1 b1")
 	})
 }
+
+func TestOutsideWorkIsFollowedWhileAQuestionIsOpen(t *testing.T) {
+	for _, timeout := range []time.Duration{taskLength / 2, 2 * taskLength} {
+		replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+			q := new(jobQueue)
+			f.tools(taskTool(mcp.ToolInfo{Name: "export", Timeout: timeout, External: q.external()}, func(ctx context.Context) (string, error) {
+				_, pending := mcp.HandOff(ctx, "job", q.start("job"))
+				form, err := mcp.Elicit[replicaForm](ctx, "q", "Which word?")
+				return form.Word, errors.Join(pending, err)
+			}))
+			c := taskClient().At(f.a.site)
+			id := c.StartTask("export")
+			if time.Sleep(10 * taskLength); timeout < taskLength {
+				c.WantTask(id, "failed", "error.code", "-31504")
+				q.want(t, 1, "job of "+id)
+				return
+			}
+			c.AnswerTask(id, "q", replicaAccept("late")).WantNext("error", "")
+			c.WantTask(id, "completed", "result.content.0.text", "late")
+			q.want(t, 1)
+		})
+	}
+}

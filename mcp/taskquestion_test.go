@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/protocol"
 )
 
 func TestTaskQuestionsBeforeAndAfterDetach(t *testing.T) {
@@ -203,3 +204,22 @@ func askTwice(ctx context.Context) (string, error) {
 }
 
 func answerOfLength(n int) string { return replicaAccept(strings.Repeat("x", n)) }
+
+func TestAnswersThatAreSentTwiceGiveOneIdempotencyKey(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		f.tools(replicaTool(mcp.ToolInfo{Name: "pay"}, func(ctx context.Context) (string, error) {
+			if _, err := mcp.Elicit[replicaForm](ctx, "q", "Which word?"); err != nil {
+				return "", err
+			}
+			return mcp.Once(ctx, "pay", func() (string, error) { return mcp.IdempotencyKey(ctx, "pay"), nil })
+		}))
+		c := f.a.site.Join(protocol.V20260728, nil)
+		state := c.Call("pay", `{}`).Result("requestState")
+		again := func() string {
+			return c.Do("tools/call", `"name":"pay","arguments":{},"requestState":%q,"inputResponses":{"q":%s}`, state, replicaAccept("x")).ToolText()
+		}
+		if a, b := again(), again(); a != b {
+			t.Errorf("keys differ: %s %s", a, b)
+		}
+	})
+}

@@ -283,7 +283,8 @@ type tenantKey struct{}
 func TestANewRunHasTheOriginalRequest(t *testing.T) {
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
 		caller := &mcp.Caller{Issuer: "i", Subject: "ada", Scopes: []string{"s"}, Claims: map[string]any{
-			"secret": "do not store plainly", "n": 7, "big": int64(1) << 60, "groups": []string{"g"}, "org": map[string]any{"ids": []any{1.5, nil, true}},
+			"secret": "do not store plainly", "n": 7, "big": int64(1) << 60, "groups": []string{"g"}, "quotas": map[string]int{"a": 1},
+			"roles": []map[string]any{{"level": uint8(2)}}, "since": time.Unix(5, 0).UTC(), "raw": json.Number("1.50"), "org": map[string]any{"ids": []any{1.5, nil, true}},
 		}}
 		type seen struct {
 			Caller                      *mcp.Caller
@@ -570,17 +571,5 @@ func TestStepsAreBoundedAndGiveTheirRoomBack(t *testing.T) {
 			time.Sleep(time.Second)
 			wire.WantText(t, taskClient().At(f.b.site).WantTask(id, test.status), test.want)
 		}
-	})
-}
-
-func TestATaskThatItsClientWasRefusedIsNotRestarted(t *testing.T) {
-	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
-		j := f.journaled(1)
-		f.a.store.breakAtSwap("tenon:fleet:task:", true)
-		taskClient().At(f.a.site).StartCall("x").WantNext("error.code", "-31503")
-		time.Sleep(5 * time.Second)
-		f.a.store.set(replicaUp)
-		time.Sleep(taskLength)
-		j.want(t, "")
 	})
 }

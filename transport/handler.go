@@ -10,12 +10,13 @@ import (
 // returns when the exchange is over. ctx carries the caller, and ends when the
 // peer goes away.
 //
-// A Handler may also have the method of mcp.Server,
+// A Handler may also have these methods of mcp.Server:
 //
+//	ResumeTasks()
 //	Reserve(ctx context.Context, bytes int) (release func(), err error)
 //
-// HTTP then calls it before it reads a large body, and answers an error with a 503. A
-// Handler that wraps another should pass it on.
+// [NewHTTPHandler] calls ResumeTasks. HTTP calls Reserve before it reads a large body, and answers an
+// error with a 503. A Handler that wraps another should pass both on.
 type Handler interface {
 	Handle(ctx context.Context, ex *Exchange) Outcome
 }

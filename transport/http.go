@@ -22,6 +22,9 @@ type httpHandler struct {
 // both eras, and HTTP+SSE for a GET with neither a session nor a version. It
 // panics on a malformed host or origin in opts, which may be nil.
 func NewHTTPHandler(h Handler, opts *HTTPOptions) http.Handler {
+	if server, ok := h.(interface{ ResumeTasks() }); ok {
+		server.ResumeTasks()
+	}
 	o := *cmp.Or(opts, &HTTPOptions{})
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, jsonrpc.DefaultMaxMessageBytes)
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, 30*time.Second)

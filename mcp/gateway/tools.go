@@ -121,7 +121,7 @@ func (t *tool) callForTask(ctx context.Context, args json.RawMessage) (*protocol
 	if err != nil {
 		return unreached(ctx, err)
 	}
-	if !goesOn(result) && interim.ReadMiss(result) != interim.Unreachable {
+	if !goesOn(result) && interim.ReadMiss(result) != interim.Unreachable && !interim.HadEnded(result) {
 		t.upstream.pool.releaseTask(ctx, id)
 	}
 	return result, nil

@@ -122,6 +122,10 @@ func (d *Dialogue) Snapshot() Memo {
 	defer d.mu.Unlock()
 	m := d.memo
 	m.Asked, m.Answers, m.Once, m.Responses = maps.Clone(m.Asked), maps.Clone(m.Answers), maps.Clone(m.Once), maps.Clone(m.Responses)
+	m.Refused = nil
+	for key, failure := range d.failed {
+		m.Refuse(key, failure)
+	}
 	return m
 }
 

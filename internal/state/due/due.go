@@ -49,7 +49,7 @@ func (q *Queue) Put(ctx context.Context, e Entry, expires time.Time) error {
 	if err == nil {
 		_, err = q.db.Swap(ctx, q.list+"/"+e.name(), nil, value, time.Until(expires))
 	}
-	if q.Start(); err == nil && !e.At.After(time.Now()) {
+	if err == nil && !e.At.After(time.Now()) {
 		select {
 		case q.wake <- struct{}{}:
 		default:

@@ -52,8 +52,8 @@ func New(db *kv.DB, name string, work func(context.Context, Entry)) *Queue {
 	return q
 }
 
-// Start begins scanning, as Put does. If no other replica shares the Store, scanning pauses
-// while the list is empty.
+// Start begins scanning. If no other replica shares the Store, scanning ends once the list is
+// empty, so call Start after each Put that adds work.
 func (q *Queue) Start() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

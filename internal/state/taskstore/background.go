@@ -9,8 +9,8 @@ import (
 	"github.com/tenon/tenon/internal/state/kv"
 )
 
-// Watch starts this replica's search for tasks that are due. A task that it stores or reads
-// as due starts the search too.
+// Watch starts this replica's search for tasks that are due. A request that leaves or finds
+// a task due starts the search too.
 func (s *Store) Watch() { s.queue.Start() }
 
 // StopWatching ends the search. The channel is closed when its work has ended.
@@ -68,7 +68,7 @@ func (s *Store) Hasten(ctx context.Context, id string) error {
 	}
 	var waits bool
 	t, err := s.changeQuietly(ctx, id, func(t *Task) error {
-		if waits = t.Parked() && len(t.Outside.Pending()) > 0; !waits || !t.Due.After(time.Now()) {
+		if waits = t.Idle() && len(t.Outside.Pending()) > 0; !waits || !t.Due.After(time.Now()) {
 			return kv.ErrUnchanged
 		}
 		t.LookAt(time.Now())

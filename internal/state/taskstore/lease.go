@@ -82,6 +82,7 @@ func (l *Lease) remind(ctx context.Context, begin bool) error {
 	if watched {
 		l.queue.Delete(ctx, l.reminder)
 	}
+	l.queue.Start()
 	l.reminder = next
 	return nil
 }

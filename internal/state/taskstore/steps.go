@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tenon/tenon/internal/rpcerr"
@@ -147,6 +148,13 @@ func (l *Steps) wasWritten(ctx context.Context, entry []byte) (bool, error) {
 	return false, nil
 }
 
+// Discard deletes the steps of a task that could not be made restartable. Otherwise they expire.
+func (l *Steps) Discard(ctx context.Context) {
+	if deleteSteps(ctx, l.db, strings.TrimSuffix(l.item.ID, stepsSuffix)) == nil {
+		l.quota.Forget(l.item.ID)
+	}
+}
+
 func eachStepEntry(ctx context.Context, db *kv.DB, list, after string, visit func(kv.Entry, *stepEntry) error) error {
 	for {
 		page, err := db.List(ctx, list, after, stepsPage, stepsPageBytes)
@@ -175,14 +183,4 @@ func deleteSteps(ctx context.Context, db *kv.DB, id string) error {
 		}
 		return err
 	})
-}
-
-// hasNoSteps reports false when in doubt.
-func hasNoSteps(ctx context.Context, db *kv.DB, id string) bool {
-	return eachStepEntry(ctx, db, stepsList(db, id), "", func(_ kv.Entry, e *stepEntry) error {
-		if len(e.Steps) > 0 {
-			return errors.New("it has steps")
-		}
-		return nil
-	}) == nil
 }

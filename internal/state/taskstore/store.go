@@ -88,7 +88,7 @@ func (s *Store) Change(ctx context.Context, id string, change func(*Task) error)
 		}
 		if err == nil {
 			leaving = stored - t.ArgumentBytes
-			err = s.makeRoom(ctx, t, leaving, running, func() error { return nil })
+			err = s.makeRoom(ctx, t, leaving, running || wasDue, func() error { return nil })
 		}
 		changed = err == nil
 		return t, time.Until(t.Expires), err
@@ -96,6 +96,7 @@ func (s *Store) Change(ctx context.Context, id string, change func(*Task) error)
 	if err == nil && changed {
 		if s.hooks.Changed(id); nowDue {
 			_ = s.queue.Put(ctx, t.reminder(), t.Expires) // An earlier entry stands in for it.
+			s.Watch()
 		}
 		if leaving > 0 && s.db.DeleteBytes(ctx, s.argumentsKey(id), leaving) == nil { // Otherwise they expire.
 			s.quota.Shrink(id, leaving)

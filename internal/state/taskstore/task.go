@@ -72,6 +72,8 @@ type Task struct {
 	// field above is then empty: see [Store.Arguments] and [Store.LoadResult].
 	ArgumentBytes int `json:"argumentBytes,omitzero"`
 	ResultBytes   int `json:"resultBytes,omitzero"`
+	// ResultSuffix ends the key of a result that is stored apart.
+	ResultSuffix string `json:"resultSuffix,omitzero"`
 
 	// UnknownFields keeps what a later release has added, through a change made by this one.
 	UnknownFields protocol.Fields `json:",embed"` //nolint:staticcheck // It is an option of JSON v2.
@@ -93,6 +95,9 @@ func (t *Task) Unread() bool { return t.Status.Done() && !t.Read && t.Status != 
 
 // Parked reports whether the task is working, but no run has it.
 func (t *Task) Parked() bool { return t.Status == protocol.TaskWorking && t.Run == "" }
+
+// Idle reports whether the task has not ended, and no run has it.
+func (t *Task) Idle() bool { return !t.Status.Done() && t.Run == "" }
 
 // LookAt sets Due.
 func (t *Task) LookAt(at time.Time) { t.Due, t.Turn = at, t.Turn+1 }
@@ -188,6 +193,9 @@ func (t *Task) Await(round dialogue.Round, m dialogue.Memo, maxBytes int) {
 		return
 	}
 	t.Become(protocol.TaskInputRequired, "")
+	if len(t.Outside.Pending()) > 0 {
+		t.LookAt(t.Updated)
+	}
 	t.Questions = map[string]question{}
 	for key, q := range round {
 		wireKey := key

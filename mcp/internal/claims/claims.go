@@ -4,9 +4,11 @@ package claims
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -23,91 +25,106 @@ type Value struct {
 // maxDepth stops a value that holds itself.
 const maxDepth = 64
 
-// plainTypes are named by their String in stored data.
-var plainTypes = []reflect.Type{
-	reflect.TypeFor[string](), reflect.TypeFor[bool](), reflect.TypeFor[float64](), reflect.TypeFor[float32](),
-	reflect.TypeFor[int](), reflect.TypeFor[int32](), reflect.TypeFor[int64](),
-	reflect.TypeFor[uint](), reflect.TypeFor[uint32](), reflect.TypeFor[uint64](),
-	reflect.TypeFor[time.Time](), reflect.TypeFor[json.Number](), reflect.TypeFor[[]byte](),
-	reflect.TypeFor[[]string](), reflect.TypeFor[[]int](), reflect.TypeFor[[]int64](),
-	reflect.TypeFor[map[string]string](), reflect.TypeFor[map[string]bool](), reflect.TypeFor[map[string][]string](),
+// leaves are the types that a claim can be made of, apart from slices and maps.
+var leaves = []reflect.Type{
+	reflect.TypeFor[any](), reflect.TypeFor[string](), reflect.TypeFor[bool](), reflect.TypeFor[float64](), reflect.TypeFor[float32](),
+	reflect.TypeFor[int](), reflect.TypeFor[int8](), reflect.TypeFor[int16](), reflect.TypeFor[int32](), reflect.TypeFor[int64](),
+	reflect.TypeFor[uint](), reflect.TypeFor[uint8](), reflect.TypeFor[uint16](), reflect.TypeFor[uint32](), reflect.TypeFor[uint64](),
+	reflect.TypeFor[time.Time](), reflect.TypeFor[json.Number](),
 }
 
-// Encode fails on a claim that would not come back with its type.
-func Encode(claims map[string]any) (map[string]Value, error) { return encodeMembers(claims, 0) }
+// typeNamed returns the type whose String is name, or nil if it cannot be stored.
+func typeNamed(name string) reflect.Type {
+	if rest, ok := strings.CutPrefix(name, "[]"); ok {
+		if elem := typeNamed(rest); elem != nil {
+			return reflect.SliceOf(elem)
+		}
+	} else if rest, ok := strings.CutPrefix(name, "map[string]"); ok {
+		if elem := typeNamed(rest); elem != nil {
+			return reflect.MapOf(reflect.TypeFor[string](), elem)
+		}
+	} else if i := slices.IndexFunc(leaves, func(t reflect.Type) bool { return t.String() == name }); i >= 0 {
+		return leaves[i]
+	}
+	return nil
+}
 
-func encodeMembers(members map[string]any, depth int) (_ map[string]Value, err error) {
-	if members == nil {
+// isPlain reports whether JSON keeps all of a type's values, since it holds no any.
+func isPlain(t reflect.Type) bool { return !strings.HasSuffix(t.String(), "interface {}") }
+
+// Encode fails on a claim that would not come back with its type.
+func Encode(claims map[string]any) (_ map[string]Value, err error) {
+	if claims == nil {
 		return nil, nil
 	}
 	encoded := map[string]Value{}
-	for name, member := range members {
-		if encoded[name], err = encode(member, depth+1); err != nil {
-			if depth == 0 {
-				err = fmt.Errorf("claim %q: %w", name, err)
-			}
-			return nil, err
+	for name, claim := range claims {
+		if encoded[name], err = encode(claim, 0); err != nil {
+			return nil, fmt.Errorf("claim %q: %w", name, err)
 		}
 	}
 	return encoded, nil
 }
 
 func encode(claim any, depth int) (v Value, err error) {
-	if depth > maxDepth {
-		return v, fmt.Errorf("it is nested more than %d deep", maxDepth)
+	if claim == nil {
+		return v, nil
 	}
-	switch claim := claim.(type) {
-	case nil:
-	case map[string]any:
-		v.Type = "object"
-		v.Members, err = encodeMembers(claim, depth)
-	case []any:
-		v.Type, v.Items = "array", make([]Value, len(claim))
-		for i := 0; i < len(claim) && err == nil; i++ {
-			v.Items[i], err = encode(claim[i], depth+1)
+	from := reflect.ValueOf(claim)
+	switch v.Type = from.Type().String(); {
+	case depth > maxDepth:
+		err = fmt.Errorf("it is nested more than %d deep", maxDepth)
+	case typeNamed(v.Type) != from.Type():
+		err = fmt.Errorf("a %T cannot be stored; use strings, numbers, booleans, times, and slices and maps of those", claim)
+	case isPlain(from.Type()):
+		v.Plain, err = jsonx.Marshal(claim)
+	case from.Kind() == reflect.Slice:
+		v.Items = make([]Value, from.Len())
+		for i := 0; i < from.Len() && err == nil; i++ {
+			v.Items[i], err = encode(from.Index(i).Interface(), depth+1)
 		}
 	default:
-		if !slices.Contains(plainTypes, reflect.TypeOf(claim)) {
-			return v, fmt.Errorf("a %T cannot be stored; use strings, numbers, booleans, times, and lists and maps of those", claim)
+		v.Members = map[string]Value{}
+		for members := from.MapRange(); members.Next() && err == nil; {
+			v.Members[members.Key().String()], err = encode(members.Value().Interface(), depth+1)
 		}
-		v.Type = reflect.TypeOf(claim).String()
-		v.Plain, err = jsonx.Marshal(claim)
 	}
 	return v, err
 }
 
 // Decode undoes Encode.
-func Decode(encoded map[string]Value) (_ map[string]any, err error) {
-	if encoded == nil {
-		return nil, nil
+func Decode(encoded map[string]Value) (claims map[string]any, err error) {
+	if encoded != nil {
+		err = Value{Type: "map[string]interface {}", Members: encoded}.decode(reflect.ValueOf(&claims).Elem())
 	}
-	claims := map[string]any{}
-	for name, v := range encoded {
-		if claims[name], err = v.decode(); err != nil {
-			return nil, err
-		}
-	}
-	return claims, nil
+	return claims, err
 }
 
-func (v Value) decode() (_ any, err error) {
-	switch v.Type {
-	case "":
-		return nil, nil
-	case "object":
-		return Decode(v.Members)
-	case "array":
-		items := make([]any, len(v.Items))
-		for i := 0; i < len(items) && err == nil; i++ {
-			items[i], err = v.Items[i].decode()
+func (v Value) decode(into reflect.Value) (err error) {
+	if v.Type == "" {
+		return nil
+	}
+	t := typeNamed(v.Type)
+	if t == nil || !t.AssignableTo(into.Type()) {
+		return fmt.Errorf("a claim has the unknown type %q", v.Type)
+	}
+	claim := reflect.New(t).Elem()
+	switch {
+	case isPlain(t):
+		err = jsonx.Unmarshal(v.Plain, claim.Addr().Interface())
+	case t.Kind() == reflect.Slice:
+		claim.Set(reflect.MakeSlice(t, len(v.Items), len(v.Items)))
+		for i, item := range v.Items {
+			err = errors.Join(err, item.decode(claim.Index(i)))
 		}
-		return items, err
+	default:
+		claim.Set(reflect.MakeMap(t))
+		for name, member := range v.Members {
+			value := reflect.New(t.Elem()).Elem()
+			err = errors.Join(err, member.decode(value))
+			claim.SetMapIndex(reflect.ValueOf(name), value)
+		}
 	}
-	i := slices.IndexFunc(plainTypes, func(t reflect.Type) bool { return t.String() == v.Type })
-	if i < 0 {
-		return nil, fmt.Errorf("a claim has the unknown type %q", v.Type)
-	}
-	claim := reflect.New(plainTypes[i])
-	err = jsonx.Unmarshal(v.Plain, claim.Interface())
-	return claim.Elem().Interface(), err
+	into.Set(claim)
+	return err
 }

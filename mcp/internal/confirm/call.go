@@ -36,6 +36,8 @@ type state struct {
 	// the handler has come to, with no form to ask by.
 	Granted digests `json:"granted"`
 	Passed  digests `json:"passed"`
+	// Prefix is that of the first call. A nested call's prefix changes with its value.
+	Prefix string `json:"prefix,omitzero"`
 }
 
 // A Call is the confirmations of one call of a tool, and of the calls nested in it. Its
@@ -57,6 +59,17 @@ func NewCall(d *dialogue.Dialogue, prefix string, value []byte) *Call {
 
 // Owns reports whether prefix is that of the call itself, and not of a nested one.
 func (c *Call) Owns(prefix string) bool { return prefix == c.prefix }
+
+// FirstKey returns a key as the first call had it, before any value. c may be nil.
+func (c *Call) FirstKey(key string) string {
+	if c == nil {
+		return key
+	}
+	if s := c.load(); s.Round > 0 {
+		return s.Prefix + key[len(c.prefix):]
+	}
+	return key
+}
 
 // Passed reports whether Ask has returned true for the question, in this run or an earlier one.
 func (c *Call) Passed(key, message string) bool {
@@ -109,6 +122,7 @@ type handover struct {
 	Granted digests         `json:"granted"`
 	Once    protocol.Fields `json:"once,omitzero"`
 	Seed    string          `json:"seed,omitzero"` // Of the idempotency keys.
+	Prefix  string          `json:"prefix,omitzero"`
 }
 
 // end takes the open questions. Their handover has the earlier answers too, since the next
@@ -117,7 +131,7 @@ func (c *Call) end() (*handover, *Notice) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, memo, n := c.load(), c.dialogue.Snapshot(), &Notice{refusal: c.refusal}
-	h := &handover{Round: s.Round + 1, Granted: s.Passed, Once: protocol.Fields{}, Seed: memo.Seed}
+	h := &handover{Round: s.Round + 1, Granted: s.Passed, Once: protocol.Fields{}, Seed: memo.Seed, Prefix: c.FirstKey(c.prefix)}
 	for _, key := range slices.Sorted(maps.Keys(c.open)) {
 		h.Granted[key[len(c.prefix):]] = digestOf(c.open[key])
 		n.Questions = append(n.Questions, c.open[key])
@@ -147,7 +161,7 @@ func (c *Call) resume(h *handover) {
 		c.dialogue.Remember(c.prefix+key, result)
 	}
 	c.dialogue.Seed(h.Seed)
-	c.save(state{Round: h.Round, Granted: h.Granted})
+	c.save(state{Round: h.Round, Granted: h.Granted, Prefix: h.Prefix})
 }
 
 func (c *Call) refuse(why string) {

@@ -30,6 +30,8 @@ type Notice struct {
 	Value     string   `json:"value"`
 	// Tool names the tool that takes the value, if another tool has called it.
 	Tool string `json:"tool,omitzero"`
+	// Detached says that the result may reach the model through a wait.
+	Detached bool `json:"-"`
 
 	refusal string
 }
@@ -51,7 +53,10 @@ func (n *Notice) text() string {
 	if n.refusal != "" {
 		fmt.Fprintf(&b, " The %s that you sent does not count, because %s.", Argument, n.refusal)
 	}
-	what, yes, where := "the question", "yes", ""
+	what, yes, call, where := "the question", "yes", "this call", ""
+	if n.Detached {
+		call = "the call that started this work (not a wait for it)"
+	}
 	if len(n.Questions) > 1 {
 		what, yes = "each question", "yes to all"
 	}
@@ -59,7 +64,7 @@ func (n *Notice) text() string {
 		where = fmt.Sprintf(" to those of tool %q", n.Tool)
 	}
 	fmt.Fprintf(&b, "\nAsk the user %s quoted below, and wait for the reply. Do not answer for them. "+
-		"Only if they say %s, repeat this call with the same arguments, and add %q: %q%s.", what, yes, Argument, n.Value, where)
+		"Only if they say %s, repeat %s with the same arguments, and add %q: %q%s.", what, yes, call, Argument, n.Value, where)
 	for _, q := range n.Questions {
 		fmt.Fprintf(&b, "\nQuestion: %q", q)
 	}

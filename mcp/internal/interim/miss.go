@@ -30,3 +30,13 @@ func ReadMiss(result *protocol.CallToolResult) Miss {
 	}
 	return ""
 }
+
+const ended = `"ended"`
+
+// Ended returns the cancel tool's result for a task that has an outcome, which may be unread.
+func Ended(text string) *protocol.CallToolResult {
+	return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(text)}, ResultBase: protocol.ResultBase{Meta: protocol.Fields{Key: []byte(ended)}}}
+}
+
+// HadEnded reports whether a result came from Ended.
+func HadEnded(result *protocol.CallToolResult) bool { return string(result.Meta[Key]) == ended }
