@@ -192,6 +192,10 @@ func TestATaskThatKillsItsProcessFailsAlone(t *testing.T) {
 			beside = append(beside, u.startTool("restartable", work))
 		}
 		c.awaitEntries(len(beside), StepBegan, 1)
+		// They have used an attempt before it comes, so they reach their last one first.
+		c.kill(c.replicas[0])
+		c.replicas[0].Restart()
+		c.awaitEntries(2*len(beside), StepBegan, 1)
 		killer := u.startTool("restartable", Work{Steps: 1, StepMs: 1000, CrashAt: 1})
 
 		start, crashes := time.Now(), 0
