@@ -46,6 +46,9 @@ func confirmByForm(ctx context.Context, key, message string) error {
 	if err == nil && string(jsonx.Member(answer, confirm.Field)) != "true" {
 		return dialogue.Named(key, ErrDeclined)
 	}
+	if errors.Is(err, ErrDismissed) { // A host that runs unattended dismisses every form.
+		return fmt.Errorf("not done: %w, or the host runs where it cannot show one; the user must confirm %q in a form", err, message)
+	}
 	return err
 }
 

@@ -91,7 +91,7 @@ func (s waitService) callTaskTool(ctx context.Context, r *request, e *entry) (pr
 		}
 		if refusal := rpcerr.Coded(err); refusal != nil && refusal.Code == CodeUnavailable {
 			// A model that saw a bare error might start the work again.
-			return interim.Unreachable.Result(fmt.Sprintf("Task %.100q cannot be reached at the moment: %s. Do not repeat the call that started it. Call this tool again.",
+			return interim.Unreachable.Result(fmt.Sprintf("Task %.100q cannot be reached at the moment: %s. Do not repeat the call that started it. Call this tool again with the same task_id.",
 				id, refusal.Message)), nil
 		}
 		return result, err

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tenon/tenon/transport"
@@ -58,7 +59,7 @@ func (s *Server) Run(ctx context.Context, opts *RunOptions) error {
 		go func() { served <- web.Serve(listener) }()
 		stop = func() error {
 			// Only replies are left to write. What remains after that is a client that
-			// has connected and sent nothing, or reads nothing.
+			// reads nothing.
 			last, cancel := context.WithTimeout(calls, 5*time.Second)
 			defer cancel()
 			if web.Shutdown(last) != nil {
@@ -115,7 +116,7 @@ func (s *Server) httpServer(ctx context.Context, opts *transport.HTTPOptions) *h
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "not found: the MCP endpoint is /mcp, for every transport", http.StatusNotFound)
 	})
-	return &http.Server{
+	web := &http.Server{
 		Handler:           mux,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -124,4 +125,24 @@ func (s *Server) httpServer(ctx context.Context, opts *transport.HTTPOptions) *h
 		WriteTimeout:      30 * time.Second, // The handler renews it for each write.
 		IdleTimeout:       2 * time.Minute,
 	}
+	closeUnusedAtShutdown(web)
+	return web
+}
+
+// closeUnusedAtShutdown keeps a client's spare connection from holding up a shutdown. net/http
+// would wait 5 s for its first request, which the server could only refuse.
+func closeUnusedAtShutdown(web *http.Server) {
+	var unused sync.Map
+	web.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, true)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	web.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close() // It may have closed itself.
+		}
+	})
 }

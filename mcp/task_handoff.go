@@ -12,12 +12,8 @@ import (
 	"github.com/tenon/tenon/internal/state/taskstore"
 )
 
-const (
-	// Every poll loads what a task has handed off, so these bound it.
-	maxHandOffs, maxRefBytes = 100, 1 << 10
-	// externalTimeout bounds one call of a function of External.
-	externalTimeout = 10 * time.Second
-)
+// Every poll loads what a task has handed off, so these bound it.
+const maxHandOffs, maxRefBytes = 100, 1 << 10
 
 // handOff serves HandOff for rn, which is the job's run or one nested in it.
 func (j *job) handOff(ctx context.Context, rn *run, key string, start func(context.Context) (string, error)) (string, error) {
@@ -75,7 +71,7 @@ func (j *job) startOutside(ctx context.Context, tool *entry, key string, start f
 		unwanted, err = j.recordOutside(key, work, origin)
 	}
 	if unwanted {
-		_ = j.srv.cancelOutside(context.WithoutCancel(ctx), tool, ref) // It is logged, and no record is left to try again from.
+		_ = j.srv.cancelOutside(context.WithoutCancel(ctx), tool, j.id, ref) // It is logged, and no record is left to try again from.
 	}
 	return err
 }
@@ -110,29 +106,4 @@ func (j *job) recordOutside(key string, work taskstore.Work, origin string) (unw
 	defer j.mu.Unlock()
 	j.outside = j.outside.With(key, work)
 	return false, nil
-}
-
-// callExternal runs one of a tool's External functions, and logs its error.
-func (s *backend) callExternal(ctx context.Context, tool *entry, what string, f func(context.Context) error) (err error) {
-	defer func() {
-		if err != nil && !errors.Is(err, ErrNotFound) && ctx.Err() == nil && isDue(&s.warned.lastExternal) {
-			s.log.ErrorContext(ctx, "mcp: External."+what+" failed; this is logged once a minute", "tool", tool.Name, "error", err)
-		}
-	}()
-	defer requestFrom(ctx).recoverInto(ctx, &err)
-	timed, cancel := context.WithTimeout(ctx, externalTimeout)
-	defer cancel()
-	return f(timed)
-}
-
-func (s *backend) cancelOutside(ctx context.Context, tool *entry, ref string) error {
-	cancel := tool.info.External.Cancel
-	if cancel == nil {
-		return nil
-	}
-	err := s.callExternal(ctx, tool, "Cancel", func(ctx context.Context) error { return cancel(ctx, ref) })
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
 }

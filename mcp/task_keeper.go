@@ -122,7 +122,7 @@ func (s *taskKeeper) cancelWork(ctx context.Context, t *taskstore.Task, tools ma
 	var failed error
 	for _, key := range t.Outside.Pending() {
 		work := t.Outside[key]
-		failed = errors.Join(failed, s.cancelOutside(ctx, tools[work.Tool], work.Ref))
+		failed = errors.Join(failed, s.cancelOutside(ctx, tools[work.Tool], t.ID, work.Ref))
 	}
 	if failed == nil {
 		_ = s.tasks.CleanUp(ctx, t) // Otherwise it is due again.
@@ -154,7 +154,7 @@ func (s *taskKeeper) checkWork(ctx context.Context, r *request, t *taskstore.Tas
 	for _, key := range t.Outside.Pending() {
 		work, isDone, status := t.Outside[key], false, ""
 		tool := tools[work.Tool]
-		err := s.callExternal(ctx, tool, "Check", func(ctx context.Context) (err error) {
+		err := s.callExternal(ctx, tool, "Check", t.ID, work.Ref, func(ctx context.Context) (err error) {
 			isDone, status, err = tool.info.External.Check(ctx, work.Ref)
 			return err
 		})

@@ -29,7 +29,7 @@ const (
 type resumer struct {
 	*toolRunner
 	handlers *chain[Handler]
-	// probation is held by each run that follows a death, until it finishes a step. A last attempt
+	// probation is held by each run that follows a death, until it is cleared. A last attempt
 	// holds it alone, so that a task which kills its process fails no other.
 	probation sync.RWMutex
 }
@@ -85,7 +85,7 @@ func (s *resumer) resume(ctx context.Context, r *request, t *taskstore.Task) {
 
 // admit returns the function that ends a run's probation, or nil if the run must wait.
 func (s *resumer) admit(t *taskstore.Task) (release func()) {
-	switch last := t.Attempts > 1 && t.Attempts+1 >= s.limits.MaxTaskAttempts; {
+	switch last := t.OnLastAttempt(s.limits.MaxTaskAttempts); {
 	case t.Attempts == 0:
 		return func() {}
 	case last && s.probation.TryLock():
@@ -142,18 +142,32 @@ func (s *resumer) restart(ctx context.Context, again *request, t *taskstore.Task
 		return nil, err
 	}
 	if t.Attempts > 0 {
-		limit := time.AfterFunc(maxProbation, release)
-		context.AfterFunc(j.live, func() { limit.Stop(); release() })
-		j.progressed = func() {
-			s.tasks.NoteProgress(ctx, t.ID)
-			release()
-		}
+		s.watchProbation(ctx, j, t, release)
 	}
 	started, err := s.changeIdle(ctx, t, func(t *taskstore.Task) { t.Rerun(j.lease) })
 	if j.rerunAfter(ctx, started, err); err != nil && !rpcerr.IsOutage(rpcerr.From(err)) {
 		return nil, err
 	}
 	return j, nil
+}
+
+// watchProbation clears a task that has died once its run finishes a step, or lives clearly
+// longer than the last one did.
+func (s *resumer) watchProbation(ctx context.Context, j *job, t *taskstore.Task, release func()) {
+	if t.OnLastAttempt(s.limits.MaxTaskAttempts) {
+		s.log.WarnContext(ctx, "mcp: a task has lost its process again and again, and runs alone to show whether it is the cause", "tool", t.Tool, "deaths", t.Deaths)
+	}
+	j.progressed = sync.OnceFunc(func() {
+		s.tasks.NoteProgress(ctx, t.ID, j.lease.Run)
+		release()
+	})
+	outlived := time.AfterFunc(time.Duration(t.LivedMs)*time.Millisecond*3/2+time.Second, j.progressed)
+	limit := time.AfterFunc(maxProbation, release)
+	context.AfterFunc(j.live, func() {
+		outlived.Stop()
+		limit.Stop()
+		release()
+	})
 }
 
 // changeIdle changes a task, unless it has been run or ended since it was seen.

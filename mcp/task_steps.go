@@ -107,7 +107,10 @@ func (j *job) step(key string, f func() ([]byte, error)) error {
 		}
 		if j.progressed != nil {
 			j.progressed()
-			j.progressed = nil
+		}
+	} else if j.ctx != nil && j.task.Restartable { // The limit must not depend on how long a call takes.
+		if err := taskstore.CheckStep(key, result); err != nil {
+			return err
 		}
 	}
 	j.run.dialogue.Remember(key, result)

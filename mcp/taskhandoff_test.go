@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -356,4 +357,38 @@ func TestOutsideWorkIsFollowedWhileAQuestionIsOpen(t *testing.T) {
 			q.want(t, 1)
 		})
 	}
+}
+
+func TestOneCallersStuckChecksHoldUpNoOtherCaller(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		q, stuck := new(jobQueue), make(chan struct{})
+		defer close(stuck)
+		external := q.external()
+		check := external.Check
+		external.Check = func(ctx context.Context, ref string) (bool, string, error) {
+			if mcp.CallerFrom(ctx).Subject == "ada" {
+				f.running.Add(1)
+				<-stuck // It ignores its context.
+			}
+			return check(ctx, ref)
+		}
+		f.a.AddTools(q.tool(mcp.ToolInfo{External: external}))
+		ada, bob := taskClient().As(&mcp.Caller{Subject: "ada"}).At(f.a.site), taskClient().As(&mcp.Caller{Subject: "bob"}).At(f.a.site)
+		var first string
+		for range 300 {
+			first = cmp.Or(first, ada.StartTask("export"))
+		}
+		finished, cancelled := bob.StartTask("export"), bob.StartTask("export")
+		bob.Task("cancel", cancelled).WantNext("error", "")
+		time.Sleep(time.Second)
+		q.want(t, 302, "job of "+cancelled+" for bob")
+		time.Sleep(taskLength + 7*time.Second)
+		bob.WantTask(finished, "completed")
+
+		time.Sleep(time.Hour / 6)
+		ada.WantTask(first, "working", "statusMessage", "~cannot be checked")
+		if got := f.running.Load(); got != 300 {
+			t.Errorf("%d checks are stuck, want one for each task", got)
+		}
+	})
 }

@@ -69,17 +69,21 @@ func TestStepsThatCannotBeStoredLeaveNothingAndLoseNoCall(t *testing.T) {
 		f.tools(taskTool(mcp.ToolInfo{Name: "big"}, func(context.Context) (string, error) { return strings.Repeat("x", 4<<20), nil }))
 		var id string
 		size := 5 << 20
-		f.restartable(func(ctx context.Context, _ string) (string, error) {
+		step := func(ctx context.Context, key string, n int) (string, error) {
+			return mcp.Once(ctx, key, func() (string, error) { return strings.Repeat("r", n), nil })
+		}
+		f.tools(replicaTool(mcp.ToolInfo{Name: "x", Tasks: mcp.TasksOptional, Restartable: true}, func(ctx context.Context) (string, error) {
+			_, _ = step(ctx, "small", 1<<20)
+			_, _ = step(ctx, "early", size)
+			ctx, _ = mcp.Detach(ctx)
 			id = mcp.TaskID(ctx)
-			for _, n := range []int{1 << 20, size} {
-				_, _ = mcp.Once(ctx, fmt.Sprint(n), func() (string, error) { return strings.Repeat("r", n), nil })
-			}
 			return f.work(ctx)
-		})
+		}), taskTool(mcp.ToolInfo{Name: "quick", Restartable: true}, func(ctx context.Context) (string, error) { return step(ctx, "late", size) }))
 		ada := &mcp.Caller{Subject: "ada"}
 		c := f.a.site.Join(protocol.V20250618, ada)
 		waitFor(c, stillRunning(c.StartCall("x"))).WantNext("result.content.0.text", "done") // A step is too large.
 		tooLarge := id
+		c.Call("quick", `{}`).Want(200, -32603, "can store 4000000")
 
 		for size = 1; size < 3; size++ {
 			taskClient().As(ada).At(f.a.site).StartTask("big")
@@ -178,5 +182,36 @@ func TestATaskThatItsClientWasRefusedIsNotRestarted(t *testing.T) {
 		f.a.store.set(replicaUp)
 		time.Sleep(taskLength)
 		j.want(t, "")
+	})
+}
+
+func TestTasksThatOnlyStoodByAreSoonCleared(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		tool := taskTool(mcp.ToolInfo{Name: "x", Restartable: true}, func(ctx context.Context) (string, error) {
+			f.running.Add(1)
+			defer f.running.Add(-1)
+			return "done", sleep(ctx, time.Hour)
+		})
+		n := f.a
+		n.AddTools(tool)
+		var ids []string
+		for range 10 {
+			ids = append(ids, taskClient().At(n.site).StartTask("x"))
+		}
+		for _, wait := range []time.Duration{takeover, takeover, takeover, 3 * time.Minute, takeover} {
+			n.store.set(replicaFails)
+			_ = n.Shutdown(ended(t))
+			n = f.add()
+			n.AddTools(tool)
+			for began := time.Now(); f.running.Load() < 10 || time.Since(began) < time.Second; time.Sleep(time.Second / 2) {
+				if time.Since(began) > wait {
+					t.Fatalf("%d tasks run after %v", f.running.Load(), wait)
+				}
+			}
+			if wait > takeover {
+				time.Sleep(takeover) // The last of them is cleared too.
+			}
+		}
+		taskClient().At(n.site).WantTask(ids[0], "working")
 	})
 }

@@ -18,12 +18,14 @@ type Entry struct {
 	At time.Time
 	// ID names the work, and has no hyphen. Turn tells its entries apart.
 	ID, Turn string
-	// Lane groups work that may be slow together, so that it holds up no other.
-	Lane string
+	// Lane groups work that may be slow together, so that it holds up no other. Within a lane,
+	// owners take turns.
+	Lane, Owner string
 }
 
 type record struct {
-	Lane string `json:"lane,omitzero"`
+	Lane  string `json:"lane,omitzero"`
+	Owner string `json:"owner,omitzero"`
 }
 
 func (e Entry) name() string { return fmt.Sprintf("%015d-%s-%s", e.At.UnixMilli(), e.ID, e.Turn) }
@@ -39,13 +41,13 @@ func parse(stored kv.Entry) (e Entry, ok bool) {
 		return e, false
 	}
 	e.ID, e.Turn, _ = strings.Cut(rest, "-")
-	e.At, e.Lane = time.UnixMilli(ms), r.Lane
+	e.At, e.Lane, e.Owner = time.UnixMilli(ms), r.Lane, r.Owner
 	return e, true
 }
 
 // Put adds an entry that lasts until expires, unless it is there.
 func (q *Queue) Put(ctx context.Context, e Entry, expires time.Time) error {
-	value, err := kv.Encode(record{e.Lane})
+	value, err := kv.Encode(record{e.Lane, e.Owner})
 	if err == nil {
 		_, err = q.db.Swap(ctx, q.list+"/"+e.name(), nil, value, time.Until(expires))
 	}
@@ -60,7 +62,7 @@ func (q *Queue) Put(ctx context.Context, e Entry, expires time.Time) error {
 
 // Delete removes an entry. If that fails, the entry is handed out again.
 func (q *Queue) Delete(ctx context.Context, e Entry) {
-	if value, err := kv.Encode(record{e.Lane}); err == nil {
+	if value, err := kv.Encode(record{e.Lane, e.Owner}); err == nil {
 		_, _ = q.db.Swap(ctx, q.list+"/"+e.name(), value, nil, 0)
 	}
 }

@@ -2,7 +2,6 @@ package due
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -16,8 +15,6 @@ const (
 	minScanGap = 20 * time.Millisecond
 	// The first page is small, since most scans stop at its first entry.
 	firstPage, laterPages = 16, 512
-	// A lane works on laneWorkers entries at once, and keeps laneBacklog more in memory.
-	laneWorkers, laneBacklog = 32, 4096
 	// stopPatience is how long Stop waits for work whose context has ended.
 	stopPatience = time.Second
 )
@@ -31,23 +28,17 @@ type Queue struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	lanes   lanes
 
 	mu      sync.Mutex
 	started time.Time // Zero while nothing scans.
 	wanted  bool      // Start was called since the scan began.
-	lanes   map[string]*lane
-	busy    map[string]bool // By ID.
-}
-
-type lane struct {
-	backlog []Entry
-	workers int
 }
 
 // New returns the Queue of the named list. work gets an entry at each scan until the entry is
 // deleted, and on this replica never has two of one ID at once.
 func New(db *kv.DB, name string, work func(context.Context, Entry)) *Queue {
-	q := &Queue{db: db, list: db.Key("due", name), work: work, wake: make(chan struct{}, 1), lanes: map[string]*lane{}, busy: map[string]bool{}}
+	q := &Queue{db: db, list: db.Key("due", name), work: work, wake: make(chan struct{}, 1)}
 	q.ctx, q.cancel = context.WithCancel(context.Background())
 	return q
 }
@@ -121,7 +112,7 @@ func (q *Queue) scan() (empty bool) {
 	q.mu.Lock()
 	q.wanted = false
 	q.mu.Unlock()
-	found, now := map[string][]Entry{}, time.Now()
+	found, now := map[string]backlog{}, time.Now()
 	defer q.handOut(found)
 	for after, limit := "", firstPage; ; limit = laterPages {
 		page, err := q.db.List(q.ctx, q.list, after, limit, 0)
@@ -130,8 +121,10 @@ func (q *Queue) scan() (empty bool) {
 			case !ok: // It is a later release's.
 			case e.At.After(now):
 				return false
-			case len(found[e.Lane]) < laneBacklog:
-				found[e.Lane] = append(found[e.Lane], e)
+			case found[e.Lane] == nil:
+				found[e.Lane] = backlog{e.Owner: {e}}
+			case len(found[e.Lane][e.Owner]) < ownerBacklog:
+				found[e.Lane][e.Owner] = append(found[e.Lane][e.Owner], e)
 			}
 			after = stored.Name
 		}
@@ -141,44 +134,14 @@ func (q *Queue) scan() (empty bool) {
 	}
 }
 
-// handOut shuffles each lane, so that replicas seldom reach for the same entry.
-func (q *Queue) handOut(found map[string][]Entry) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+func (q *Queue) handOut(found map[string]backlog) {
 	for name, entries := range found {
-		l := q.lanes[name]
-		if l == nil {
-			l = new(lane)
-			q.lanes[name] = l
-		}
-		rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
-		l.backlog = entries
-		for range min(len(entries), laneWorkers-l.workers) {
-			l.workers++
+		for range q.lanes.refill(name, entries) {
 			q.running.Go(func() {
-				for e, ok := q.next(name, ""); ok; e, ok = q.next(name, e.ID) {
-					q.work(q.ctx, e)
+				for e := q.lanes.next(name, nil); e != nil && q.ctx.Err() == nil; e = q.lanes.next(name, e) {
+					q.work(q.ctx, *e)
 				}
 			})
 		}
 	}
-}
-
-// next gives a worker that has finished with one ID its next entry, or retires it.
-func (q *Queue) next(name, finished string) (Entry, bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	delete(q.busy, finished)
-	l := q.lanes[name]
-	for len(l.backlog) > 0 && q.ctx.Err() == nil {
-		e := l.backlog[0]
-		if l.backlog = l.backlog[1:]; !q.busy[e.ID] {
-			q.busy[e.ID] = true
-			return e, true
-		}
-	}
-	if l.workers--; l.workers == 0 {
-		delete(q.lanes, name)
-	}
-	return Entry{}, false
 }

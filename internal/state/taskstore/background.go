@@ -80,10 +80,13 @@ func (s *Store) Hasten(ctx context.Context, id string) error {
 	return s.queue.Put(ctx, t.reminder(), t.Expires)
 }
 
-// NoteProgress records that a run has finished a step. If that fails, the task has fewer
-// attempts left than it should.
-func (s *Store) NoteProgress(ctx context.Context, id string) {
+// NoteProgress records that a run has finished a step, or outlived the last. If that fails, the
+// task has fewer attempts left than it should.
+func (s *Store) NoteProgress(ctx context.Context, id, run string) {
 	_, _ = s.changeQuietly(ctx, id, func(t *Task) error {
+		if t.Run != run {
+			return kv.ErrUnchanged
+		}
 		t.Attempts = 0
 		return nil
 	})

@@ -85,14 +85,25 @@ func (l *Steps) Resume(ctx context.Context) (protocol.Fields, error) {
 
 func (l *Steps) key() string { return fmt.Sprintf("%s/%010d", l.list, l.next) }
 
+// stepBytes allows for JSON that escapes each byte of the key.
+func stepBytes(key string, result []byte) int { return 6*len(key) + len(result) + len(`"":,`) }
+
+// CheckStep refuses a step that is too large to store.
+func CheckStep(key string, result []byte) error {
+	if stepBytes(key, result) > maxStepBytes {
+		return rpcerr.Internal("the result of step %.100q has %d bytes, and a restartable task can store %d", key, len(result), maxStepBytes)
+	}
+	return nil
+}
+
 // Commit stores finished steps. After an error it can be called again.
 func (l *Steps) Commit(ctx context.Context, steps protocol.Fields) error {
 	batch, size := protocol.Fields{}, 0
 	for key, result := range steps {
-		own := 6*len(key) + len(result) + len(`"":,`) // JSON may escape each byte of a key.
-		if own > maxStepBytes {
-			return rpcerr.Internal("the result of step %.100q has %d bytes, and a restartable task can store %d", key, len(result), maxStepBytes)
+		if err := CheckStep(key, result); err != nil {
+			return err
 		}
+		own := stepBytes(key, result)
 		if size += own; size > maxStepBytes {
 			if err := l.add(ctx, batch); err != nil {
 				return err

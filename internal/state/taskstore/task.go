@@ -3,6 +3,7 @@ package taskstore
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -65,6 +66,8 @@ type Task struct {
 	Reruns   int `json:"reruns,omitzero"`
 	Deaths   int `json:"deaths,omitzero"`
 	Attempts int `json:"attempts,omitzero"`
+	// LivedMs is the longest that the last run to die can have lasted.
+	LivedMs int64 `json:"livedMs,omitzero"`
 	// Blocked is since when a run could not be started for a cause that may pass.
 	Blocked time.Time `json:"blocked,omitzero"`
 
@@ -104,10 +107,13 @@ func (t *Task) LookAt(at time.Time) { t.Due, t.Turn = at, t.Turn+1 }
 
 // reminder returns the entry of the queue that stands for Due.
 func (t *Task) reminder() due.Entry {
-	e := due.Entry{At: t.Due, ID: t.ID, Turn: strconv.Itoa(t.Turn)}
-	if pending := t.Outside.Pending(); len(pending) > 0 {
+	e := due.Entry{At: t.Due, ID: t.ID, Turn: strconv.Itoa(t.Turn), Owner: fmt.Sprintf("%x", t.Caller[:8])}
+	switch pending := t.Outside.Pending(); {
+	case len(pending) > 0 && t.Status.Done():
+		e.Lane = "cancel " + t.Outside[pending[0]].Tool
+	case len(pending) > 0:
 		e.Lane = "outside " + t.Outside[pending[0]].Tool
-	} else if t.Status.Done() {
+	case t.Status.Done():
 		e.Lane = "cleanup"
 	}
 	return e
@@ -140,14 +146,21 @@ func (t *Task) Park(message string, delay time.Duration) {
 	t.LookAt(t.Updated.Add(delay))
 }
 
+// OnLastAttempt reports whether a task that has died more than once would fail by dying again.
+func (t *Task) OnLastAttempt(maxAttempts int) bool {
+	return t.Attempts > 1 && t.Attempts+1 >= maxAttempts
+}
+
 // loseRun follows the end of the task's lease.
 func (t *Task) loseRun(maxAttempts int) {
-	t.Deaths, t.Attempts = t.Deaths+1, t.Attempts+1
+	t.Deaths, t.Attempts, t.LivedMs = t.Deaths+1, t.Attempts+1, (time.Since(t.Updated) - LeaseTrust).Milliseconds()
 	switch {
 	case !t.Restartable:
 		t.Fail(rpcerr.Internal("the replica that ran the task stopped, or lost its store for %v; the task was not restarted", leaseTTL))
 	case t.Attempts >= maxAttempts || t.Deaths/deathsPerAttempt >= maxAttempts:
 		t.Fail(rpcerr.Internal("the replica that ran the task stopped %d times, so the task was not restarted again (Limits.MaxTaskAttempts)", t.Deaths))
+	case t.OnLastAttempt(maxAttempts):
+		t.Park(fmt.Sprintf("its process has stopped %d times, so it waits for its turn to run alone", t.Attempts), 0)
 	default:
 		t.Park("", 0)
 	}
