@@ -32,6 +32,7 @@ type resumer struct {
 	// probation is held by each run that follows a death, until it is cleared. A last attempt
 	// holds it alone, so that a task which kills its process fails no other.
 	probation sync.RWMutex
+	refused   sync.Map // The id of each task that this replica leaves to the others for now.
 }
 
 // A resumption is the innermost handler of a request that a resumer has made.
@@ -65,7 +66,7 @@ func (s *resumer) knows(ctx context.Context, t *taskstore.Task) bool {
 // resume runs a task that is due, unless another replica is first.
 func (s *resumer) resume(ctx context.Context, r *request, t *taskstore.Task) {
 	known := s.knows(ctx, t)
-	if !known && s.tasks.Overdue(t) < strangerWait {
+	if _, refused := s.refused.Load(t.ID); refused || !known && s.tasks.Overdue(t) < strangerWait {
 		return
 	}
 	release := s.admit(t)
@@ -193,20 +194,27 @@ func (s *resumer) noteRefusal(ctx context.Context, r *request, seen *taskstore.T
 		err = r.forClient(ctx, err)
 		coded = rpcerr.Coded(err)
 	}
-	_, _ = s.changeIdle(ctx, seen, func(t *taskstore.Task) { // Otherwise the task is due again soon.
-		switch since := cmp.Or(t.Blocked, time.Now()); {
-		case coded != nil && (coded.Code == CodeUnavailable || coded.Code == CodeRateLimited):
-			t.Park(clipStatus("waiting to go on: "+coded.Message), max(runRetry, min(rpcerr.DataOf(coded).RetryAfter(), takeFor)))
-		case err != nil && coded == nil && time.Since(since) < runRetryLimit:
-			t.Park(clipStatus("waiting to go on: "+err.Error()), takeFor)
-			t.Blocked = since
-		case err != nil && mayFitElsewhere && time.Since(since) < strangerWait:
-			t.Park(t.Message, runRetry)
-			t.Blocked = since
-		case err != nil:
-			t.Fail(rpcerr.From(err))
-		default:
-			r.outcomeEnding(result, nil).apply(t)
+	var change func(*taskstore.Task)
+	since := cmp.Or(seen.Blocked, time.Now())
+	retry := func(message string, delay time.Duration, blocked time.Time) {
+		change = func(t *taskstore.Task) {
+			t.Park(clipStatus(message), delay)
+			t.Blocked = blocked
 		}
-	})
+	}
+	switch {
+	case coded != nil && (coded.Code == CodeUnavailable || coded.Code == CodeRateLimited):
+		retry("waiting to go on: "+coded.Message, max(runRetry, min(rpcerr.DataOf(coded).RetryAfter(), takeFor)), time.Time{})
+	case err != nil && coded == nil && time.Since(since) < runRetryLimit:
+		retry("waiting to go on: "+err.Error(), takeFor, since)
+	case err != nil && mayFitElsewhere && time.Since(since) < strangerWait:
+		s.refused.Store(seen.ID, true)
+		time.AfterFunc(strangerWait, func() { s.refused.Delete(seen.ID) })
+		retry(seen.Message, 0, since)
+	case err != nil:
+		change = func(t *taskstore.Task) { t.Fail(rpcerr.From(err)) }
+	default:
+		change = r.outcomeEnding(result, nil).apply
+	}
+	_, _ = s.changeIdle(ctx, seen, change) // Otherwise the task is due again soon.
 }
