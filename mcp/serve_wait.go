@@ -135,7 +135,7 @@ func (s waitService) waitForTask(ctx context.Context, rn *run, id string) (proto
 	}
 	var t *taskstore.Task
 	if err == nil {
-		t, err = s.await(ctx, r, id, r.timeToWait())
+		t, err = s.await(ctx, r, id, min(r.timeToWait(), s.limits.TaskWait)) // An outer tool may have no deadline.
 	}
 	if err != nil {
 		return nil, err

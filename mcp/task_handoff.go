@@ -47,6 +47,9 @@ func (j *job) startOutside(ctx context.Context, tool *entry, key string, start f
 	}
 	origin, err := sealOrigin(ctx, j.run.req, j.task)
 	if err == nil {
+		err = j.finishArming()
+	}
+	if err == nil {
 		err = j.persist(j.ctx, func() error { return j.lease.Watch(j.ctx) })
 	}
 	if err == nil {
@@ -71,9 +74,20 @@ func (j *job) startOutside(ctx context.Context, tool *entry, key string, start f
 		unwanted, err = j.recordOutside(key, work, origin)
 	}
 	if unwanted {
-		_ = j.srv.cancelOutside(context.WithoutCancel(ctx), tool, j.id, ref) // It is logged, and no record is left to try again from.
+		j.cancelUnrecorded(context.WithoutCancel(ctx), tool, ref)
 	}
 	return err
+}
+
+// cancelUnrecorded tries again for a time, since no replica can find this work in the task's record.
+func (j *job) cancelUnrecorded(ctx context.Context, tool *entry, ref string) {
+	for began := time.Now(); j.srv.cancelOutside(ctx, tool, j.id, ref) != nil && time.Since(began) < runRetryLimit; {
+		select {
+		case <-time.After(intervalSince(began)):
+		case <-j.srv.gate.Closing():
+			return
+		}
+	}
 }
 
 // recordOutside stores a reference with the task. If that fails, it reports whether the work

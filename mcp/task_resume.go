@@ -29,7 +29,7 @@ const (
 type resumer struct {
 	*toolRunner
 	handlers *chain[Handler]
-	// probation is held by each run that follows a death, until it is cleared. A last attempt
+	// probation is shared by the runs that follow a death, until they are cleared. A last attempt
 	// holds it alone, so that a task which kills its process fails no other.
 	probation sync.RWMutex
 	refused   sync.Map // The id of each task that this replica leaves to the others for now.
@@ -93,6 +93,8 @@ func (s *resumer) admit(t *taskstore.Task) (release func()) {
 		return sync.OnceFunc(s.probation.Unlock)
 	case !last && s.probation.TryRLock():
 		return sync.OnceFunc(s.probation.RUnlock)
+	case t.Attempts == 1: // A first recovery never waits.
+		return func() {}
 	}
 	return nil
 }

@@ -46,6 +46,14 @@ func (j *job) arm(ctx context.Context) error {
 	return nil
 }
 
+// finishArming repeats arm through an outage. Only a task's first run can arm it, so that run
+// calls this before it waits for answers or starts outside work.
+func (j *job) finishArming() error {
+	j.storing.Lock()
+	defer j.storing.Unlock()
+	return j.persist(j.ctx, func() error { return j.arm(j.ctx) })
+}
+
 // logged returns the context of a stored job whose tool is restartable, or nil.
 func (j *job) logged() context.Context {
 	j.mu.Lock()

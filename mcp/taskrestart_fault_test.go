@@ -43,6 +43,34 @@ func TestATaskBecomesRestartableAfterAnOutageAtItsStart(t *testing.T) {
 	})
 }
 
+func TestATaskBecomesRestartableBeforeItWaitsForAnAnswer(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		j := new(journal)
+		for i, n := range f.nodes {
+			n.AddTools(replicaTool(mcp.ToolInfo{Name: "x", Tasks: mcp.TasksOptional, Restartable: true}, func(ctx context.Context) (string, error) {
+				_, _ = mcp.Once(ctx, "early", func() (bool, error) { return true, nil })
+				ctx, _ = mcp.Detach(ctx)
+				time.Sleep(time.Second)
+				if _, err := mcp.Elicit[replicaForm](ctx, "q", "Which word?"); err != nil {
+					return "", err
+				}
+				return j.steps(ctx, string(rune('a'+i)), 2)
+			}))
+		}
+		time.Sleep(3 * time.Second)
+		c := taskClient().At(f.a.site)
+		f.a.store.breakAtSwap("tenon:fleet:steps:", false)
+		id := c.StartTask("x")
+		f.a.store.set(replicaUp)
+		time.Sleep(takeover)
+		c.AnswerTask(id, "q", `{"action":"accept","content":{"word":"w"}}`).WantNext("result.resultType", "complete")
+		time.Sleep(stepLength + stepLength/2)
+		wantQuickShutdown(t, f.a, time.Second)
+		time.Sleep(taskLength)
+		c.At(f.b.site).WantTask(id, "completed", "result.content.0.text", "ab")
+	})
+}
+
 // The old replica dies after it has written a large result, and before the task's record.
 func TestTheResultIsThatOfTheRunThatEndedTheTask(t *testing.T) {
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
@@ -213,5 +241,34 @@ func TestTasksThatOnlyStoodByAreSoonCleared(t *testing.T) {
 			}
 		}
 		taskClient().At(n.site).WantTask(ids[0], "working")
+	})
+}
+
+func TestAFirstRecoveryDoesNotWaitForALastAttempt(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		tool := taskTool(mcp.ToolInfo{Name: "x", Restartable: true}, func(ctx context.Context) (string, error) {
+			f.running.Add(1)
+			defer f.running.Add(-1)
+			return "done", sleep(ctx, time.Hour)
+		})
+		n := f.a
+		n.AddTools(tool)
+		taskClient().At(n.site).StartTask("x")
+		for death := 1; death <= 4; death++ {
+			if time.Sleep(3 * time.Minute); death == 4 {
+				for range 3 { // The lease of at least one ends after that of the first task.
+					time.Sleep(time.Second)
+					taskClient().At(n.site).StartTask("x")
+				}
+			}
+			synctest.Wait()
+			n.store.set(replicaFails)
+			_ = n.Shutdown(ended(t))
+			n = f.add()
+			n.AddTools(tool)
+		}
+		if time.Sleep(takeover); f.running.Load() < 3 {
+			t.Errorf("%d tasks run, and three have died only once", f.running.Load())
+		}
 	})
 }

@@ -384,3 +384,18 @@ func TestWaitingWorksWithToolSearchAndTheBudget(t *testing.T) {
 		wait.WantNext("result.content.0.text", "word nested")
 	})
 }
+
+func TestAWaitInsideAnOrdinaryToolEndsInTime(t *testing.T) {
+	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
+		var id string
+		f.tools(taskTool(mcp.ToolInfo{Name: "hour"}, func(ctx context.Context) (string, error) { return "done", sleep(ctx, time.Hour) }),
+			replicaTool(mcp.ToolInfo{Name: "forward"}, func(ctx context.Context) (string, error) {
+				began := time.Now()
+				_, err := f.a.CallTool(ctx, "wait_for_task", fmt.Appendf(nil, `{"task_id":%q}`, id))
+				return time.Since(began).String(), err
+			}))
+		c := f.a.site.Join(protocol.V20250618, nil)
+		id = stillRunning(c.StartCall("hour"))
+		c.StartCall("forward").WantNext("result.content.0.text", taskWait.String())
+	})
+}
