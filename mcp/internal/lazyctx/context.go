@@ -91,11 +91,15 @@ func (c *Context) Done() <-chan struct{} { return c.force().Done() }
 
 // Err returns nil until the context ends.
 func (c *Context) Err() error {
-	if c.standard.Load() == nil && !c.ended.Load() && c.parent.Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
+	if c.standard.Load() == nil && !c.ended.Load() && c.parent.Err() == nil && !c.Expired() {
 		return nil
 	}
 	return c.force().Err()
 }
+
+// Expired reports whether the time given to WithTimeout has passed. Unlike Err, it does not
+// depend on a timer, which can fire after that of another context with the same deadline.
+func (c *Context) Expired() bool { return !c.deadline.IsZero() && time.Until(c.deadline) <= 0 }
 
 // Value returns its parent's values. It also lets package context find the standard
 // one, so that children need no goroutine and context.Cause works.
