@@ -255,11 +255,12 @@ func TestAFirstRecoveryDoesNotWaitForALastAttempt(t *testing.T) {
 		n.AddTools(tool)
 		taskClient().At(n.site).StartTask("x")
 		for death := 1; death <= 4; death++ {
+			for synctest.Wait(); f.running.Load() == 0; synctest.Wait() {
+				time.Sleep(time.Second / 10)
+			}
 			if time.Sleep(3 * time.Minute); death == 4 {
-				for range 3 { // The lease of at least one ends after that of the first task.
-					time.Sleep(time.Second)
-					taskClient().At(n.site).StartTask("x")
-				}
+				time.Sleep(4 * time.Second) // Its lease then ends after that of the first task.
+				taskClient().At(n.site).StartTask("x")
 			}
 			synctest.Wait()
 			n.store.set(replicaFails)
@@ -267,8 +268,8 @@ func TestAFirstRecoveryDoesNotWaitForALastAttempt(t *testing.T) {
 			n = f.add()
 			n.AddTools(tool)
 		}
-		if time.Sleep(takeover); f.running.Load() < 3 {
-			t.Errorf("%d tasks run, and three have died only once", f.running.Load())
+		if time.Sleep(takeover); f.running.Load() != 2 {
+			t.Errorf("%d tasks run, want both", f.running.Load())
 		}
 	})
 }
