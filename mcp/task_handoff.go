@@ -74,14 +74,15 @@ func (j *job) startOutside(ctx context.Context, tool *entry, key string, start f
 		unwanted, err = j.recordOutside(key, work, origin)
 	}
 	if unwanted {
-		j.cancelUnrecorded(context.WithoutCancel(ctx), tool, ref)
+		j.insist(func() bool { return j.srv.cancelOutside(context.WithoutCancel(ctx), tool, j.id, ref) == nil })
 	}
 	return err
 }
 
-// cancelUnrecorded tries again for a time, since no replica can find this work in the task's record.
-func (j *job) cancelUnrecorded(ctx context.Context, tool *entry, ref string) {
-	for began := time.Now(); j.srv.cancelOutside(ctx, tool, j.id, ref) != nil && time.Since(began) < runRetryLimit; {
+// insist repeats try until it reports that it is done, the server stops, or runRetryLimit has
+// passed. It outlasts the run, since only this replica knows of work that is not in the record.
+func (j *job) insist(try func() (done bool)) {
+	for began := time.Now(); !try() && time.Since(began) < runRetryLimit; {
 		select {
 		case <-time.After(intervalSince(began)):
 		case <-j.srv.gate.Closing():
@@ -107,7 +108,11 @@ func (j *job) recordOutside(key string, work taskstore.Work, origin string) (unw
 		}
 		return err
 	}
-	if err = record(); err != nil { // The first try is made even if the run has ended.
+	j.insist(func() bool {
+		err = record()
+		return err == nil || !rpcerr.IsOutage(rpcerr.From(err))
+	})
+	if err != nil {
 		err = j.persist(j.ctx, record)
 	}
 	if err != nil {
