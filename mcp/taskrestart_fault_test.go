@@ -213,13 +213,18 @@ func TestATaskThatItsClientWasRefusedIsNotRestarted(t *testing.T) {
 	})
 }
 
+// hourLong returns a restartable tool with no steps.
+func (f *replicaFleet) hourLong() mcp.Tool {
+	return taskTool(mcp.ToolInfo{Name: "x", Restartable: true}, func(ctx context.Context) (string, error) {
+		f.running.Add(1)
+		defer f.running.Add(-1)
+		return "done", sleep(ctx, time.Hour)
+	})
+}
+
 func TestTasksThatOnlyStoodByAreSoonCleared(t *testing.T) {
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
-		tool := taskTool(mcp.ToolInfo{Name: "x", Restartable: true}, func(ctx context.Context) (string, error) {
-			f.running.Add(1)
-			defer f.running.Add(-1)
-			return "done", sleep(ctx, time.Hour)
-		})
+		tool := f.hourLong()
 		n := f.a
 		n.AddTools(tool)
 		var ids []string
@@ -246,11 +251,7 @@ func TestTasksThatOnlyStoodByAreSoonCleared(t *testing.T) {
 
 func TestAFirstRecoveryDoesNotWaitForALastAttempt(t *testing.T) {
 	replicaTest(t, mcp.Options{}, func(t *testing.T, f *replicaFleet) {
-		tool := taskTool(mcp.ToolInfo{Name: "x", Restartable: true}, func(ctx context.Context) (string, error) {
-			f.running.Add(1)
-			defer f.running.Add(-1)
-			return "done", sleep(ctx, time.Hour)
-		})
+		tool := f.hourLong()
 		n := f.a
 		n.AddTools(tool)
 		taskClient().At(n.site).StartTask("x")
