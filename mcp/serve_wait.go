@@ -108,6 +108,7 @@ func (s waitService) findTagged(ctx context.Context, r *request, id string) (*ta
 	return t, err
 }
 
+// cancelForModel does not repeat the id, since a gateway gives the model another one.
 func (s waitService) cancelForModel(ctx context.Context, rn *run, id string) (protocol.Result, error) {
 	t, err := s.findTagged(ctx, rn.req, id)
 	if err == nil {
@@ -117,9 +118,9 @@ func (s waitService) cancelForModel(ctx context.Context, rn *run, id string) (pr
 	case err != nil:
 		return nil, err
 	case t.Status == protocol.TaskCancelled:
-		return textResult(fmt.Sprintf("Task %s is cancelled.", id)), nil
+		return textResult("The task is cancelled."), nil
 	}
-	return interim.Ended(fmt.Sprintf("Task %s had ended already, so nothing was cancelled. Wait for it to get its outcome.", id)), nil
+	return interim.Ended("The task had ended already, so nothing was cancelled. Wait for it to get its outcome."), nil
 }
 
 // waitState marks the round in which a wait asks a task's questions.

@@ -90,6 +90,7 @@ func TestAProcessStaysForItsTask(t *testing.T) {
 		stranger := session("bo")
 		wantPrefix(t, finish(t, stranger, n), "isError: task ")
 		stranger.Close()
+		wantPrefix(t, said(t.Context(), session("ada"), n.CancelTool, taskOf(n)), "The task had ended already")
 		wantOpen(0, 1)
 		wantEqual(t, finish(t, session("ada"), n), "exported")
 		wantOpen(2*time.Minute, 0)
