@@ -62,7 +62,16 @@ check() {
 }
 
 # verbose_test prints a line for each test's result, without those for its start.
-verbose_test() { go test -v -count=1 "$@" | grep -Ev '^=== (RUN|PAUSE|CONT|NAME) '; }
+# It keeps what the failed tests logged for the report, since the whole output is long.
+verbose_test() {
+	go test -v -count=1 "$@" | awk -v report="$scratch/failed-tests" '
+		/^=== (RUN|PAUSE|CONT|NAME) / { test = $3; next }
+		{ print; fflush() }
+		/^ *--- FAIL: / { printf "%s\n%s", $0, logged[$3] >>report }
+		/^(FAIL\t|panic: )/ { print >>report }
+		/^(ok  |FAIL)\t/ { delete logged }
+		!/^ *--- / { logged[test] = logged[test] $0 "\n" }'
+}
 
 # beside NAME COMMAND... runs checks in the background.
 beside() {
@@ -79,6 +88,7 @@ join() {
 report() {
 	if [ -s "$scratch/failed" ]; then
 		cat "$scratch/failed"
+		[ ! -e "$scratch/failed-tests" ] || cat "$scratch/failed-tests"
 		exit 1
 	fi
 	echo "All checks passed in $SECONDS s."
