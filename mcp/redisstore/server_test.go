@@ -27,13 +27,6 @@ func listen(t *testing.T) net.Listener {
 	return l
 }
 
-func freePort(t *testing.T) string {
-	l := listen(t)
-	defer l.Close()
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	return port
-}
-
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -46,7 +39,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // startRedis returns the address of a redis-server that stops with the test.
 func startRedis(t *testing.T, args ...string) string {
 	t.Helper()
-	port := freePort(t)
+	port := testenv.FreePort(t)
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "redis-server"), append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, args...)...)
 	cmd.Dir = t.TempDir()
 	if err := cmd.Start(); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/mcptest"
 	"github.com/tenon/tenon/mcp/redisstore"
@@ -29,7 +30,7 @@ func TestContract(t *testing.T) {
 			return redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": startRedis(t), "b": startRedis(t)}})
 		},
 		"Cluster": func(t *testing.T) redis.UniversalClient {
-			addr := startRedis(t, "--cluster-enabled", "yes", "--cluster-port", freePort(t), "--cluster-announce-ip", "127.0.0.1")
+			addr := startRedis(t, "--cluster-enabled", "yes", "--cluster-port", testenv.FreePort(t), "--cluster-announce-ip", "127.0.0.1")
 			admin := connect(t, &redis.Options{Addr: addr})
 			must(t, admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
 			eventually(t, "the cluster is up", func() bool { return strings.Contains(admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })

@@ -3,8 +3,6 @@ package pgtest
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,7 +55,7 @@ func newService(t testing.TB, readyText string) *service {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &service{t: t, dir: dir, port: freePort(t), readyText: readyText, stopSignal: syscall.SIGINT}
+	s := &service{t: t, dir: dir, port: testenv.FreePort(t), readyText: readyText, stopSignal: syscall.SIGINT}
 	janitor := exec.Command("sh", "-c", janitorScript, "sh", dir)
 	janitor.SysProcAttr = attributes()
 	input, err := janitor.StdinPipe()
@@ -74,20 +72,6 @@ func newService(t testing.TB, readyText string) *service {
 		s.check(janitor.Wait())
 	})
 	return s
-}
-
-// freePort picks a port below those of outgoing connections, which could take it during a restart.
-func freePort(t testing.TB) string {
-	t.Helper()
-	for range 100 {
-		port := strconv.Itoa(12000 + rand.N(20000))
-		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			l.Close()
-			return port
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
 }
 
 func (s *service) check(err error) {

@@ -2,8 +2,6 @@ package harness
 
 import (
 	"bytes"
-	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -13,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tenon/tenon/internal/test/testenv"
 )
 
 const (
@@ -21,26 +21,10 @@ const (
 	maxOutput  = 1 << 20
 )
 
-var handedOut sync.Map
-
-// FreeAddr returns a loopback host:port that nothing listens on, and never the
-// same one twice. The port is above those that Linux hands out by default, so no other
-// socket gets it before its program listens, or while that restarts.
+// FreeAddr returns the loopback address of a [testenv.FreePort].
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	const first, last = 61000, 65535
-	for range 1000 {
-		addr := fmt.Sprint("127.0.0.1:", first+rand.N(last-first+1))
-		if _, used := handedOut.LoadOrStore(addr, true); used {
-			continue
-		}
-		if l, err := net.Listen("tcp", addr); err == nil {
-			l.Close()
-			return addr
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
+	return "127.0.0.1:" + testenv.FreePort(t)
 }
 
 // Command describes a long-running program.

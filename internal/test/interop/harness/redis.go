@@ -121,7 +121,7 @@ func StartCluster(t testing.TB, args ...string) Cluster {
 	const shards, slots = 3, 16384
 	var nodes []Redis
 	for i := range shards + 1 {
-		bus := portOf(FreeAddr(t))
+		bus := testenv.FreePort(t)
 		node := StartRedis(t, append([]string{
 			"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-announce-ip", "127.0.0.1",
 			"--cluster-node-timeout", "3000", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1",

@@ -66,7 +66,8 @@ func newRemote(t *testing.T) folder {
 	}
 	remote := folder{dir: t.TempDir()}
 	remote.run(t, "git", "init", "--bare", "--initial-branch", "main")
-	remote.run(t, "git", "fetch", "--update-shallow", harness.Root(), "HEAD:refs/heads/main")
+	// Maintenance would go on in the background, and rename files that a clone is copying.
+	remote.run(t, "git", "fetch", "--no-auto-maintenance", "--update-shallow", harness.Root(), "HEAD:refs/heads/main")
 	return remote
 }
 
