@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"flag"
 	"io/fs"
-	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -121,18 +120,14 @@ func TestBridgeWithTheOfficialHost(t *testing.T) {
 // startInspector returns the URL of an Inspector that knows one server.
 func startInspector(t *testing.T, serverURL, era string) string {
 	t.Helper()
-	port := func(addr string) string {
-		_, port, err := net.SplitHostPort(addr)
-		must(t, err)
-		return port
-	}
-	addr := harness.FreeAddr(t)
+	port := testenv.FreePort(t)
+	addr := "127.0.0.1:" + port
 	harness.Start(t, harness.Command{
 		Path: harness.Node(t), Addr: addr,
 		Args: []string{harness.NodeBin("mcp-inspector"), "--web", "--transport", "http", "--server-url", serverURL, "--protocol-era", era},
 		Env: []string{
-			"HOME=" + t.TempDir(), "HOST=127.0.0.1", "CLIENT_PORT=" + port(addr),
-			"MCP_SANDBOX_PORT=" + port(harness.FreeAddr(t)), "MCP_APP_ORIGIN_PORT=" + port(harness.FreeAddr(t)),
+			"HOME=" + t.TempDir(), "HOST=127.0.0.1", "CLIENT_PORT=" + port,
+			"MCP_SANDBOX_PORT=" + testenv.FreePort(t), "MCP_APP_ORIGIN_PORT=" + testenv.FreePort(t),
 			"MCP_AUTO_OPEN_ENABLED=false", "MCP_INSPECTOR_SECRET_STORE=memory",
 		},
 	})
