@@ -33,9 +33,11 @@ type Pool struct {
 
 type usage struct {
 	held     int
-	parked   int // Of the waiting, what is in memory already.
-	waiting  int // How many Wants wait,
-	large    int // and how many of them are large.
+	parked   int   // Of the waiting, what is in memory already.
+	waiting  int   // How many Wants wait,
+	large    int   // and how many of them are large.
+	growing  int   // How many Holds wait to grow. They go before the holder's new Wants.
+	ahead    *Hold // The one that may grow past the holder's share, or past the pool's limit.
 	released time.Time
 	blocked  bool // During wake: an older large Want of this holder is still waiting.
 }
@@ -54,6 +56,7 @@ type Want struct {
 
 type waiter struct {
 	Want
+	grows   *Hold // Nil if it waits for a new one.
 	element *list.Element
 	granted chan *Hold
 }
@@ -81,8 +84,13 @@ func (p *Pool) Take(ctx context.Context, want Want) (*Hold, error) {
 		p.mu.Unlock()
 		return h, nil
 	}
-	w := &waiter{Want: want, granted: make(chan *Hold, 1)}
-	w.element = p.waiters.PushBack(w)
+	return p.await(ctx, &waiter{Want: want})
+}
+
+// await is called with mu held, and unlocks it.
+func (p *Pool) await(ctx context.Context, w *waiter) (*Hold, error) {
+	want := w.Want
+	w.granted, w.element = make(chan *Hold, 1), p.waiters.PushBack(w)
 	p.countWaiter(w, 1)
 	p.mu.Unlock()
 
@@ -146,6 +154,9 @@ func (h *Hold) Resize(bytes int) {
 		if change < 0 {
 			u.released = time.Now()
 		}
+		if bytes == 0 && u.ahead == h {
+			u.ahead = nil
+		}
 	})
 	if change < 0 {
 		p.wake()
@@ -190,7 +201,7 @@ func (p *Pool) grant(bytes int) int { return min(bytes, p.limit/4*3) }
 func (p *Pool) isLarge(w Want) bool { return w.Bytes > p.limit/64 }
 
 func (p *Pool) tryTake(w Want) *Hold {
-	if u := p.holders[w.Holder]; u != nil && u.large > 0 && p.isLarge(w) || !p.fits(w) {
+	if u := p.holders[w.Holder]; u != nil && (u.growing > 0 && w.Bytes > 0 || u.large > 0 && p.isLarge(w)) || !p.fits(w) {
 		return nil
 	}
 	return p.hold(w.Holder, p.grant(w.Bytes))
@@ -226,7 +237,9 @@ func (p *Pool) hold(holder share.Holder, bytes int) *Hold {
 func (p *Pool) countWaiter(w *waiter, sign int) {
 	p.count(w.Holder, func(u *usage) {
 		u.waiting += sign
-		if p.isLarge(w.Want) {
+		if w.grows != nil {
+			u.growing += sign
+		} else if p.isLarge(w.Want) {
 			u.large += sign
 		}
 		if w.Parked {
@@ -256,24 +269,42 @@ func (p *Pool) count(holder share.Holder, change func(*usage)) {
 	p.crowded.Store(p.total.held+p.total.parked > p.limit)
 }
 
-// wake serves the waiters that fit, oldest first.
+// wake serves the waiters that fit: those that grow, and then the others, oldest first.
 func (p *Pool) wake() {
+	if p.total.growing > 0 {
+		p.serve(func(w *waiter) *Hold {
+			if w.grows != nil && p.tryGrow(w.grows, w.Bytes) {
+				return w.grows
+			}
+			return nil
+		})
+	}
 	var blocked []*usage
-	for element := p.waiters.Front(); element != nil; {
-		w := element.Value.(*waiter)
-		element = element.Next()
+	p.serve(func(w *waiter) *Hold {
 		switch u, large := p.holders[w.Holder], p.isLarge(w.Want); {
-		case large && u.blocked:
+		case u.growing > 0 && w.Bytes > 0, large && u.blocked:
 		case p.fits(w.Want):
-			w.granted <- p.hold(w.Holder, p.grant(w.Bytes))
-			p.waiters.Remove(w.element)
-			p.countWaiter(w, -1)
+			return p.hold(w.Holder, p.grant(w.Bytes))
 		case large:
 			u.blocked, blocked = true, append(blocked, u)
 		}
-	}
+		return nil
+	})
 	for _, u := range blocked {
 		u.blocked = false
+	}
+}
+
+// serve ends the wait of each waiter for which grant returns a Hold.
+func (p *Pool) serve(grant func(*waiter) *Hold) {
+	for element := p.waiters.Front(); element != nil; {
+		w := element.Value.(*waiter)
+		element = element.Next()
+		if h := grant(w); h != nil {
+			w.granted <- h
+			p.waiters.Remove(w.element)
+			p.countWaiter(w, -1)
+		}
 	}
 }
 

@@ -1,0 +1,85 @@
+package budget
+
+import (
+	"context"
+	"sync"
+)
+
+// Grow waits until h holds the bytes of a Want, whose Holder is h's. A released Hold stays empty.
+//
+// Holds that all wait to grow would wait for each other. So one Hold of each holder may
+// pass that holder's share, and one of those may pass the pool's limit, until it is released.
+func (h *Hold) Grow(ctx context.Context, want Want) error {
+	p := h.pool
+	p.mu.Lock()
+	if p.tryGrow(h, want.Bytes) {
+		p.mu.Unlock()
+		return nil
+	}
+	_, err := p.await(ctx, &waiter{Want: want, grows: h})
+	return err
+}
+
+func (p *Pool) tryGrow(h *Hold, bytes int) bool {
+	more := p.grant(bytes) - h.bytes
+	if more <= 0 || h.bytes == 0 {
+		return true
+	}
+	if own := p.holders[h.holder]; !p.fits(Want{Holder: h.holder, Bytes: more}) {
+		passesLimit := p.total.held+more > p.limit
+		if own.ahead != nil && own.ahead != h || passesLimit && p.total.ahead != nil && p.total.ahead != h {
+			return false
+		}
+		if own.ahead = h; passesLimit {
+			p.total.ahead = h
+		}
+	}
+	h.bytes += more
+	p.count(h.holder, func(u *usage) { u.held += more })
+	return true
+}
+
+// A Room is the memory of one piece of work that learns its size as it goes. The zero
+// Room holds nothing. Its methods are safe for concurrent use.
+type Room struct {
+	mu     sync.Mutex
+	hold   *Hold
+	closed bool
+}
+
+// Reserve makes the room at least as large as a Want. It calls take for its first bytes.
+// Bytes that are Parked are in memory already, so a room that has some does not wait for them.
+func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error)) error {
+	r.mu.Lock()
+	hold, closed := r.hold, r.closed
+	if hold != nil && want.Parked && !hold.Covers(want.Bytes) {
+		hold.Resize(want.Bytes)
+	}
+	r.mu.Unlock()
+	if closed {
+		return nil
+	} else if hold != nil {
+		return hold.Grow(ctx, want)
+	}
+	hold, err := take()
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || r.hold != nil {
+		hold.Release()
+	} else {
+		r.hold = hold
+	}
+	return nil
+}
+
+// Close returns what the room holds, or nil, for the caller to release. The room takes no more.
+func (r *Room) Close() *Hold {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hold := r.hold
+	r.hold, r.closed = nil, true
+	return hold
+}
