@@ -15,6 +15,7 @@ type converter struct {
 	schemas *schemaReader
 	servers *servers
 	routes  routeReader
+	trust   trust
 	// The tools share these two, and keep them after the converter is gone.
 	sender    *sender
 	succeeded *atomic.Bool
@@ -24,7 +25,6 @@ func newConverter(source []byte, opts Options) (*converter, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	opts.MaxResponseBytes = cmp.Or(opts.MaxResponseBytes, 1<<20)
 	opts.MaxSchemaBytes = cmp.Or(opts.MaxSchemaBytes, 64<<10)
 	doc, err := parseDocument(source)
 	if err != nil {
@@ -34,9 +34,13 @@ func newConverter(source []byte, opts Options) (*converter, error) {
 	if err != nil {
 		return nil, err
 	}
+	trust, err := newTrust(&opts, servers)
+	if err != nil {
+		return nil, err
+	}
 	schemas := newSchemaReader(doc)
 	return &converter{
-		opts: opts, doc: doc, schemas: schemas, servers: servers,
+		opts: opts, doc: doc, schemas: schemas, servers: servers, trust: trust,
 		routes: routeReader{doc, schemas, servers, readCredentials(doc)},
 		sender: newSender(&opts), succeeded: new(atomic.Bool),
 	}, nil
@@ -75,6 +79,9 @@ func (c *converter) convertAll(all, chosen []*endpoint) (tools []*tool, skipped 
 
 func (c *converter) newTool(e *endpoint, op *Operation) (*tool, error) {
 	info, r := op.Tool, op.route
+	if err := c.trust.check(r); err != nil {
+		return nil, err
+	}
 	results := &resultMaker{
 		route: r, name: info.Name, limit: c.opts.MaxResponseBytes,
 		keep: newFieldSet(op.Keep), trim: op.Trim, succeeded: c.succeeded,

@@ -1,24 +1,21 @@
 package openapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 )
 
-// A handlerTransport serves requests with a handler, on the caller's goroutine.
-type handlerTransport struct {
-	handler http.Handler
-	limit   int
-}
+// A handlerTransport serves requests with a handler. As over a socket, the handler's writes
+// wait until the response is read, so a response that waits for memory takes none.
+type handlerTransport struct{ handler http.Handler }
 
 func (t handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())
-	defer cancel()
 	inner := req.Clone(unrouted{ctx})
 	inner.RequestURI, inner.Host = req.URL.RequestURI(), cmp.Or(req.Host, req.URL.Host)
 	inner.URL.Scheme, inner.URL.Host, inner.URL.User = "", "", nil
@@ -26,22 +23,64 @@ func (t handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if inner.Body == nil {
 		inner.Body = http.NoBody
 	}
-	defer inner.Body.Close()
 
-	w := &recorder{header: http.Header{}, limit: t.limit, stop: cancel, closed: make(chan bool, 1)}
-	defer context.AfterFunc(ctx, func() { w.closed <- true })()
-	w.serve(t.handler, inner)
-	if err := req.Context().Err(); err != nil {
-		return nil, err
+	reader, writer := io.Pipe()
+	w := &pipeWriter{
+		header: http.Header{}, body: writer, discards: req.Method == http.MethodHead,
+		resp: &http.Response{ContentLength: -1, Request: req}, started: make(chan struct{}), closed: make(chan bool, 1),
 	}
-	if w.aborted && w.body.Len() < w.limit {
-		return nil, errors.New("the handler aborted its response")
+	body := &pipeBody{PipeReader: reader, stop: cancel, done: make(chan struct{})}
+	context.AfterFunc(ctx, func() {
+		writer.CloseWithError(ctx.Err())
+		w.closed <- true
+	})
+	go body.serve(t.handler, w, inner)
+	select {
+	case <-w.started:
+	case <-body.done:
 	}
-	w.WriteHeader(http.StatusOK)
-	if req.Method == http.MethodHead {
-		w.body.Reset()
+	if w.resp.StatusCode == 0 {
+		_ = body.Close() // It has no error.
+		return nil, cmp.Or(req.Context().Err(), errAborted)
 	}
-	return &http.Response{StatusCode: w.status, Header: w.sent, Body: io.NopCloser(&w.body), Request: req}, nil
+	w.resp.Body = body
+	return w.resp, nil
+}
+
+var errAborted = errors.New("the handler aborted its response")
+
+// A pipeBody is the body of a handler's response.
+type pipeBody struct {
+	*io.PipeReader
+	stop     func()
+	done     chan struct{}
+	panicked string // Set before done is closed.
+}
+
+// serve runs a handler. As in net/http, the panic http.ErrAbortHandler only ends it.
+func (b *pipeBody) serve(handler http.Handler, w *pipeWriter, req *http.Request) {
+	err := errAborted
+	defer close(b.done)
+	defer req.Body.Close()
+	defer func() {
+		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so.
+			b.panicked = fmt.Sprintf("%v\n%s", cause, debug.Stack())
+		}
+		w.body.CloseWithError(err)
+	}()
+	handler.ServeHTTP(w, req)
+	if err = req.Context().Err(); err == nil {
+		w.WriteHeader(http.StatusOK)
+	}
+}
+
+// Close tells the handler to stop, and waits for it. Its panic goes on in the tool's call.
+func (b *pipeBody) Close() error {
+	b.stop()
+	if <-b.done; b.panicked != "" {
+		panic(b.panicked)
+	}
+	return nil
 }
 
 // An unrouted context hides the route that the chi router chose for the MCP request. A
@@ -56,48 +95,33 @@ func (c unrouted) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// A recorder keeps a response up to a limit, and then tells the handler to stop.
-type recorder struct {
-	header, sent http.Header
-	status       int
-	body         bytes.Buffer
-	limit        int
-	stop         func()
-	closed       chan bool
-	aborted      bool
+// A pipeWriter is the http.ResponseWriter of a handler.
+type pipeWriter struct {
+	header   http.Header
+	body     *io.PipeWriter
+	discards bool
+	resp     *http.Response // Its status and headers are set before started is closed.
+	started  chan struct{}
+	closed   chan bool
 }
 
-// serve runs a handler. As in net/http, the panic http.ErrAbortHandler only ends it.
-func (w *recorder) serve(handler http.Handler, req *http.Request) {
-	defer func() {
-		cause := recover()
-		w.aborted = cause != nil
-		if w.aborted && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so.
-			panic(cause)
-		}
-	}()
-	handler.ServeHTTP(w, req)
-}
+func (w *pipeWriter) Header() http.Header { return w.header }
 
-func (w *recorder) Header() http.Header { return w.header }
-
-func (w *recorder) WriteHeader(status int) {
-	if w.status == 0 && status >= http.StatusOK {
-		w.status, w.sent = status, w.header.Clone()
+func (w *pipeWriter) WriteHeader(status int) {
+	if w.resp.StatusCode == 0 && status >= http.StatusOK {
+		w.resp.StatusCode, w.resp.Header = status, w.header.Clone()
+		close(w.started)
 	}
 }
 
-func (w *recorder) Write(data []byte) (int, error) {
-	w.WriteHeader(http.StatusOK)
-	n, _ := w.body.Write(data[:min(len(data), w.limit-w.body.Len())])
-	if n < len(data) {
-		w.stop()
-		return n, errors.New("openapi: the response is too large")
+func (w *pipeWriter) Write(data []byte) (int, error) {
+	if w.WriteHeader(http.StatusOK); w.discards || len(data) == 0 {
+		return len(data), nil
 	}
-	return n, nil
+	return w.body.Write(data)
 }
 
-func (w *recorder) Flush() { w.WriteHeader(http.StatusOK) }
+func (w *pipeWriter) Flush() { w.WriteHeader(http.StatusOK) }
 
 // CloseNotify is for gin, whose Stream panics on a writer without it.
-func (w *recorder) CloseNotify() <-chan bool { return w.closed }
+func (w *pipeWriter) CloseNotify() <-chan bool { return w.closed }

@@ -16,6 +16,12 @@ type Options struct {
 	// DocumentURL is where the document came from. A relative server URL is resolved
 	// against it.
 	DocumentURL string
+	// TrustedOrigins are further origins, such as "https://uploads.example.com", whose
+	// operations may be called with credentials: Client, ClientFor, Prepare, or one from
+	// Operation.Fix. Otherwise only the origin of BaseURL gets them, or else that of
+	// DocumentURL, or else that of the document's first top-level server. An operation
+	// with any other server is skipped.
+	TrustedOrigins []string
 	// Variables replace the defaults of the document's server variables.
 	Variables map[string]string
 
@@ -51,7 +57,8 @@ type Options struct {
 	// OutputSchemas publishes the schemas of JSON responses, and returns structured
 	// content. A response that breaks its schema is then an error.
 	OutputSchemas bool
-	// MaxResponseBytes is how much of a response is returned. The default is 1 MiB.
+	// MaxResponseBytes is how much of a response is returned. The default is 1 MiB, or
+	// 50 MiB of text if package overflow holds the tool to a budget.
 	MaxResponseBytes int
 	// MaxSchemaBytes is the size past which a tool's schema leaves out its most deeply
 	// nested fields. The caller can still send them. The default is 64 KiB.

@@ -31,13 +31,13 @@ var (
 )
 
 // headerNotes returns lines for what a response says outside its body.
-func (r *route) headerNotes(resp *http.Response) []string {
+func (r *route) headerNotes(resp *response) []string {
 	var notes []string
 	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(resp.Header.Values("Link"), ","), -1) {
 		if relNext.MatchString(link[2]) && len(link[1]) <= maxNoteBytes {
 			next := r.withoutCredentials(link[1], resp)
 			notes = append(notes, "Next page: "+next)
-			if args := r.queryArguments(next); args != nil {
+			if args := r.argumentsFor(next, resp); args != nil {
 				notes = append(notes, fmt.Sprintf("To get it, call this tool again with these arguments changed: %s", args))
 			}
 			break
@@ -58,7 +58,7 @@ func (r *route) headerNotes(resp *http.Response) []string {
 
 // pagingFields returns lines for the fields of a JSON body that lead to the next page,
 // for a body that is cut or trimmed. It does not look inside lists.
-func (r *route) pagingFields(body io.Reader, resp *http.Response) []string {
+func (r *route) pagingFields(body io.Reader, resp *response) []string {
 	var notes []string
 	dec := jsontext.NewDecoder(body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if dec.PeekKind() != '{' {
@@ -90,15 +90,12 @@ func (r *route) pagingFields(body io.Reader, resp *http.Response) []string {
 
 // withoutCredentials removes from a link the parameters that only the author may set.
 // APIs copy a request's query into their links. Other text is returned as it is.
-func (r *route) withoutCredentials(link string, resp *http.Response) string {
+func (r *route) withoutCredentials(link string, resp *response) string {
 	before, query, ok := strings.Cut(link, "?")
 	if !ok {
 		return link
 	}
-	var sent url.Values
-	if resp.Request != nil {
-		sent = resp.Request.URL.Query()
-	}
+	sent := resp.url.Query()
 	kept := slices.DeleteFunc(strings.Split(query, "&"), func(written string) bool {
 		escapedKey, escaped, _ := strings.Cut(written, "=")
 		key, _ := url.QueryUnescape(escapedKey)
@@ -107,29 +104,4 @@ func (r *route) withoutCredentials(link string, resp *http.Response) string {
 		return r.credentials.has(inQuery, key) || (a == nil || a.hidden) && slices.Contains(sent[key], text)
 	})
 	return strings.TrimSuffix(before+"?"+strings.Join(kept, "&"), "?")
-}
-
-// queryArguments returns the arguments that give the query of a link, or nil if the
-// tool has none for a part of it.
-func (r *route) queryArguments(link string) value {
-	u, err := url.Parse(link)
-	if err != nil || u.RawQuery == "" {
-		return nil
-	}
-	var members []member
-	query := u.Query()
-	for _, key := range slices.Sorted(maps.Keys(query)) {
-		a := r.arguments.parameter(inQuery, key)
-		if a == nil || a.hidden {
-			return nil
-		}
-		// A list is a filter, which stays as the caller sent it.
-		if v := convert(appendString(nil, query.Get(key)), a.types); v != nil && len(query[key]) == 1 {
-			members = append(members, member{a.name, v})
-		}
-	}
-	if members == nil {
-		return nil
-	}
-	return objectOf(members)
 }

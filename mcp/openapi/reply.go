@@ -2,73 +2,95 @@ package openapi
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"io"
-	"math"
-	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/tenon/tenon/protocol"
 )
 
-// scanLimit is how much of a response is read, to trim it or to find its next page.
-func scanLimit(limit int) int { return min(limit, math.MaxInt/16) * 16 }
-
-// A reply is the body of a response, as far as it was read.
+// A reply is the body of a response, as far as it was read, without the request's secrets.
 type reply struct {
-	data        []byte
-	contentType string
-	partial     bool // The response is longer than data.
+	data    []byte
+	media   string
+	isText  bool
+	partial bool      // The response is longer than data.
+	whole   io.Reader // The body from its start. It may hold secrets.
 }
 
-func readReply(resp *http.Response, limit int) (reply, error) {
-	data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
-	r := reply{data: data, contentType: resp.Header.Get("Content-Type"), partial: len(data) == limit}
-	// A model's API refuses an image whose type is wrong, such as image/jpg.
-	media, detected := mediaType(r.contentType), http.DetectContentType(data)
-	if media == "" || strings.HasSuffix(media, "/octet-stream") || strings.HasPrefix(media, "image/") && strings.HasPrefix(detected, "image/") {
-		r.contentType = detected
+func readReply(ctx context.Context, resp *response, limit int) (r reply, err error) {
+	body, err := decodedBody(resp.Response)
+	if err == io.EOF { //nolint:errorlint // A wrapped one is the fault of a body that is not empty.
+		return reply{whole: http.NoBody}, nil
+	} else if err != nil {
+		return r, err
 	}
-	_, parameters, _ := mime.ParseMediaType(r.contentType)
-	if charset, unknown := htmlindex.Get(parameters["charset"]); unknown == nil && r.isText() && !utf8.Valid(data) {
-		if decoded, err := charset.NewDecoder().Bytes(data); err == nil {
-			r.data = decoded
-		}
+	if r.data, err = readCounted(ctx, body, resp.ContentLength, limit); err != nil {
+		return reply{}, withoutURL(err)
 	}
-	if r.isText() {
-		r.data = bytes.TrimPrefix(r.data, []byte("\uFEFF"))
+	if r.partial, r.whole = len(r.data) == limit, bytes.NewReader(r.data); r.partial {
+		r.whole = io.MultiReader(r.whole, body)
 	}
-	if isJSON(r.contentType) && !r.partial {
+	if r.classify(resp.Header.Get("Content-Type")); !r.isText {
+		r.data = resp.secrets.overwrite(r.data)
+		return r, nil
+	}
+	r.data = resp.secrets.redact(bytes.TrimPrefix(r.data, []byte("\uFEFF")))
+	if r.partial {
+		r.data = resp.secrets.withoutTail(r.data)
+	} else if isJSON(r.media) {
 		r.data = compact(r.data)
+		r.whole = bytes.NewReader(r.data)
 	}
-	return r, err
+	return r, nil
 }
 
-// isText also accepts text under a type of its own, such as application/vnd.github.diff.
-func (r reply) isText() bool {
-	return isText(r.contentType) || strings.HasPrefix(mediaType(r.contentType), "application/") &&
-		strings.HasPrefix(http.DetectContentType(r.data), "text/") && utf8.Valid(r.data)
+// certainImages have signatures too long to occur by chance. They are the types that models take.
+var certainImages = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+// classify keeps the declared type, but for an image: a model's API refuses one whose type is
+// wrong. Text may have a type of its own, such as application/vnd.github.diff.
+func (r *reply) classify(contentType string) {
+	r.media = cmp.Or(mediaType(contentType), bytesMedia)
+	unstated, detected := strings.HasSuffix(r.media, "/octet-stream"), http.DetectContentType(r.data)
+	r.isText = isText(r.media) || (unstated || strings.HasPrefix(r.media, "application/")) && detected != r.media && r.isReadable()
+	if !r.isText && (unstated || strings.HasPrefix(r.media, "image/")) && slices.Contains(certainImages, detected) {
+		r.media = detected
+	}
 }
 
-// text returns at most limit bytes, and ends between characters.
-func (r reply) text(limit int) string {
-	for limit < len(r.data) && limit > 0 && !utf8.RuneStart(r.data[limit]) {
+// isReadable reports whether the bytes are UTF-8 without the control characters of binary formats.
+func (r *reply) isReadable() bool {
+	data := r.start(len(r.data))
+	return utf8.Valid(data) && !slices.ContainsFunc(data, func(b byte) bool { return b < ' ' && (b < '\t' || b > '\r') && b != '\x1b' })
+}
+
+// start returns at most limit bytes, and ends between characters.
+func (r *reply) start(limit int) []byte {
+	if limit >= len(r.data) && !r.partial {
+		return r.data
+	}
+	limit = max(min(limit, len(r.data)-1), 0)
+	for back := 1; back < utf8.UTFMax && limit > 0 && !utf8.RuneStart(r.data[limit]); back++ {
 		limit--
 	}
-	return strings.ToValidUTF8(string(r.data[:min(limit, len(r.data))]), "\uFFFD")
+	return r.data[:limit]
 }
 
-func (r reply) binaryContent(tool string) protocol.Content {
-	switch media := mediaType(r.contentType); {
-	case strings.HasPrefix(media, "image/"):
-		return protocol.Image(r.data, media)
-	case strings.HasPrefix(media, "audio/"):
-		return protocol.Audio(r.data, media)
+func (r *reply) text(limit int) string { return strings.ToValidUTF8(string(r.start(limit)), "\uFFFD") }
+
+func (r *reply) binaryContent(tool string) protocol.Content {
+	switch {
+	case strings.HasPrefix(r.media, "image/"):
+		return protocol.Image(r.data, r.media)
+	case strings.HasPrefix(r.media, "audio/"):
+		return protocol.Audio(r.data, r.media)
 	default:
-		return protocol.Embed(protocol.ResourceContents{URI: "openapi://response/" + url.PathEscape(tool), MIMEType: media, Blob: r.data})
+		return protocol.Embed(protocol.ResourceContents{URI: "openapi://response/" + url.PathEscape(tool), MIMEType: r.media, Blob: r.data})
 	}
 }

@@ -43,11 +43,7 @@ func (r *route) bind(ctx context.Context, args value) ([]binding, error) {
 }
 
 // newRequest makes the request for a call. It holds nothing but the arguments.
-func (r *route) newRequest(ctx context.Context, args value) (*http.Request, error) {
-	bindings, err := r.bind(ctx, args)
-	if err != nil {
-		return nil, err
-	}
+func (r *route) newRequest(ctx context.Context, bindings []binding) (*http.Request, error) {
 	target, err := r.url(bindings)
 	if err != nil {
 		return nil, err

@@ -1,26 +1,36 @@
 package openapi
 
 import (
-	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
+	"github.com/tenon/tenon/mcp/overflow"
 	"github.com/tenon/tenon/protocol"
 )
 
-// maxErrorBytes is how much of an error response's body is returned.
-const maxErrorBytes = 4 << 10
+const (
+	defaultResponseBytes = 1 << 20
+	// keptResponseBytes is the default for text that overflow keeps. It fits the default
+	// of Limits.MaxStoredBytes.
+	keptResponseBytes = 50 << 20
+	// maxErrorBytes is how much of an error response's body is returned.
+	maxErrorBytes = 4 << 10
+)
 
 // A resultMaker turns the responses of one route into the results of its tool.
 type resultMaker struct {
 	route      *route
 	name       string // The tool's.
 	structured bool   // The tool has an output schema.
-	limit      int    // Options.MaxResponseBytes.
+	limit      int    // Options.MaxResponseBytes, or zero.
 	keep       fieldSet
 	trim       func([]byte) ([]byte, error)
 	// basePath is the document's, if the API that the options name may not have it.
@@ -30,109 +40,132 @@ type resultMaker struct {
 	succeeded *atomic.Bool
 }
 
-// holdLimit is how much of a response is held in memory. One that is not trimmed needs
-// only room for the spaces that are removed from JSON.
-func (m *resultMaker) holdLimit() int {
-	if m.trims() {
-		return scanLimit(m.limit)
+// sizes are the limits for one response, in bytes.
+type sizes struct {
+	text, binary int // What is returned.
+	held         int // What is read into memory: more, since spaces and trimmed fields are removed.
+	scanned      int // What is searched for the next page.
+}
+
+func (m *resultMaker) sizes(ctx context.Context) sizes {
+	limit := cmp.Or(m.limit, defaultResponseBytes)
+	s := sizes{text: limit, binary: limit, scanned: min(limit, math.MaxInt/32) * 16}
+	if s.held = s.scanned; !m.trims() {
+		s.held /= 4
 	}
-	return scanLimit(m.limit) / 4
+	if m.limit == 0 && overflow.Budget(ctx) > 0 {
+		s.text, s.held, s.scanned = keptResponseBytes, keptResponseBytes+1, 2*keptResponseBytes
+	}
+	return s
 }
 
 func (m *resultMaker) trims() bool { return m.keep != nil || m.trim != nil }
 
-func statusLine(resp *http.Response) string {
+func statusLine(resp *response) string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 }
 
-func (m *resultMaker) result(resp *http.Response) (*protocol.CallToolResult, error) {
+func (m *resultMaker) result(ctx context.Context, resp *response) (*protocol.CallToolResult, error) {
+	if resp.StatusCode < http.StatusMultipleChoices || resp.accepted {
+		m.succeeded.Store(true)
+	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return m.failure(resp), nil
+		return m.failure(ctx, resp), nil
 	}
-	m.succeeded.Store(true)
-	r, err := readReply(resp, m.holdLimit())
+	limits := m.sizes(ctx)
+	r, err := readReply(ctx, resp, limits.held)
 	if err != nil {
-		return nil, fmt.Errorf("the API answered %s, but its response broke off: %w", statusLine(resp), withoutURL(err))
+		return nil, fmt.Errorf("%s, but its response could not be read: %w", m.answered(resp), err)
 	}
-	var whole io.Reader = bytes.NewReader(r.data)
-	if r.partial {
-		whole = io.LimitReader(io.MultiReader(whole, resp.Body), int64(scanLimit(m.limit)))
-	}
-	if r, err = m.trimmed(r); err != nil {
-		return nil, fmt.Errorf("the API answered %s, but its response could not be trimmed: %w", statusLine(resp), err)
+	if r, err = m.trimmed(r, limits.held); err != nil {
+		return nil, fmt.Errorf("%s, but its response could not be trimmed: %w", m.answered(resp), err)
 	}
 	result, notes := &protocol.CallToolResult{}, m.route.headerNotes(resp)
-	cut := len(r.data) > m.limit
+	cut := r.partial || len(r.data) > limits.text
 	if cut || m.trims() {
-		notes = append(notes, m.route.pagingFields(whole, resp)...)
+		notes = append(notes, m.route.pagingFields(io.LimitReader(r.whole, int64(limits.scanned)), resp)...)
 	}
+	var text string
 	switch {
-	case len(r.data) == 0:
+	case len(r.data) == 0 && !cut:
 		notes = append([]string{statusLine(resp)}, notes...)
-	case r.isText():
-		result.Content = append(result.Content, protocol.Text(r.text(m.limit)))
-		if cut {
-			notes = append(notes, m.cutNote(resp))
+	case r.isText:
+		text = r.text(limits.text)
+		result.Content = append(result.Content, protocol.Text(text))
+		if !utf8.Valid(r.start(limits.text)) {
+			notes = append(notes, "The response has bytes that are not UTF-8, and declares no other charset. They are shown as \uFFFD.")
 		}
-	case cut:
-		result.IsError = true
-		notes = append(notes, fmt.Sprintf("The API answered %s, but its %.100s response is over the limit of %d bytes.",
-			statusLine(resp), mediaType(r.contentType), m.limit))
+		if cut {
+			notes = append(notes, m.cutNote(resp, limits.text))
+		}
+	case cut || len(r.data) > limits.binary:
+		return nil, fmt.Errorf("%s, but its %.100s response is over the limit of %d bytes", m.answered(resp), r.media, limits.binary)
 	default:
 		result.Content = append(result.Content, r.binaryContent(m.name))
 	}
-	if m.structured && !cut && json.Valid(r.data) {
-		result.StructuredContent = json.RawMessage(r.text(m.limit))
+	if m.structured && !cut && r.isText && json.Valid(r.data) {
+		result.StructuredContent = json.RawMessage(text)
 	} else if m.structured {
 		result.IsError = true
-		notes = append(notes, "The API answered "+statusLine(resp)+", but not with the whole JSON that the output schema describes.")
+		notes = append(notes, "No structured content: "+m.answered(resp)+", but not with the whole JSON that the output schema describes.")
 	}
 	if len(notes) > 0 {
-		result.Content = append(result.Content, protocol.Text(strings.Join(notes, "\n")))
+		result.Content = append(result.Content, protocol.Text(resp.secrets.redactString(strings.Join(notes, "\n"))))
 	}
 	return result, nil
 }
 
+// answered starts an error about the body of a success, which must not make a caller repeat a write.
+func (m *resultMaker) answered(resp *response) string {
+	if reads(m.route.method) {
+		return "the API answered " + statusLine(resp)
+	}
+	return "the API accepted the " + m.route.method + ", so do not repeat it; it answered " + statusLine(resp)
+}
+
 // cutNote does not tell the caller of a write to ask again, which would repeat the write.
-func (m *resultMaker) cutNote(resp *http.Response) string {
+func (m *resultMaker) cutNote(resp *response, limit int) string {
 	advice := "Ask for less."
 	if !reads(m.route.method) {
 		advice = "The call itself succeeded, with " + statusLine(resp) + "."
 	}
-	return fmt.Sprintf("The response is incomplete: it was cut at %d bytes. %s", m.limit, advice)
+	return fmt.Sprintf("The response is incomplete: it was cut at %d bytes. %s", limit, advice)
 }
 
 // trimmed applies Operation.Keep and Operation.Trim. What they might have removed is
 // never returned in their place.
-func (m *resultMaker) trimmed(r reply) (_ reply, err error) {
+func (m *resultMaker) trimmed(r reply, held int) (_ reply, err error) {
 	switch {
-	case len(r.data) == 0 || !m.trims():
+	case len(r.data) == 0 && !r.partial || !m.trims():
 		return r, nil
 	case r.partial:
-		return r, fmt.Errorf("it is over %d bytes", scanLimit(m.limit))
+		return r, fmt.Errorf("it is over %d bytes", held)
 	case m.keep != nil && !json.Valid(r.data):
-		return r, fmt.Errorf("it is %.100s, and not valid JSON", mediaType(r.contentType))
+		return r, fmt.Errorf("it is %.100s, and not valid JSON", r.media)
 	case m.keep != nil:
 		r.data = m.keep.apply(r.data)
 	}
 	if m.trim != nil {
 		r.data, err = m.trim(r.data)
+		r.isText = r.isText || r.isReadable() // It may make text of bytes.
 	}
 	return r, err
 }
 
 // failure reports an error status, or a redirect that was not followed.
-func (m *resultMaker) failure(resp *http.Response) *protocol.CallToolResult {
+func (m *resultMaker) failure(ctx context.Context, resp *response) *protocol.CallToolResult {
 	lines := append([]string{statusLine(resp)}, m.route.headerNotes(resp)...)
-	limit := min(m.limit, maxErrorBytes)
-	r, _ := readReply(resp, scanLimit(limit)) // The status matters more than the rest of the body.
+	limit := min(m.sizes(ctx).text, maxErrorBytes)
+	r, err := readReply(ctx, resp, 16*maxErrorBytes)
 	redirect := resp.StatusCode < http.StatusBadRequest && resp.Header.Get("Location") != ""
 	switch {
 	case redirect:
 		lines = append(lines, "The redirect was not followed.")
+	case err != nil: // The status matters more, and the error of a network is not for the caller.
+		lines = append(lines, "The body could not be read.")
 	case len(r.data) == 0:
-	case !r.isText():
-		lines = append(lines, fmt.Sprintf("The body is %.100s.", mediaType(r.contentType)))
+	case !r.isText:
+		lines = append(lines, fmt.Sprintf("The body is %.100s.", r.media))
 	case len(r.data) > limit:
 		lines = append(lines, r.text(limit), fmt.Sprintf("The body was cut at %d bytes.", limit))
 	default:
@@ -144,10 +177,19 @@ func (m *resultMaker) failure(resp *http.Response) *protocol.CallToolResult {
 		lines = append(lines, fmt.Sprintf(`The OpenAPI document puts %s before each path. `+
 			`If the API is served without it, give this server a base URL whose path is "/".`, m.basePath))
 	}
-	// These are answers: where a download or an outcome is, or that nothing has changed.
-	answered := redirect && (reads(m.route.method) || resp.StatusCode == http.StatusSeeOther) || resp.StatusCode == http.StatusNotModified
+	// These are answers: where a download is, that nothing has changed, or that a write was accepted.
+	writes := !reads(m.route.method)
+	answered := redirect && !writes || resp.StatusCode == http.StatusNotModified
+	switch {
+	case resp.accepted && resp.StatusCode == http.StatusSeeOther:
+		answered, lines[0] = true, acceptedNote(m.route.method)
+	case resp.accepted:
+		answered, lines[0] = true, acceptedNote(m.route.method)+" The request for its outcome got "+lines[0]
+	case writes && (resp.StatusCode == http.StatusFound || resp.StatusCode == http.StatusGatewayTimeout):
+		lines[0] += "; " + mayHaveRun + "."
+	}
 	return &protocol.CallToolResult{
-		Content: []protocol.Content{protocol.Text(strings.Join(lines, "\n"))},
+		Content: []protocol.Content{protocol.Text(resp.secrets.redactString(strings.Join(lines, "\n")))},
 		IsError: !answered || m.structured,
 	}
 }

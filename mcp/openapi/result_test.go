@@ -150,6 +150,8 @@ func TestBinaryResults(t *testing.T) {
 		{"image/png", "\xff\xd8\xff\xe0", `"mimeType":"image/jpeg"`},
 		{"image/jpg", "\xff\xd8\xff\xe0", `"mimeType":"image/jpeg"`},
 		{"audio/mpeg", "\xff\xfb\x00", `"type":"audio"`},
+		{"application/octet-stream", "BM\x00\x01", `"mimeType":"application/octet-stream"`},
+		{"application/pdf; charset=iso-8859-1", "%PDF-1", `"blob":"JVBERi0x"`},
 		{"application/zip", "PK\x03\x04", `"blob":"UEsDBA=="`},
 	} {
 		result := connect(t, get("/x", ""), &openapi.Options{Handler: answer(200, tc.media, tc.body)}).Tool("op", nil).OK()
@@ -220,8 +222,8 @@ func TestCredentialsComeFromTheAuthor(t *testing.T) {
 	api := listen(t, http.HandlerFunc(echo))
 	for want, opts := range map[string]*openapi.Options{
 		"GET /x": {BaseURL: api},
-		"GET /x X-Key=prepared": {Prepare: func(r *http.Request) error {
-			r.Header.Set("X-Key", "prepared")
+		"GET /x X-Key=given": {Prepare: func(r *http.Request) error {
+			r.Header.Set("X-Key", "given")
 			return nil
 		}},
 		"GET /x X-Key=own": {BaseURL: api, ClientFor: func(context.Context) (*http.Client, error) { return withHeader("X-Key", "own"), nil }},
@@ -234,8 +236,8 @@ func TestCredentialsComeFromTheAuthor(t *testing.T) {
 }
 
 func TestFailureHidesTheURL(t *testing.T) {
-	hangUp := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	result := connect(t, get("/x", ""), &openapi.Options{BaseURL: hangUp + "/?key=secret"}).Tool("op", nil)
+	base := listen(t, http.HandlerFunc(hangUp))
+	result := connect(t, get("/x", ""), &openapi.Options{BaseURL: base + "/?key=secret"}).Tool("op", nil)
 	if result.WantError("the request to the API failed"); strings.Contains(result.Err.Error(), "secret") {
 		t.Error(result.Err)
 	}

@@ -1,12 +1,13 @@
 package openapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 )
 
@@ -15,12 +16,23 @@ type sender struct {
 	client    *http.Client
 	clientFor func(context.Context) (*http.Client, error)
 	prepare   func(*http.Request) error
+	inProcess bool
+}
+
+// A response is the API's answer, with what is known of its request.
+type response struct {
+	*http.Response
+	url       *url.URL // Of the first request, as it was sent.
+	bindings  []binding
+	secrets   secrets
+	inProcess bool
+	accepted  bool // A write got 303 See Other. Response may answer the GET that followed.
 }
 
 func newSender(opts *Options) *sender {
-	s := &sender{client: opts.Client, clientFor: opts.ClientFor, prepare: opts.Prepare}
-	if opts.Handler != nil {
-		s.client = &http.Client{Transport: handlerTransport{opts.Handler, scanLimit(opts.MaxResponseBytes)}}
+	s := &sender{client: opts.Client, clientFor: opts.ClientFor, prepare: opts.Prepare, inProcess: opts.Handler != nil}
+	if s.inProcess {
+		s.client = &http.Client{Transport: handlerTransport{opts.Handler}}
 	} else if s.client == nil {
 		s.client = defaultClient()
 	}
@@ -34,51 +46,93 @@ func defaultClient() *http.Client {
 	if shared, ok := http.DefaultTransport.(*http.Transport); ok {
 		own := shared.Clone()
 		own.MaxIdleConnsPerHost = 100
+		// A response that waits for memory would otherwise fill a buffer of 4 MiB.
+		own.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
 		client.Transport = own
 	}
 	return client
 }
 
-func (s *sender) send(req *http.Request) (resp *http.Response, err error) {
+func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*response, error) {
+	req, err := r.newRequest(ctx, bindings)
+	if err != nil {
+		return nil, err
+	}
 	client := s.client
 	if s.clientFor != nil {
-		if client, err = s.clientFor(req.Context()); err != nil {
+		if client, err = s.clientFor(ctx); err != nil {
 			return nil, err
 		}
 	}
+	own := fieldsOf(req)
 	if s.prepare != nil {
 		if err := s.prepare(req); err != nil {
 			return nil, err
 		}
 	}
-	// A client's transport may add credentials to every request, so removing headers
-	// would not keep them from another origin.
-	guarded := *client
-	guarded.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		switch {
-		case origin(next.URL) != origin(via[0].URL):
-			return http.ErrUseLastResponse
-		case next.Method != via[len(via)-1].Method && next.Response.StatusCode != http.StatusSeeOther:
-			return http.ErrUseLastResponse // A write that became a GET would look like a success.
-		case len(via) >= 10:
-			return errors.New("stopped after 10 redirects")
-		case client.CheckRedirect != nil:
-			return client.CheckRedirect(next, via)
-		}
-		return nil
+	watch, guarded := &watcher{next: client.Transport}, *client
+	if watch.next == nil {
+		watch.next = http.DefaultTransport
 	}
-	if resp, err = guarded.Do(req); err != nil {
-		return nil, fmt.Errorf("the request to the API failed: %w", withoutURL(err))
+	guarded.Transport = watch
+	guarded.CheckRedirect = func(next *http.Request, via []*http.Request) error { return checkRedirect(client, next, via) }
+	answer, err := guarded.Do(req) //nolint:bodyclose // The caller closes it.
+	sent, accepted := cmp.Or(watch.first, req), watch.sawOther && !reads(r.method)
+	secrets := r.secretsOf(bindings, own, req, sent)
+	if err != nil {
+		return nil, secrets.redactError(sendFailure(r.method, accepted, withoutURL(err)))
 	}
-	return resp, nil
+	return &response{Response: answer, url: sent.URL, bindings: bindings, secrets: secrets, inProcess: s.inProcess, accepted: accepted}, nil
 }
 
-func origin(u *url.URL) string {
-	port := u.Port()
-	if port == "" {
-		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+// A watcher sees each response of one call, redirects included.
+type watcher struct {
+	next     http.RoundTripper
+	first    *http.Request // As it was sent. A transport adds its credentials to a copy.
+	sawOther bool          // A response was 303 See Other.
+}
+
+func (w *watcher) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := w.next.RoundTrip(req)
+	if resp != nil {
+		w.first = cmp.Or(w.first, resp.Request, req)
+		w.sawOther = w.sawOther || resp.StatusCode == http.StatusSeeOther
 	}
-	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + port
+	return resp, err
+}
+
+// checkRedirect stays within the origin. A client's transport may add credentials to every
+// request, so removing headers would not keep them from another origin.
+func checkRedirect(client *http.Client, next *http.Request, via []*http.Request) error {
+	switch {
+	case origin(next.URL) != origin(via[0].URL):
+		return http.ErrUseLastResponse
+	case next.Method != via[len(via)-1].Method && next.Response.StatusCode != http.StatusSeeOther:
+		return http.ErrUseLastResponse // A write that became a GET would look like a success.
+	case len(via) >= 10:
+		return errors.New("stopped after 10 redirects")
+	case client.CheckRedirect != nil:
+		return client.CheckRedirect(next, via)
+	}
+	return nil
+}
+
+const mayHaveRun = "the API may have carried out the request, so check before you repeat it"
+
+func acceptedNote(method string) string {
+	return "The API accepted the " + method + " with HTTP 303 See Other, so do not repeat it."
+}
+
+// sendFailure tells the caller of a write whether it is safe to repeat.
+func sendFailure(method string, accepted bool, err error) error {
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case accepted: // It is not wrapped, since mcp.ErrUnauthorized would make a client repeat the call.
+		return errors.New(acceptedNote(method) + " Only the request for its outcome failed: " + err.Error())
+	case reads(method) || network != nil && network.Op == "dial":
+		return fmt.Errorf("the request to the API failed: %w", err)
+	}
+	return fmt.Errorf("the request to the API failed: %w; %s", err, mayHaveRun)
 }
 
 // withoutURL removes the URL from an error, since its query may hold a credential.

@@ -19,16 +19,17 @@ type tool struct {
 func (t *tool) Info() mcp.ToolInfo { return t.info }
 
 func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallToolResult, error) {
-	req, err := t.route.newRequest(ctx, value(args))
+	bindings, err := t.route.bind(ctx, value(args))
 	if err != nil {
 		return nil, err
 	}
-	resp, err := t.sender.send(req)
+	resp, err := t.sender.send(ctx, t.route, bindings)
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	return t.results.result(resp)
+	result, err := t.results.result(ctx, resp)
+	return result, resp.secrets.redactError(err)
 }
 
 func (t *tool) restriction() restriction {

@@ -39,6 +39,7 @@ func define(flags *flag.FlagSet) command.Action {
 	var c config
 	flags.StringVar(&c.spec, "spec", "", "the OpenAPI or Swagger document: a `file` or a URL")
 	flags.StringVar(&c.url, "url", "", "the API's base `URL`, in place of the document's servers")
+	flags.Func("trust", "a further `origin` among the document's servers that may get OPENAPI_HEADER; may be repeated", command.AppendTo(&c.trusted))
 	flags.Func("only", "serve the operations whose id, tag, path or method matches this `pattern`, such as '/pets/*'; may be repeated", command.AppendTo(&c.only))
 	flags.BoolVar(&c.write, "write", false, "also serve the operations that change things")
 	flags.BoolVar(&c.search, "search", false, "list a tool that searches the operations, in place of all of them")

@@ -90,7 +90,11 @@ func TestSearchAndBudget(t *testing.T) {
 func TestFetchedDocumentCannotRedirectTheHeader(t *testing.T) {
 	api := startAPI(t, "")
 	spec := startAPI(t, strings.Replace(pets, "/v1", "'"+api+"'", 1)) + "/spec"
-	connect(t, config{spec: spec, header: "X-Key: k"}).Tool("listPets", nil).WantError("-url")
+	if _, err := load(t.Context(), config{spec: spec, header: "X-Key: k"}); err == nil || !strings.Contains(err.Error(), "-url") {
+		t.Errorf("got %v, want an error that asks for -url", err)
+	}
+	connect(t, config{spec: spec}).Tool("listPets", nil).Want("GET /pets key=")
+	connect(t, config{spec: spec, header: "X-Key: k", trusted: []string{api}}).Tool("listPets", nil).Want("GET /pets key=k")
 	connect(t, config{spec: spec, header: "X-Key: k", url: api}).Tool("listPets", nil).Want("GET /pets key=k")
 }
 

@@ -3,7 +3,6 @@ package openapicmd
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/textproto"
@@ -11,14 +10,13 @@ import (
 	"strings"
 )
 
-// A credential is the headers of OPENAPI_HEADER, with the origin that may get them.
+// A credential is the headers of OPENAPI_HEADER, with the origin that may get them when the document is fetched.
 type credential struct {
 	header http.Header
-	origin string // Empty if the user's own file names the servers.
+	origin string
 }
 
-// parseCredential ties the headers to the origin of a URL, so that a fetched document
-// cannot send them elsewhere.
+// parseCredential ties the headers to the origin of the URL owner.
 func parseCredential(lines, owner string) (credential, error) {
 	header, err := textproto.NewReader(bufio.NewReader(strings.NewReader(strings.TrimSpace(lines) + "\n\n"))).ReadMIMEHeader()
 	if err != nil { // Its text would show the secret.
@@ -38,9 +36,6 @@ func origin(u *url.URL) string {
 
 // prepare adds the headers to a call of the API.
 func (c credential) prepare(req *http.Request) error {
-	if len(c.header) > 0 && c.origin != "" && origin(req.URL) != c.origin {
-		return fmt.Errorf("OPENAPI_HEADER is for %s, but the document names %s; start the server with -url to choose", c.origin, origin(req.URL))
-	}
 	maps.Copy(req.Header, c.header.Clone())
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 // A config is the flags, and the headers from the environment.
 type config struct {
 	spec, url            string
-	only                 []string
+	only, trusted        []string
 	write, search, check bool
 	budget               int
 	header               string
@@ -32,10 +32,7 @@ func load(ctx context.Context, c config) (*openapi.API, error) {
 	if c.spec == "" {
 		return nil, command.Usagef(`-spec is required; see "tenon help openapi"`)
 	}
-	opts := &openapi.Options{BaseURL: c.url, Include: c.only, Write: c.write}
-	if c.budget != 0 {
-		opts.MaxResponseBytes = 4 << 20 // The model reads text in parts, so more of it can be kept.
-	}
+	opts := &openapi.Options{BaseURL: c.url, TrustedOrigins: c.trusted, Include: c.only, Write: c.write}
 	if isURL(c.spec) {
 		opts.DocumentURL = c.spec
 	}
@@ -43,7 +40,9 @@ func load(ctx context.Context, c config) (*openapi.API, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Prepare = credential.prepare
+	if len(credential.header) > 0 {
+		opts.Prepare = credential.prepare
+	}
 	opts.Edit = func(op *openapi.Operation) {
 		name := op.Tool.Name
 		if c.search && slices.Contains([]string{"search_tools", "call_tool", "call_readonly_tool"}, name) || c.budget != 0 && name == overflow.ToolName {
