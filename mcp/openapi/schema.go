@@ -17,6 +17,7 @@ type schema struct {
 
 	name                string // The last part of the reference that led to it.
 	description         string
+	media               string // Its contentMediaType.
 	types               types
 	nullable, binary    bool
 	readOnly, writeOnly bool
@@ -68,6 +69,7 @@ func (s *schema) readAnnotations(m *base.Schema) {
 	s.readOnly = s.readOnly || m.ReadOnly.Value
 	s.writeOnly = s.writeOnly || m.WriteOnly.Value
 	media := text(m.ContentMediaType)
+	s.media = cmp.Or(s.media, media)
 	s.binary = s.binary || text(m.Format) == "binary" || media != "" && m.ContentEncoding.IsEmpty() && !isText(media)
 	for _, key := range texts(m.Required) {
 		if !slices.Contains(s.required, key) {
