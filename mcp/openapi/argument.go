@@ -17,13 +17,33 @@ type argument struct {
 	schema      *schema // Nil once the tool is made, so that the document can be freed.
 	types       types   // Those of the schema.
 
-	style    style
-	media    string    // The media type of a parameter's content, or of a part.
-	binary   bool      // The argument is base64, and the API gets the bytes.
-	filename *argument // Names the file, in a multipart body.
+	format
+	fields   map[string]format // Of the members of a value that is a whole form.
+	binary   bool              // The argument is base64, and the API gets the bytes.
+	filename *argument         // Names a file in a multipart body, and makes one of a value that may be text.
 
 	hidden bool
 	fixed  func(context.Context) (any, error)
+}
+
+// A format is how the value of a parameter or a field is written.
+type format struct {
+	style    style
+	media    string // Of a parameter's content, or of a part. That of a file may be a list of ranges.
+	itemwise bool   // Each item of a list has the media type, and not the list as a whole.
+}
+
+// jsonTexts returns the texts of a value whose media type is JSON.
+func (f format) jsonTexts(v value) []string {
+	items := []value{v}
+	if f.itemwise {
+		items = itemsOf(v)
+	}
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, string(compact(item)))
+	}
+	return texts
 }
 
 // arguments are in the order in which a tool lists them.

@@ -13,6 +13,7 @@ const (
 	asJSON
 	asForm
 	asMultipart
+	asSequence
 	asText
 	asBytes
 )
@@ -20,13 +21,27 @@ const (
 // A body describes the body of an operation's requests.
 type body struct {
 	encoding encoding
-	media    string
+	media    string // That of bytes may be a list of ranges.
+	fileless string // The JSON type that a multipart body has if it holds no file, if it can have one.
 	required bool
 	open     bool    // Arguments that the tool does not list are further fields.
 	others   *schema // Their schema. Nil once the tool is made.
 
+	othersAreFiles bool
+	subjects       []string // The properties that a whole JSON body requires, in any of its alternatives.
+
 	minFields int
 	rules     []fieldRule
+}
+
+// otherField returns an argument for a field that the document does not name.
+func (b *body) otherField(name, key string) *argument {
+	return &argument{name: name, key: key, in: inField, format: format{style: fieldStyle}, binary: b.othersAreFiles}
+}
+
+// refuses reports whether only the author may set a key of a whole JSON body.
+func (b *body) refuses(reserved credentials, key string) bool {
+	return reserved.inJSON(key, slices.Contains(b.subjects, key))
 }
 
 // checkFields refuses a body that lacks fields, or has some that exclude each other.

@@ -33,77 +33,81 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 		r.readFormParameters(parameters, consumes)
 		return nil
 	}
-	chosen := slices.MinFunc(offered, func(a, b content) int {
-		return cmp.Or(cmp.Compare(r.encodingOf(a), r.encodingOf(b)), cmp.Compare(jsonRank(a.media), jsonRank(b.media)))
-	})
+	chosen, how, fileless := r.choose(offered)
 	s, m := r.schemas.load(chosen.schema), model[v3.RequestBody](written)
-	r.body = body{encoding: r.encodingOf(chosen), media: chosen.media, required: m.Required.Value}
-	if r.body.encoding == asJSON && strings.Contains(chosen.media, "*") {
-		r.body.media = "application/json"
+	r.body = body{encoding: how, media: chosen.media, fileless: fileless, required: m.Required.Value}
+	if how == asJSON && strings.Contains(chosen.media, "*") {
+		r.body.media = jsonMedia
 	}
-	if r.body.encoding > asMultipart && strings.HasPrefix(mediaType(chosen.media), "multipart/") {
+	if how > asMultipart && strings.HasPrefix(mediaType(chosen.media), "multipart/") {
 		return written.errorf("the %s body is not described as an object, so its parts are unknown", chosen.media)
 	}
-	if r.body.encoding <= asMultipart && s.types&^typeNull == typeObject && len(s.properties) > 0 {
-		r.readFields(s, chosen.encoding)
+	formats, err := r.doc.fieldFormats(chosen, how)
+	if err != nil {
+		return err
+	}
+	r.readOthers(s)
+	isObject := s.types&^typeNull == typeObject && len(s.properties) > 0
+	if how <= asMultipart && isObject || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
+		r.body.open = r.body.others != nil
+		r.readFields(s, formats)
 		r.readFieldRules(s)
 	} else {
-		r.arguments = append(r.arguments, wholeBody(s, prose(m.Description), r.body))
+		r.readWhole(s, prose(m.Description), formats)
 	}
 	return s.err
 }
 
-func (r *bodyReader) encodingOf(one content) encoding {
-	media, s := mediaType(one.media), r.schemas.load(one.schema)
-	mayBeObject := s.types == 0 || s.types&typeObject != 0
-	switch {
-	case isJSON(media) && s.binary:
-		return asText
-	case isJSON(media), (media == "*/*" || media == "application/*") && !s.binary && (s.types&^typeString != 0 || s.choices != nil):
-		return asJSON
-	case media == formMedia && mayBeObject:
-		return asForm
-	case strings.HasPrefix(media, "multipart/") && mayBeObject:
-		return asMultipart
-	case isText(media), s.types == typeString && !s.binary && media != bytesMedia:
-		return asText
-	}
-	return asBytes
-}
-
-// wholeBody returns the argument for a body that has no fields to list.
-func wholeBody(s *schema, description string, b body) *argument {
-	a := &argument{key: "body", in: inBody, required: b.required, description: description, schema: s}
-	switch {
-	case b.encoding == asBytes:
+// readWhole makes the one argument of a body that has no fields to list.
+func (r *bodyReader) readWhole(s *schema, description string, formats map[string]format) {
+	a := &argument{key: "body", in: inBody, required: r.body.required, description: description, schema: s, fields: formats}
+	switch r.body.encoding {
+	case asBytes:
 		a.binary, a.schema = true, base64Schema(s)
-	case b.encoding == asText && (s.types != typeString || s.binary):
-		a.description = strings.TrimSpace(cmp.Or(description, s.description) + " The body as " + b.media + " text.")
-		a.schema = &schema{types: typeString}
-	case b.encoding != asJSON && b.encoding != asText && s.types == 0:
-		object := *s
-		object.types, a.schema = typeObject, &object
+	case asText:
+		if s.types != typeString || s.binary {
+			a.takeText("The body", r.body.media)
+		}
+	case asJSON:
+		r.body.subjects = r.schemas.requiredKeys(s)
+		a.schema = r.schemas.without(s, func(key string) bool { return r.body.refuses(r.credentials, key) })
+	case asForm, asMultipart:
+		a.schema = r.schemas.formSchema(s, inField, r.credentials)
+		a.schema.others = r.body.others
 	}
-	return a
+	r.body.others, r.arguments = nil, append(r.arguments, a)
 }
 
-func base64Schema(s *schema) *schema {
-	return &schema{
-		types: typeString, description: s.description,
-		keywords: []keyword{{member{"contentEncoding", value(`"base64"`)}, typeString}},
+// takeText makes an argument a string that the caller writes in a media type.
+func (a *argument) takeText(subject, media string) {
+	a.description = strings.TrimSpace(cmp.Or(a.description, a.schema.description) + " " + subject + " as " + media + " text.")
+	a.schema = &schema{types: typeString}
+}
+
+// readOthers reads the schema of the fields that the document does not name.
+func (r *bodyReader) readOthers(s *schema) {
+	r.body.others = s.others
+	if r.body.encoding == asMultipart && s.others != nil {
+		if u := r.upload(s.others, ""); u.certain() {
+			r.body.others, r.body.othersAreFiles = u.schema, true
+		}
 	}
 }
 
 // readFields makes an argument of each property of an object body.
-func (r *bodyReader) readFields(s *schema, encodings node) {
-	r.body.open, r.body.others = s.others != nil, s.others
+func (r *bodyReader) readFields(s *schema, formats map[string]format) {
+	needed := r.schemas.requiredKeys(s)
 	for _, p := range r.fieldsOf(s) {
 		field := r.schemas.load(p.schema)
 		a := &argument{
-			key: p.key, in: inField, schema: field, hidden: field.readOnly,
-			required: !field.readOnly && slices.Contains(s.required, p.key),
+			key: p.key, in: inField, schema: field, format: cmp.Or(formats[p.key], format{style: fieldStyle}),
+			hidden: field.readOnly, required: !field.readOnly && slices.Contains(s.required, p.key),
 		}
-		a.style, a.media = fieldEncoding(encodings.get(p.key))
+		if r.body.encoding == asJSON {
+			a.hidden = a.hidden || r.credentials.inJSON(a.key, slices.Contains(needed, a.key))
+		} else {
+			a.hidden = a.hidden || r.credentials.has(inField, a.key)
+		}
 		r.addField(a)
 	}
 }
@@ -171,7 +175,7 @@ func (r *bodyReader) readFormParameters(parameters []parameter, consumes []strin
 			a := p.argument(inField, r.schemas, r.credentials)
 			fields = append(fields, a)
 			form.required = form.required || a.required
-			multipart = multipart || r.isFile(a.schema)
+			multipart = multipart || r.upload(a.schema, "").certain()
 		}
 	}
 	if multipart {
@@ -183,32 +187,30 @@ func (r *bodyReader) readFormParameters(parameters []parameter, consumes []strin
 	}
 }
 
-func (r *bodyReader) isFile(s *schema) bool {
-	s = r.schemas.load(s)
-	return s.binary || s.items != nil && r.schemas.load(s.items).binary
-}
-
 func (r *bodyReader) addField(a *argument) {
 	r.arguments = append(r.arguments, a)
-	if r.body.encoding == asJSON {
-		a.style = formStyle
+	if r.body.encoding != asMultipart {
 		return
 	}
-	// Many servers read a form's fields and the query as one.
-	a.hidden = a.hidden || r.credentials.has(inQuery, a.key)
-	if r.body.encoding != asMultipart || !r.isFile(a.schema) {
+	s := r.schemas.load(a.schema)
+	if u := r.upload(s, a.media); u.file {
+		r.arguments = append(r.arguments, u.apply(a))
 		return
 	}
-	written := a.schema
-	a.binary, a.schema = true, base64Schema(written)
-	a.filename = &argument{
-		key: a.key + "_filename", in: inName, hidden: a.hidden,
-		description: "The name of the file.", schema: &schema{types: typeString},
+	if s.items != nil {
+		s = r.schemas.load(s.items)
 	}
-	if written.items != nil {
-		a.schema = &schema{types: typeArray, description: written.description, keywords: written.keywords, items: base64Schema(written.items)}
-		a.filename.description = "The names of the files, in the same order."
-		a.filename.schema = &schema{types: typeArray, items: a.filename.schema}
+	// A string that is said to hold JSON is sent as it is, and not quoted again.
+	if a.media == "" && !isJSON(s.media) {
+		a.media = s.media
 	}
-	r.arguments = append(r.arguments, a.filename)
+	switch {
+	case a.media == "":
+	case s.types != 0 && s.types&typeObject == 0:
+		a.media = chooseMedia(a.media, nil, textMedia)
+	default:
+		if a.media = chooseMedia(a.media, nil, jsonMedia); strings.HasSuffix(mediaType(a.media), "xml") && s == a.schema && s.types != 0 {
+			a.takeText("The value", a.media)
+		}
+	}
 }

@@ -66,7 +66,7 @@ func (c *converter) convertAll(all, chosen []*endpoint) (tools []*tool, skipped 
 		owners[t.info.Name], restrictions[e] = e, t.restriction()
 		tools = append(tools, t)
 	}
-	rivals := findRivals(all, restrictions)
+	rivals := findRivals(c.doc, all, restrictions)
 	for _, t := range tools {
 		t.route.scopes, t.route.rivals = t.info.Scopes, rivals
 	}

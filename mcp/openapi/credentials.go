@@ -31,13 +31,18 @@ func readCredentials(doc *document) credentials {
 		inQuery:  slices.Concat(commonCredentials, []string{"-method"}),
 		inHeader: slices.Concat(commonCredentials, reservedHeaders),
 		inCookie: slices.Clone(commonCredentials),
+		inField:  {"-method"},
 	}
 	for _, schemes := range []node{doc.root.get("securityDefinitions"), doc.root.get("components").get("securitySchemes")} {
 		for _, scheme := range schemes.members() {
 			scheme, _ := doc.resolve(scheme) // One that cannot be read names no parameter.
 			if m := model[v3.SecurityScheme](scheme); strings.EqualFold(text(m.Type), "apiKey") {
-				in := location(strings.ToLower(text(m.In)))
-				c[in] = append(c[in], canonicalName(text(m.Name)))
+				in, name := location(strings.ToLower(text(m.In))), canonicalName(text(m.Name))
+				c[in] = append(c[in], name)
+				// Many servers look for a key in the body too, but none for this header.
+				if in != inHeader || name != "authorization" {
+					c[inField] = append(c[inField], name)
+				}
 			}
 		}
 	}
@@ -47,12 +52,28 @@ func readCredentials(doc *document) credentials {
 // has reports whether a parameter is one that only the author may set.
 func (c credentials) has(in location, key string) bool {
 	name := canonicalName(key)
-	return slices.Contains(c[in], name) ||
+	return isAmong(c[in], key) || in == inField && isAmong(commonCredentials, key) ||
 		in == inHeader && (strings.HasPrefix(name, "proxy-") || strings.HasPrefix(name, "x-forwarded-"))
 }
 
-// separators stand for each other on some servers. PHP reads "api.key" and "api key" as "api_key".
-var separators = strings.NewReplacer("_", "-", ".", "-", " ", "-")
+// inJSON reports whether a property of a JSON body is one that only the author may set. A
+// required one that no scheme names is the operation's subject, such as a token to revoke.
+func (c credentials) inJSON(key string, required bool) bool {
+	return isAmong(c[inField], key) || !required && isAmong(commonCredentials, key)
+}
+
+func isAmong(names []string, key string) bool {
+	return slices.Contains(names, canonicalName(key)) || slices.Contains(names, stem(key))
+}
+
+// stem returns the canonical name that a key sets. Servers read key[x] as a part of key.
+func stem(key string) string {
+	key, _, _ = strings.Cut(strings.TrimLeft(key, "[]"), "[")
+	return canonicalName(strings.TrimRight(key, "]"))
+}
+
+// separators stand for each other on some servers. PHP reads "api.key", "api key" and "api[key" as "api_key".
+var separators = strings.NewReplacer("_", "-", ".", "-", " ", "-", "[", "-")
 
 // canonicalName ignores the differences that some servers ignore: case, and the separators.
 func canonicalName(key string) string {

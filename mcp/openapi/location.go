@@ -4,11 +4,12 @@ package openapi
 type location string
 
 const (
-	inPath   location = "path"
-	inQuery  location = "query"
-	inHeader location = "header"
-	inCookie location = "cookie"
-	inField  location = "body"    // One property of an object body.
-	inBody   location = "request" // The whole body.
-	inName   location = "file"    // The name of an uploaded file.
+	inPath        location = "path"
+	inQuery       location = "query"
+	inQueryString location = "querystring" // The whole query.
+	inHeader      location = "header"
+	inCookie      location = "cookie"
+	inField       location = "body"    // One property of an object body.
+	inBody        location = "request" // The whole body.
+	inName        location = "file"    // The name of an uploaded file.
 )

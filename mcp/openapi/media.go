@@ -1,8 +1,6 @@
 package openapi
 
 import (
-	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -10,6 +8,8 @@ import (
 const (
 	formMedia      = "application/x-www-form-urlencoded"
 	multipartMedia = "multipart/form-data"
+	jsonMedia      = "application/json"
+	textMedia      = "text/plain; charset=utf-8"
 	bytesMedia     = "application/octet-stream"
 )
 
@@ -47,16 +47,14 @@ func isText(contentType string) bool {
 	return strings.HasPrefix(media, "text/") || isJSON(media) || slices.Contains(textSubtypes, subtype)
 }
 
-// concreteMedia returns the type to send data as. A document may give a range, such
-// as image/*, or a list.
-func concreteMedia(declared string, data []byte) string {
-	if !strings.ContainsAny(declared, "*,") {
-		return cmp.Or(declared, bytesMedia)
-	}
-	detected := http.DetectContentType(data)
-	first, _, _ := strings.Cut(declared, ",")
-	if strings.Contains(declared, "*") || strings.Contains(declared, mediaType(detected)) {
-		return detected
-	}
-	return first
+// isBinary reports whether a type is known to be one of bytes. isText is false for unknown ones too.
+func isBinary(contentType string) bool {
+	kind, subtype, _ := strings.Cut(mediaType(contentType), "/")
+	return slices.Contains([]string{"image", "audio", "video", "font"}, kind) || slices.Contains([]string{"pdf", "zip", "gzip", "x-tar"}, subtype)
+}
+
+// isSequence reports whether a type is one of JSON values that follow each other.
+func isSequence(contentType string) bool {
+	media := mediaType(contentType)
+	return slices.Contains([]string{"ndjson", "x-ndjson", "jsonl", "jsonlines", "json-seq"}, media[strings.LastIndexAny(media, "/+")+1:])
 }

@@ -16,6 +16,9 @@ type parameter struct {
 	styling               styling
 }
 
+// atLeast reports whether the document is of an OpenAPI version, such as "3.1", or a later one.
+func (d *document) atLeast(version string) bool { return d.root.get("openapi").text() >= version }
+
 // parameters returns an operation's own parameters, and then those of its path.
 func (d *document) parameters(e *endpoint) ([]parameter, error) {
 	var parameters []parameter
@@ -24,7 +27,7 @@ func (d *document) parameters(e *endpoint) ([]parameter, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains([]string{"path", "query", "header", "cookie", "body", "formData"}, p.in) {
+		if !slices.Contains([]string{"path", "query", "querystring", "header", "cookie", "body", "formData"}, p.in) {
 			return nil, p.errorf("parameter %q is in %q, which is not supported", p.name, p.in)
 		}
 		if p.name == "" && p.in != "body" {
@@ -52,19 +55,11 @@ func (d *document) parameter(written node) (parameter, error) {
 
 // argument returns the parameter's argument, which is hidden if it would set a credential.
 func (p parameter) argument(in location, schemas *schemaReader, reserved credentials) *argument {
-	a := &argument{key: p.name, in: in, required: in == inPath || p.required, description: p.description, style: p.styling.in(in)}
-	a.hidden = reserved.has(in, a.key)
-	written := cmp.Or(p.get("schema"), p.node) // In Swagger, a parameter is its own schema.
-	for media, content := range p.get("content").members() {
-		a.media, written = media, content.get("schema")
+	a := &argument{key: p.name, in: in, required: in == inPath || p.required, description: p.description}
+	a.style, a.hidden = p.styling.in(in), reserved.has(in, a.key)
+	a.schema = schemas.at(cmp.Or(p.get("schema"), p.node)) // In Swagger, a parameter is its own schema.
+	for media, written := range p.get("content").members() {
+		a.media, a.schema, a.style.whole = media, schemas.content(media, written).schema, true
 	}
-	a.schema = schemas.at(written)
 	return a
-}
-
-// fieldEncoding returns the style and the media type of one field of a body.
-func fieldEncoding(n node) (style, string) {
-	m := model[v3.Encoding](n)
-	how := styling{style: text(m.Style), explode: m.Explode, allowReserved: m.AllowReserved.Value}
-	return how.in(inField), text(m.ContentType)
 }

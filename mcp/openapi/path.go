@@ -2,8 +2,6 @@ package openapi
 
 import (
 	"fmt"
-	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,44 +10,46 @@ import (
 // placeholder matches a variable of a server's URL or a parameter of a path.
 var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
 
-// A pathShape is a path template: for each segment, the texts around its placeholders.
-type pathShape struct {
-	segments [][]string
-	literals int // The length of all the texts and slashes.
+// placeholderKey returns the name of a placeholder's parameter, without the braces and
+// the marks of {+name}, {*name}, {name+} and {name=shelves/*}.
+func placeholderKey(written string) string {
+	key, _, _ := strings.Cut(written, "=")
+	return strings.Trim(key, "{}+*")
 }
 
-func shapeOf(template string) (s pathShape) {
-	if end := strings.IndexAny(template, "?#"); end >= 0 {
-		template = template[:end]
-	}
-	for _, segment := range segmentsOf(template) {
-		texts := placeholder.Split(segment, -1)
-		s.segments, s.literals = append(s.segments, texts), s.literals+1+len(strings.Join(texts, ""))
-	}
-	return s
-}
+var (
+	spanningMark = regexp.MustCompile(`^\{[+*]|\+\}$|=.*(/|\*\*)`)
+	afterVersion = regexp.MustCompile(`/v\d[^/]*/$`)
+)
 
-// segmentsOf reads a path as the most lenient routers do: unescaped before it is split,
-// with extra slashes dropped, and in either case.
-func segmentsOf(escaped string) []string {
-	plain, err := url.PathUnescape(escaped)
-	if err != nil {
-		plain = escaped
-	}
-	return strings.Split(path.Clean("/"+strings.ToLower(plain)), "/")[1:]
-}
-
-func (s pathShape) fits(segments []string) bool {
-	return slices.EqualFunc(s.segments, segments, func(texts []string, segment string) bool {
-		if len(texts) < 2 {
-			return segment == strings.Join(texts, "")
-		}
-		rest, ok := strings.CutPrefix(segment, texts[0])
-		for i := 1; ok && i < len(texts)-1; i++ {
-			_, rest, ok = strings.Cut(rest, texts[i])
-		}
-		return ok && strings.HasSuffix(rest, texts[len(texts)-1])
+// spanning returns the placeholders of an operation's path whose values keep their slashes.
+// GitHub's x-multi-segment is no such mark: GitHub advises escaping those values.
+func (d *document) spanning(e *endpoint) []string {
+	// APIs.guru drops the + from Google's paths. It stands before the names of resources.
+	fromGoogle := slices.ContainsFunc(d.root.get("info").get("x-origin").list(), func(origin node) bool {
+		return origin.get("format").text() == "google"
 	})
+	var found []string
+	for _, at := range placeholder.FindAllStringIndex(e.path, -1) {
+		written := e.path[at[0]:at[1]]
+		isResource := fromGoogle && (written == "{name}" || written == "{parent}" || afterVersion.MatchString(e.path[:at[0]]))
+		if isResource || spanningMark.MatchString(written) || d.declaresSlashes(e, placeholderKey(written)) {
+			found = append(found, written)
+		}
+	}
+	return found
+}
+
+func (d *document) declaresSlashes(e *endpoint, key string) bool {
+	for _, written := range slices.Concat(e.operation.get("parameters").list(), e.item.get("parameters").list()) {
+		p, _ := d.resolve(written) // One that cannot be read declares nothing.
+		if p.get("in").text() == "path" && p.get("name").text() == key {
+			// OpenAPI 3.2 defines allowReserved for paths, and still has a slash escaped.
+			return p.get("x-reservedExpansion").isTrue() || p.get("x-ms-skip-url-encoding").isTrue() ||
+				p.get("allowReserved").isTrue() && !d.atLeast("3.2")
+		}
+	}
+	return false
 }
 
 // checkPathValue refuses a value that would lead to another path, even on a server

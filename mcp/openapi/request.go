@@ -17,8 +17,9 @@ func (r *route) bind(ctx context.Context, args value) ([]binding, error) {
 	var bindings []binding
 	for _, m := range membersOf(args) {
 		a := r.arguments.named(m.key)
-		if a == nil && r.body.open && !r.claims(nil, m.key) {
-			a = &argument{name: m.key, key: m.key, in: inField, style: formStyle}
+		if a == nil && r.body.open {
+			a = r.body.otherField(m.key, m.key)
+			a.hidden = r.claims(a, m.key)
 		}
 		if a == nil || a.hidden {
 			return nil, fmt.Errorf("argument %.100q cannot be set", m.key)
@@ -66,20 +67,25 @@ func (r *route) newRequest(ctx context.Context, args value) (*http.Request, erro
 	if r.accept != "" {
 		req.Header.Set("Accept", r.accept)
 	}
-	return req, r.setHeaders(req.Header, bindings)
+	if err := setHeaders(req.Header, bindings); err != nil {
+		return nil, err
+	}
+	cookies, err := r.cookies(bindings)
+	mergeCookies(req, cookies, nil) // The author may have fixed a Cookie header.
+	return req, err
 }
 
-// parametersIn leaves out null, which a URL or a header cannot express.
+// parametersIn leaves out the values that a URL or a header cannot express, such as null.
 func parametersIn(bindings []binding, in location) []binding {
 	return slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool {
-		return b.in != in || b.value.Kind() == 'n' && !isJSON(b.media)
+		return b.in != in || b.style.omits(b.value) && !isJSON(b.media)
 	})
 }
 
 func (r *route) url(bindings []binding) (string, error) {
 	var replacements []string
 	for _, b := range parametersIn(bindings, inPath) {
-		text, err := b.expand(escapeAll)
+		text, err := b.expand(b.style.pathEscaper())
 		if err = errors.Join(err, b.blame(checkPathValue(b.value))); err != nil {
 			return "", err
 		}
@@ -87,18 +93,25 @@ func (r *route) url(bindings []binding) (string, error) {
 	}
 	fill := strings.NewReplacer(replacements...).Replace
 	path, query := fill(r.path), []string{r.base.RawQuery, fill(r.query)}
+	if !strings.HasPrefix(r.path, "//") {
+		path = "/" + strings.TrimLeft(path, "/") // In /{+scope}, the value may start with a slash.
+	}
 	if missing := placeholder.FindString(path + query[1]); missing != "" {
 		return "", fmt.Errorf("the path needs a value for %s", missing)
 	}
-	if err := r.rivals.check(r.method, r.path, path, r.scopes); err != nil {
+	if err := r.rivals.check(r.method, r.shape, path, r.scopes); err != nil {
 		return "", err
 	}
-	for _, b := range parametersIn(bindings, inQuery) {
-		pairs, err := r.pairs(b, b.style.escaper())
-		if err != nil {
+	written, err := r.encodeForm(parametersIn(bindings, inQuery))
+	if err != nil {
+		return "", err
+	}
+	query = append(query, written)
+	for _, b := range parametersIn(bindings, inQueryString) {
+		if written, err = r.queryString(b); err != nil {
 			return "", err
 		}
-		query = append(query, joinPairs(pairs, "&"))
+		query = append(query, written)
 	}
 	base := *r.base
 	base.RawQuery, base.ForceQuery, base.Fragment = "", false, ""
@@ -109,7 +122,7 @@ func (r *route) url(bindings []binding) (string, error) {
 	return target, nil
 }
 
-func (r *route) setHeaders(header http.Header, bindings []binding) error {
+func setHeaders(header http.Header, bindings []binding) error {
 	for _, b := range parametersIn(bindings, inHeader) {
 		text, err := b.expand(verbatim)
 		if err != nil {
@@ -119,17 +132,6 @@ func (r *route) setHeaders(header http.Header, bindings []binding) error {
 			return b.blame(errors.New("it is sent as a header, so it cannot hold a line break or control character"))
 		}
 		header.Set(b.key, text)
-	}
-	var cookies []pair
-	for _, b := range parametersIn(bindings, inCookie) {
-		pairs, err := r.pairs(b, func(text string) string { return escapeBut(text, "!#$&'()*+/:<=>?@[]^`{|}") })
-		if err != nil {
-			return err
-		}
-		cookies = append(cookies, pairs...)
-	}
-	if len(cookies) > 0 {
-		header.Set("Cookie", joinPairs(cookies, "; "))
 	}
 	return nil
 }

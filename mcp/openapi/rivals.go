@@ -3,7 +3,6 @@ package openapi
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A restriction is what the author has put in the way of an operation.
@@ -23,12 +22,12 @@ type rival struct {
 type rivals []rival
 
 // findRivals returns the rivals among all endpoints. Those that are not chosen are closed.
-func findRivals(all []*endpoint, chosen map[*endpoint]restriction) (list rivals) {
+func findRivals(doc *document, all []*endpoint, chosen map[*endpoint]restriction) (list rivals) {
 	for _, e := range all {
 		r, isChosen := chosen[e]
 		r.closed = r.closed || !isChosen
 		if r.closed || len(r.scopes) > 0 {
-			list = append(list, rival{e.method, e.path, shapeOf(e.path), r})
+			list = append(list, rival{e.method, e.path, shapeOf(e.path, doc.spanning(e)), r})
 		}
 	}
 	return list
@@ -36,14 +35,14 @@ func findRivals(all []*endpoint, chosen map[*endpoint]restriction) (list rivals)
 
 // check refuses a filled-in path that fits a rival more closely than its own template.
 // scopes are those that the calling tool requires.
-func (list rivals) check(method, template, filled string, scopes []string) error {
-	if len(list) == 0 || !strings.Contains(template, "{") {
+func (list rivals) check(method string, own pathShape, filled string, scopes []string) error {
+	if len(list) == 0 || !own.varies {
 		return nil
 	}
-	own, segments := shapeOf(template), segmentsOf(filled)
+	filled = lenientPath(filled)
 	for _, other := range list {
 		opened := !other.closed && !slices.ContainsFunc(other.scopes, func(scope string) bool { return !slices.Contains(scopes, scope) })
-		if other.method == method && !opened && other.shape.literals > own.literals && other.shape.fits(segments) {
+		if other.method == method && !opened && other.shape.outranks(own) && other.shape.fits(filled) {
 			return fmt.Errorf("these path values lead to another operation, %s %s, which this tool cannot call", other.method, other.path)
 		}
 	}

@@ -12,6 +12,7 @@ type route struct {
 	method      string
 	base        *url.URL
 	path, query string // Escaped templates.
+	shape       pathShape
 	accept      string
 	arguments   arguments
 	body        body
@@ -21,38 +22,36 @@ type route struct {
 }
 
 // claims reports whether a key that the caller chose belongs to a credential, or to
-// an argument other than owner. Servers read key[x] as a part of key.
+// an argument other than owner.
 func (r *route) claims(owner *argument, key string) bool {
-	stem := func(key string) string {
-		key, _, _ = strings.Cut(strings.TrimLeft(key, "[]"), "[")
-		return canonicalName(strings.TrimRight(key, "]"))
-	}
-	in := inQuery
-	if owner != nil && owner.in == inCookie {
-		in = inCookie
-	}
 	fixedInPath := slices.ContainsFunc(strings.Split(r.query+"&"+r.base.RawQuery, "&"), func(written string) bool {
 		name, _, _ := strings.Cut(written, "=")
 		return name != "" && stem(name) == stem(key)
 	})
-	return fixedInPath || r.credentials.has(in, stem(key)) || r.arguments.find(func(a *argument) bool {
+	return fixedInPath || r.credentials.has(owner.in, key) || r.arguments.find(func(a *argument) bool {
 		if a == owner || stem(a.key) != stem(key) {
 			return false
 		}
-		return a.hidden || owner == nil && a.in == inField || owner != nil && a.in == owner.in
+		return a.hidden || a.in == owner.in
 	}) != nil
 }
+
+func errReservedKey(key string) error { return fmt.Errorf("it cannot have the key %.100q", key) }
 
 // pairs writes a binding for a query, a form or a cookie.
 func (r *route) pairs(b binding, escape func(string) string) ([]pair, error) {
 	if isJSON(b.media) {
-		return []pair{{b.key, escape(string(compact(b.value)))}}, nil
+		var pairs []pair
+		for _, text := range b.jsonTexts(b.value) {
+			pairs = append(pairs, pair{b.key, escape(text)})
+		}
+		return pairs, nil
 	}
 	pairs, err := b.style.pairs(b.key, b.value, escape)
 	for _, p := range pairs {
 		chosenByCaller := b.fixed == nil && p.key != b.key
 		if chosenByCaller && (b.style.name != "deepObject" && r.claims(b.argument, p.key) || r.hides(p.key)) {
-			err = fmt.Errorf("it cannot have the key %.100q", p.key)
+			err = errReservedKey(p.key)
 		}
 	}
 	return pairs, b.blame(err)

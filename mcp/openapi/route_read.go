@@ -3,7 +3,6 @@ package openapi
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -41,14 +40,19 @@ func (rr *routeReader) read(e *endpoint) (*route, error) {
 			}
 		}
 	}
-	r.readTemplate(e.path)
+	if err := rr.readQueryString(r, parameters); err != nil {
+		return nil, err
+	}
+	spanning := rr.doc.spanning(e)
+	r.readTemplate(e.path, spanning)
+	r.shape = shapeOf(e.path, spanning)
 	b := bodyReader{doc: rr.doc, schemas: rr.schemas, credentials: rr.credentials}
 	if err := b.read(e, parameters); err != nil {
 		return nil, err
 	}
 	r.body, r.arguments = b.body, append(r.arguments, b.arguments...)
 	for _, a := range r.arguments {
-		if a.in == inHeader && !headerName.MatchString(a.key) {
+		if a.in == inHeader && !httpToken.MatchString(a.key) {
 			return nil, e.operation.errorf("%q cannot be the name of a header", a.key)
 		}
 		if a.style.name == "" {
@@ -61,11 +65,9 @@ func (rr *routeReader) read(e *endpoint) (*route, error) {
 	return r, nil
 }
 
-var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-
 // readTemplate splits a document's path into the route's path and query, and makes
-// the path arguments agree with its placeholders.
-func (r *route) readTemplate(written string) {
+// the path arguments agree with its placeholders, of which the spanning ones keep slashes.
+func (r *route) readTemplate(written string, spanning []string) {
 	written, _, _ = strings.Cut(written, "#") // Documents use a fragment to list one path twice.
 	path, query, _ := strings.Cut(written, "?")
 	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
@@ -79,8 +81,9 @@ func (r *route) readTemplate(written string) {
 		for i, literal := range placeholder.Split(template, -1) {
 			out.WriteString(escapeLiteral(literal))
 			if i < len(keys) {
-				a := r.pathArgument(strings.Trim(keys[i], "{}"))
+				a := r.pathArgument(keys[i])
 				used[a] = true
+				a.style.slashes = a.style.slashes || slices.Contains(spanning, keys[i])
 				out.WriteString("{" + a.key + "}")
 			}
 		}
@@ -88,14 +91,18 @@ func (r *route) readTemplate(written string) {
 	}
 	r.path = escapeTemplate("/" + strings.TrimPrefix(path, "/"))
 	r.query = escapeTemplate(strings.Join(pairs, "&"))
+	for a := range used { // In the query, a reserved character could start another parameter.
+		a.style.reserved = a.style.reserved && !strings.Contains(r.query, "{"+a.key+"}")
+	}
 	r.arguments = slices.DeleteFunc(r.arguments, func(a *argument) bool { return a.in == inPath && !used[a] })
 }
 
 // pathArgument returns the argument of a placeholder, and adds one if none is declared.
-func (r *route) pathArgument(key string) *argument {
-	a := cmp.Or(r.arguments.parameter(inPath, key), r.arguments.parameter(inPath, strings.Trim(key, "+*")))
+func (r *route) pathArgument(written string) *argument {
+	key := strings.Trim(written, "{}")
+	a := cmp.Or(r.arguments.parameter(inPath, key), r.arguments.parameter(inPath, placeholderKey(written)))
 	if a == nil {
-		a = &argument{key: key, in: inPath, required: true, style: simpleStyle, schema: &schema{types: typeString}}
+		a = &argument{key: key, in: inPath, required: true, format: format{style: simpleStyle}, schema: &schema{types: typeString}}
 		r.arguments = append(r.arguments, a)
 	}
 	return a

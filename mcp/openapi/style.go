@@ -3,6 +3,7 @@ package openapi
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,11 +17,15 @@ type style struct {
 	explode   bool
 	reserved  bool   // Reserved characters need no escaping.
 	nested    string // The delimiter of each level of lists within the list, in Swagger.
+	whole     bool   // An object is written as JSON under its own name, and not taken apart.
+	slashes   bool   // A path value may have several segments.
 }
 
 var (
 	formStyle   = style{name: "form", delimiter: ",", explode: true}
 	simpleStyle = style{name: "simple", delimiter: ","}
+	// fieldStyle is that of a form's field whose encoding states none.
+	fieldStyle = style{name: "form", delimiter: ",", explode: true, whole: true}
 
 	// delimiters are by style, and by Swagger's collectionFormat.
 	delimiters = map[string]string{"spaceDelimited": " ", "pipeDelimited": "|", "ssv": " ", "tsv": "\t", "pipes": "|"}
@@ -42,13 +47,13 @@ func (how styling) in(in location) style {
 	}
 	if how.collectionFormat != "" {
 		s.delimiter, s.explode = cmp.Or(delimiters[how.collectionFormat], ","), how.collectionFormat == "multi"
-		s.nested = how.nested
+		s.nested, s.whole = how.nested, in == inField
 		return s
 	}
 	s.name = cmp.Or(how.style, s.name)
 	s.delimiter = cmp.Or(delimiters[s.name], ",")
-	s.explode = how.explode.Value || s.name == "form" && how.explode.IsEmpty()
-	s.reserved = in != inPath && in != inCookie && how.allowReserved
+	s.explode = how.explode.Value || (s.name == "form" || s.name == "cookie") && how.explode.IsEmpty()
+	s.reserved = how.allowReserved
 	return s
 }
 
@@ -60,6 +65,8 @@ func (s style) allowedIn(in location) bool {
 		return true
 	case "label", "matrix":
 		return in == inPath
+	case "cookie":
+		return in == inCookie
 	case "spaceDelimited", "pipeDelimited", "deepObject":
 		return in == inQuery || in == inField
 	}
@@ -69,10 +76,30 @@ func (s style) allowedIn(in location) bool {
 // A pair is one key=value of a query, a form or a cookie. Only its value is escaped.
 type pair struct{ key, value string }
 
+// isUndefined reports whether a value is null, or a list with nothing else in it. A style
+// cannot express these, and "key=" would be read as the empty string.
+func isUndefined(v value) bool {
+	return v.Kind() == 'n' || v.Kind() == '[' && len(definedMembers(v)) == 0
+}
+
+func definedMembers(v value) []member {
+	return slices.DeleteFunc(membersOf(v), func(m member) bool { return isUndefined(m.value) })
+}
+
+// omits reports whether the style has nothing to write for a value.
+func (s style) omits(v value) bool {
+	return isUndefined(v) || v.Kind() == '{' && !s.whole && len(definedMembers(v)) == 0
+}
+
 // pairs writes a value in one of the styles of a query.
 func (s style) pairs(key string, v value, escape func(string) string) ([]pair, error) {
-	if s.name == "deepObject" {
+	switch {
+	case s.name == "deepObject":
 		return deepPairs(nil, key, v, escape), nil
+	case s.omits(v):
+		return nil, nil
+	case s.whole && v.Kind() == '{':
+		return []pair{{key, escape(textOf(v))}}, nil
 	}
 	v, err := flatten(v, s.nested)
 	if err != nil {
@@ -83,12 +110,12 @@ func (s style) pairs(key string, v value, escape func(string) string) ([]pair, e
 		return []pair{{key, joined}}, err
 	}
 	var pairs []pair
-	for _, m := range membersOf(v) {
+	for _, m := range definedMembers(v) {
 		switch {
 		case v.Kind() == '[':
 			pairs = append(pairs, pair{key, escape(textOf(m.value))})
 		case m.value.Kind() == '[':
-			for _, item := range membersOf(m.value) {
+			for _, item := range definedMembers(m.value) {
 				pairs = append(pairs, pair{m.key, escape(textOf(item.value))})
 			}
 		default:
@@ -101,14 +128,18 @@ func (s style) pairs(key string, v value, escape func(string) string) ([]pair, e
 // deepPairs writes key[a][0]=value. OpenAPI defines one level; the rest is the
 // convention of Rails, PHP and Stripe.
 func deepPairs(pairs []pair, key string, v value, escape func(string) string) []pair {
-	if !isComposite(v) {
+	if !isComposite(v) && v.Kind() != 'n' {
 		return append(pairs, pair{key, escape(textOf(v))})
 	}
-	for i, m := range membersOf(v) {
+	index := 0 // It has no gaps, at which servers would read the list as an object.
+	for _, m := range membersOf(v) {
 		if v.Kind() == '[' {
-			m.key = strconv.Itoa(i)
+			m.key = strconv.Itoa(index)
 		}
-		pairs = deepPairs(pairs, key+"["+m.key+"]", m.value, escape)
+		before := len(pairs)
+		if pairs = deepPairs(pairs, key+"["+m.key+"]", m.value, escape); len(pairs) > before {
+			index++
+		}
 	}
 	return pairs
 }
@@ -142,7 +173,7 @@ func flatten(v value, nested string) (value, error) {
 	if nested == "" || v.Kind() != '[' {
 		return v, nil
 	}
-	items, inner := itemsOf(v), style{delimiter: nested[:1]}
+	items, inner := slices.DeleteFunc(itemsOf(v), isUndefined), style{delimiter: nested[:1]}
 	for i, item := range items {
 		item, err := flatten(item, nested[1:])
 		if err != nil {
@@ -167,7 +198,7 @@ func (s style) join(v value, delimiter string, escape func(string) string) (stri
 		delimiter = escape(delimiter)
 	}
 	var items []string
-	for _, m := range membersOf(v) {
+	for _, m := range definedMembers(v) {
 		key, text := escape(m.key), escape(textOf(m.value))
 		if delimiter == "." {
 			key, text = strings.ReplaceAll(key, ".", "%2E"), strings.ReplaceAll(text, ".", "%2E")
@@ -185,44 +216,6 @@ func (s style) join(v value, delimiter string, escape func(string) string) (stri
 		}
 	}
 	return strings.Join(items, delimiter), nil
-}
-
-// escaper returns the function that escapes the style's values in a URL or a form.
-func (s style) escaper() func(string) string {
-	if s.reserved { // Those that would end the value or change it are still escaped.
-		return func(text string) string { return escapeBut(text, ":/?@!$'()*,=") }
-	}
-	return escapeAll
-}
-
-func verbatim(text string) string { return text }
-
-func escapeAll(text string) string { return escapeBut(text, "") }
-
-// escapeLiteral escapes the fixed part of a path, which may be escaped already.
-func escapeLiteral(text string) string {
-	pieces := strings.Split(text, "%")
-	for i, piece := range pieces {
-		pieces[i] = escapeBut(piece, "/:@!$&'()*+,;=")
-		if _, err := strconv.ParseUint(piece[:min(2, len(piece))], 16, 8); i > 0 && (err != nil || len(piece) < 2) {
-			pieces[i] = "25" + pieces[i]
-		}
-	}
-	return strings.Join(pieces, "%")
-}
-
-// escapeBut percent-encodes all but unreserved characters and those in kept.
-func escapeBut(text, kept string) string {
-	var out strings.Builder
-	for _, b := range []byte(text) {
-		alphanumeric := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9'
-		if alphanumeric || strings.IndexByte("-._~", b) >= 0 || strings.IndexByte(kept, b) >= 0 {
-			out.WriteByte(b)
-		} else {
-			out.Write([]byte{'%', "0123456789ABCDEF"[b>>4], "0123456789ABCDEF"[b&15]})
-		}
-	}
-	return out.String()
 }
 
 func joinPairs(pairs []pair, separator string) string {

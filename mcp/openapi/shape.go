@@ -1,0 +1,61 @@
+package openapi
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A pathShape is a path template, for telling which paths a router would give to it.
+type pathShape struct {
+	prefix   string // The text before the first placeholder.
+	literals int    // The length of all the text.
+	varies   bool   // It has a placeholder.
+	spans    bool   // It has one that takes several segments.
+	pattern  func() *regexp.Regexp
+}
+
+// shapeOf reads a template, in which the spanning placeholders take several segments.
+func shapeOf(template string, spanning []string) pathShape {
+	if end := strings.IndexAny(template, "?#"); end >= 0 {
+		template = template[:end]
+	}
+	var s pathShape
+	template = lenientPath(placeholder.ReplaceAllStringFunc(template, func(written string) string {
+		if slices.Contains(spanning, written) {
+			s.spans = true
+			return "{+}"
+		}
+		return "{-}"
+	}))
+	texts := placeholder.Split(template, -1)
+	s.prefix, s.literals, s.varies = texts[0], len(strings.Join(texts, "")), len(texts) > 1
+	s.pattern = sync.OnceValue(func() *regexp.Regexp {
+		wildcards := strings.NewReplacer(`\{\+\}`, ".*", `\{-\}`, "[^/]*")
+		return regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(template)) + "$")
+	})
+	return s
+}
+
+// lenientPath reads a path as the most lenient routers do: unescaped before it is split,
+// with extra slashes dropped, and in either case. The result is valid UTF-8.
+func lenientPath(escaped string) string {
+	plain, err := url.PathUnescape(escaped)
+	if err != nil {
+		plain = escaped
+	}
+	return path.Clean("/" + strings.ToLower(plain))
+}
+
+// fits reports whether a path from lenientPath has the shape.
+func (s pathShape) fits(path string) bool {
+	return strings.HasPrefix(path, s.prefix) && s.pattern().MatchString(path)
+}
+
+// outranks reports whether a router may prefer s for a path that fits both shapes.
+func (s pathShape) outranks(other pathShape) bool {
+	return s.literals > other.literals || other.spans && (!s.spans || len(s.prefix) > len(other.prefix))
+}
