@@ -46,11 +46,13 @@ func (s *sender) send(req *http.Request) (resp *http.Response, err error) {
 			return nil, err
 		}
 	}
+	cookies := req.Header.Get("Cookie")
 	if s.prepare != nil {
 		if err := s.prepare(req); err != nil {
 			return nil, err
 		}
 	}
+	mergeCookies(req, cookies, client.Jar)
 	// A client's transport may add credentials to every request, so removing headers
 	// would not keep them from another origin.
 	guarded := *client
