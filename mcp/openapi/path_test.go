@@ -55,3 +55,12 @@ func TestSlashesReachNoWithheldOperation(t *testing.T) {
 	c.Tool("scoped", `{"scope":"admin/a"}`).WantError("another operation")
 	c.Tool("scoped", `{"scope":"teams/a"}`).Want("GET /teams/a/assignments")
 }
+
+func TestPatternsTellPathsApart(t *testing.T) {
+	doc := document(`"/v1/{name=shelves/*}": {get: {operationId: op, parameters: [{name: name, in: path}]}},
+		"/v1/{name=shelves/*/books/*}": {get: {operationId: x1}}, "/v1/{name=keys/**}": {get: {operationId: x2}}`)
+	c := connect(t, doc, &openapi.Options{Exclude: []string{"x*"}})
+	c.Tool("op", `{"name":"shelves/1"}`).Want("GET /v1/shelves/1")
+	c.Tool("op", `{"name":"shelves/1/books/2"}`).WantError("another operation")
+	c.Tool("op", `{"name":"keys/1/2"}`).WantError("another operation")
+}

@@ -25,11 +25,14 @@ func shapeOf(template string, spanning []string) pathShape {
 	}
 	var s pathShape
 	template = lenientPath(placeholder.ReplaceAllStringFunc(template, func(written string) string {
-		if slices.Contains(spanning, written) {
-			s.spans = true
-			return "{+}"
+		if !slices.Contains(spanning, written) {
+			return "{-}"
 		}
-		return "{-}"
+		s.spans = true
+		if _, segments, ok := strings.Cut(strings.Trim(written, "{}"), "="); ok { // As in {name=shelves/*}.
+			return strings.NewReplacer("**", "{+}", "*", "{-}").Replace(segments)
+		}
+		return "{+}"
 	}))
 	texts := placeholder.Split(template, -1)
 	s.prefix, s.literals, s.varies = texts[0], len(strings.Join(texts, "")), len(texts) > 1
