@@ -19,6 +19,7 @@ type argument struct {
 
 	format
 	fields   map[string]format // Of the members of a value that is a whole form.
+	only     encoding          // Of a body that can be JSON or multipart, the one that has this field. Zero for both.
 	binary   bool              // The argument is base64, and the API gets the bytes.
 	filename *argument         // Names a file in a multipart body, and makes one of a value that may be text.
 

@@ -2,13 +2,14 @@ package openapi
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
 
 // choose returns the form in which to send a body. If a multipart one is chosen for the
-// sake of its files, fileless is the JSON type that can take all of its fields otherwise.
-func (r *bodyReader) choose(offered []content) (chosen content, how encoding, fileless string) {
+// sake of its files, fileless is the JSON one for a call that has none, or nil.
+func (r *bodyReader) choose(offered []content) (chosen content, how encoding, fileless *content) {
 	chosen = slices.MinFunc(offered, func(a, b content) int {
 		return cmp.Or(cmp.Compare(r.encodingOf(a), r.encodingOf(b)), cmp.Compare(jsonRank(a.media), jsonRank(b.media)))
 	})
@@ -20,12 +21,12 @@ func (r *bodyReader) choose(offered []content) (chosen content, how encoding, fi
 		if how >= asMultipart || r.encodingOf(other) != asMultipart || r.carries(chosen, r.fileKeys(other)) {
 			continue
 		}
-		if how == asJSON && isJSON(chosen.media) && !isRange(chosen.media) && r.hasSameFields(chosen, other) {
-			fileless = chosen.media
+		if how == asJSON && !isRange(chosen.media) && chosen.schema.hasFields() {
+			fileless = new(chosen)
 		}
 		return other, asMultipart, fileless
 	}
-	return chosen, how, ""
+	return chosen, how, nil
 }
 
 func (r *bodyReader) encodingOf(one content) encoding {
@@ -75,25 +76,46 @@ func (r *bodyReader) fileKeys(one content) []string {
 
 // carries reports whether JSON or a form takes each of these files, as encoded text.
 func (r *bodyReader) carries(one content, files []string) bool {
-	fields := r.fieldSchemas(one)
-	return !slices.ContainsFunc(files, func(key string) bool { return fields[key] == nil || !r.upload(fields[key], "").encoded })
+	return !slices.ContainsFunc(files, func(key string) bool {
+		return !slices.ContainsFunc(r.fieldsOf(one.schema), func(p property) bool { return p.key == key && r.upload(p.schema, "").encoded })
+	})
 }
 
-// hasSameFields reports whether the arguments of a multipart body also make a valid JSON one.
-func (r *bodyReader) hasSameFields(json, multipart content) bool {
-	files, fields := r.fileKeys(multipart), r.fieldSchemas(json)
-	for key, s := range r.fieldSchemas(multipart) {
-		if fields[key] == nil || fields[key].types != s.types && !slices.Contains(files, key) {
-			return false
+// addFileless adds the fields of a JSON body to those of a multipart one, so that each
+// call can take the form that holds its fields. A field is required if both require it.
+func (r *bodyReader) addFileless(json content) error {
+	other := bodyReader{doc: r.doc, schemas: r.schemas, credentials: r.credentials, body: body{encoding: asJSON}}
+	other.readFields(json.schema, nil)
+	r.body.fileless, r.body.rules, r.body.minFields = json.media, nil, 0
+	for _, a := range r.arguments {
+		twin := other.arguments.parameter(a.in, a.key)
+		a.required = a.required && twin != nil && twin.required
+		if twin == nil {
+			a.only = asMultipart
+		} else if a.filename == nil && twin.schema.types != a.schema.types {
+			a.schema = &schema{choices: [][]*schema{{twin.schema, a.schema}}}
 		}
 	}
-	return !slices.ContainsFunc(json.schema.required, func(key string) bool { return !slices.Contains(multipart.schema.required, key) })
+	for _, a := range other.arguments {
+		if r.arguments.parameter(inField, a.key) == nil {
+			a.only, a.required = asJSON, false
+			a.description = strings.TrimSpace(a.schema.description + " It cannot be sent with a file.")
+			r.arguments = append(r.arguments, a)
+		}
+	}
+	return json.schema.err
 }
 
-func (r *bodyReader) fieldSchemas(one content) map[string]*schema {
-	fields := map[string]*schema{}
-	for _, p := range r.fieldsOf(r.schemas.load(one.schema)) {
-		fields[p.key] = r.schemas.load(p.schema)
+// fieldsToSend returns the fields of a call, and whether they go as JSON or as multipart.
+func fieldsToSend(fields, all []binding) ([]binding, encoding, error) {
+	part := slices.IndexFunc(fields, func(b binding) bool { return b.holdsFile(all) || b.only == asMultipart && !isUndefined(b.value) })
+	if part < 0 {
+		return slices.DeleteFunc(fields, func(b binding) bool { return b.only == asMultipart }), asJSON, nil
 	}
-	return fields
+	for _, b := range fields {
+		if b.only == asJSON && !isUndefined(b.value) {
+			return nil, noBody, b.blame(fmt.Errorf("the API does not take it together with %q", fields[part].name))
+		}
+	}
+	return fields, asMultipart, nil
 }

@@ -35,7 +35,7 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 	}
 	chosen, how, fileless := r.choose(offered)
 	s, m := r.schemas.load(chosen.schema), model[v3.RequestBody](written)
-	r.body = body{encoding: how, media: chosen.media, fileless: fileless, required: m.Required.Value}
+	r.body = body{encoding: how, media: chosen.media, required: m.Required.Value}
 	if how == asJSON && strings.Contains(chosen.media, "*") {
 		r.body.media = jsonMedia
 	}
@@ -47,16 +47,20 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 		return err
 	}
 	r.readOthers(s)
-	isObject := s.types&^typeNull == typeObject && len(s.properties) > 0
-	if how <= asMultipart && isObject || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
+	if how <= asMultipart && s.hasFields() || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
 		r.body.open = r.body.others != nil
 		r.readFields(s, formats)
 		r.readFieldRules(s)
 	} else {
 		r.readWhole(s, prose(m.Description), formats)
 	}
-	return s.err
+	if fileless != nil {
+		err = r.addFileless(*fileless)
+	}
+	return cmp.Or(s.err, err)
 }
+
+func (s *schema) hasFields() bool { return s.types&^typeNull == typeObject && len(s.properties) > 0 }
 
 // readWhole makes the one argument of a body that has no fields to list.
 func (r *bodyReader) readWhole(s *schema, description string, formats map[string]format) {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -38,14 +37,19 @@ func (r *route) encodeBody(bindings []binding) ([]byte, string, error) {
 	if err := r.body.checkFields(r.arguments, fields); err != nil {
 		return nil, "", err
 	}
-	media := r.body.media
-	switch {
-	case r.body.encoding == asForm:
+	how, media := r.body.encoding, r.body.media
+	if r.body.fileless != "" {
+		var err error
+		if fields, how, err = fieldsToSend(fields, bindings); err != nil {
+			return nil, "", err
+		}
+		media = r.body.fileless
+	}
+	switch how {
+	case asForm:
 		form, err := r.encodeForm(fields)
 		return []byte(form), media, err
-	case r.body.fileless != "" && !slices.ContainsFunc(fields, func(b binding) bool { return b.holdsFile(bindings) }):
-		media = r.body.fileless
-	case r.body.encoding == asMultipart:
+	case asMultipart:
 		return r.encodeMultipart(fields, bindings)
 	}
 	members := make([]member, len(fields))
