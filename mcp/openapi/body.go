@@ -28,7 +28,7 @@ type body struct {
 	others   *schema // Their schema. Nil once the tool is made.
 
 	othersAreFiles bool
-	subjects       []string // The properties that a whole JSON body requires, in any of its alternatives.
+	subjects       []string // The properties that a JSON body requires, in any of its alternatives.
 
 	minFields int
 	rules     []fieldRule
@@ -37,11 +37,6 @@ type body struct {
 // otherField returns an argument for a field that the document does not name.
 func (b *body) otherField(name, key string) *argument {
 	return &argument{name: name, key: key, in: inField, format: format{style: fieldStyle}, binary: b.othersAreFiles}
-}
-
-// refuses reports whether only the author may set a key of a whole JSON body.
-func (b *body) refuses(reserved credentials, key string) bool {
-	return reserved.inJSON(key, slices.Contains(b.subjects, key))
 }
 
 // checkFields refuses a body that lacks fields, or has some that exclude each other.

@@ -84,7 +84,8 @@ func (r *bodyReader) carries(one content, files []string) bool {
 // addFileless adds the fields of a JSON body to those of a multipart one, so that each
 // call can take the form that holds its fields. A field is required if both require it.
 func (r *bodyReader) addFileless(json content) error {
-	other := bodyReader{doc: r.doc, schemas: r.schemas, credentials: r.credentials, body: body{encoding: asJSON}}
+	other := bodyReader{doc: r.doc, schemas: r.schemas, credentials: r.credentials}
+	other.body = body{encoding: asJSON, subjects: r.schemas.requiredKeys(json.schema)}
 	other.readFields(json.schema, nil)
 	r.body.fileless, r.body.rules, r.body.minFields = json.media, nil, 0
 	for _, a := range r.arguments {

@@ -46,6 +46,9 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 	if err != nil {
 		return err
 	}
+	if how == asJSON {
+		r.body.subjects = r.schemas.requiredKeys(s)
+	}
 	r.readOthers(s)
 	if how <= asMultipart && s.hasFields() || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
 		r.body.open = r.body.others != nil
@@ -73,13 +76,31 @@ func (r *bodyReader) readWhole(s *schema, description string, formats map[string
 			a.takeText("The body", r.body.media)
 		}
 	case asJSON:
-		r.body.subjects = r.schemas.requiredKeys(s)
-		a.schema = r.schemas.without(s, func(key string) bool { return r.body.refuses(r.credentials, key) })
+		a.schema = r.schemas.without(s, r.reserves)
 	case asForm, asMultipart:
 		a.schema = r.schemas.formSchema(s, inField, r.credentials)
 		a.schema.others = r.body.others
 	}
 	r.body.others, r.arguments = nil, append(r.arguments, a)
+	if r.body.encoding > asMultipart {
+		return
+	}
+	// A credential that the schema has lost is an argument of its own, so that Fix can set it.
+	for _, one := range r.schemas.alternatives(s) {
+		for _, p := range one.properties {
+			if r.reserves(p.key) && r.arguments.parameter(inField, p.key) == nil {
+				r.arguments = append(r.arguments, &argument{key: p.key, in: inField, hidden: true, schema: &schema{}})
+			}
+		}
+	}
+}
+
+// reserves reports whether a field of the body is one that only the author may set.
+func (r *bodyReader) reserves(key string) bool {
+	if r.body.encoding == asJSON {
+		return r.credentials.inJSON(key, slices.Contains(r.body.subjects, key))
+	}
+	return r.credentials.has(inField, key)
 }
 
 // takeText makes an argument a string that the caller writes in a media type.
@@ -100,17 +121,11 @@ func (r *bodyReader) readOthers(s *schema) {
 
 // readFields makes an argument of each property of an object body.
 func (r *bodyReader) readFields(s *schema, formats map[string]format) {
-	needed := r.schemas.requiredKeys(s)
 	for _, p := range r.fieldsOf(s) {
 		field := r.schemas.load(p.schema)
 		a := &argument{
 			key: p.key, in: inField, schema: field, format: cmp.Or(formats[p.key], format{style: fieldStyle}),
-			hidden: field.readOnly, required: !field.readOnly && slices.Contains(s.required, p.key),
-		}
-		if r.body.encoding == asJSON {
-			a.hidden = a.hidden || r.credentials.inJSON(a.key, slices.Contains(needed, a.key))
-		} else {
-			a.hidden = a.hidden || r.credentials.has(inField, a.key)
+			hidden: field.readOnly || r.reserves(p.key), required: !field.readOnly && slices.Contains(s.required, p.key),
 		}
 		r.addField(a)
 	}

@@ -48,7 +48,11 @@ func TestFieldsThatAreNoCredentials(t *testing.T) {
 }
 
 func TestAHiddenFieldCanBeFixed(t *testing.T) {
-	doc := post("application/json", "{required: [app_key], properties: {a: {}, app_key: {}}}", keySchemes)
-	c := connect(t, doc, &openapi.Options{Edit: func(op *openapi.Operation) { op.Fix("app_key", "k") }})
-	c.Tool("op", `{"a":1}`).Want(`POST /x application/json {"a":1,"app_key":"k"}`)
+	const object = "{required: [app_key], properties: {a: {}, app_key: {}}}"
+	const sent, whole = `POST /x application/json {"a":1,"app_key":"k"}`, "{oneOf: [" + object + "]}"
+	wantCalls(t, &openapi.Options{Edit: func(op *openapi.Operation) { op.Fix("app_key", "k") }}, []call{
+		{"field", post("application/json", object, keySchemes), `{"a":1}`, sent},
+		{"whole body", post("application/json", whole, keySchemes), `{"body":{"a":1}}`, sent},
+		{"whole form", post(formType, whole, keySchemes), `{"body":{"a":1}}`, formStart + "a=1&app_key=k"},
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -28,7 +29,7 @@ func (r *route) encodeBody(bindings []binding) ([]byte, string, error) {
 			if err == nil && b.fixed == nil {
 				err = r.checkKeys(data, media)
 			}
-			return data, media, b.blame(err)
+			return withFixedFields(data, bindings), media, b.blame(err)
 		}
 	}
 	if len(fields) == 0 && (!r.body.required || r.body.encoding > asMultipart) {
@@ -76,6 +77,20 @@ func (b *body) encodeWhole(v value) (data []byte, media string, err error) {
 	return v, b.media, nil
 }
 
+// withFixedFields adds to a whole JSON object the credentials that the author has fixed.
+func withFixedFields(whole value, bindings []binding) []byte {
+	var fixed []member
+	for _, b := range bindings {
+		if b.in == inField {
+			fixed = append(fixed, member{b.key, b.value})
+		}
+	}
+	if fixed == nil || whole.Kind() != '{' {
+		return whole
+	}
+	return objectOf(append(membersOf(whole), fixed...))
+}
+
 // recordStart returns what comes before each item of a sequence of JSON values.
 func recordStart(media string) string {
 	if strings.HasSuffix(mediaType(media), "json-seq") {
@@ -89,7 +104,7 @@ func recordStart(media string) string {
 func (r *route) checkKeys(data []byte, media string) error {
 	if object := value(bytes.TrimPrefix(data, []byte("\uFEFF"))); isJSON(media) && object.Kind() == '{' {
 		for _, m := range membersOf(object) {
-			if r.body.refuses(r.credentials, m.key) {
+			if r.credentials.inJSON(m.key, slices.Contains(r.body.subjects, m.key)) {
 				return errReservedKey(m.key)
 			}
 		}
