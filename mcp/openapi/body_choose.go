@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -105,18 +104,4 @@ func (r *bodyReader) addFileless(json content) error {
 		}
 	}
 	return json.schema.err
-}
-
-// fieldsToSend returns the fields of a call, and whether they go as JSON or as multipart.
-func fieldsToSend(fields, all []binding) ([]binding, encoding, error) {
-	part := slices.IndexFunc(fields, func(b binding) bool { return b.holdsFile(all) || b.only == asMultipart && !isUndefined(b.value) })
-	if part < 0 {
-		return slices.DeleteFunc(fields, func(b binding) bool { return b.only == asMultipart }), asJSON, nil
-	}
-	for _, b := range fields {
-		if b.only == asJSON && !isUndefined(b.value) {
-			return nil, noBody, b.blame(fmt.Errorf("the API does not take it together with %q", fields[part].name))
-		}
-	}
-	return fields, asMultipart, nil
 }

@@ -54,7 +54,7 @@ func TestNoSpellingOfACookieReplacesTheApplications(t *testing.T) {
 }
 
 func TestTheCookieStyle(t *testing.T) {
-	doc := v32(get("/x", "{name: v, in: cookie, style: cookie, schema: {}}"))
+	doc := in32(get("/x", "{name: v, in: cookie, style: cookie, schema: {}}"))
 	wantCalls(t, nil, []call{
 		{"not escaped", doc, `{"v":"a%2C b!"}`, "GET /x Cookie=v=a%2C b!"},
 		{"exploded by default", doc, `{"v":{"a!":1,"b":"Zg=="}}`, "GET /x Cookie=a!=1; b=Zg=="},

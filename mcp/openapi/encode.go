@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"net/url"
 	"slices"
@@ -117,12 +116,4 @@ func (r *route) checkKeys(data []byte, media string) error {
 		}
 	}
 	return nil
-}
-
-func decodeBase64(v value) ([]byte, error) {
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(textOf(v), "=\r\n"))
-	if err != nil {
-		return nil, fmt.Errorf("it must be base64: %w", err)
-	}
-	return data, nil
 }

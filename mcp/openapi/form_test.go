@@ -10,7 +10,7 @@ const (
 	formStart = "POST /x " + formType + " "
 )
 
-func v32(doc string) string { return strings.Replace(doc, "3.0.3", "3.2.0", 1) }
+func in32(doc string) string { return strings.Replace(doc, "3.0.3", "3.2.0", 1) }
 
 // field returns a document whose body has the one field v, with an encoding.
 func field(media, schema, encoding string) string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"mime"
 	"mime/multipart"
 	"net/textproto"
@@ -117,4 +118,18 @@ func (p part) write(w *multipart.Writer) error {
 		_, err = content.Write(p.data)
 	}
 	return err
+}
+
+// fieldsToSend returns the fields of a call, and whether they go as JSON or as multipart.
+func fieldsToSend(fields, all []binding) ([]binding, encoding, error) {
+	part := slices.IndexFunc(fields, func(b binding) bool { return b.holdsFile(all) || b.only == asMultipart && !isUndefined(b.value) })
+	if part < 0 {
+		return slices.DeleteFunc(fields, func(b binding) bool { return b.only == asMultipart }), asJSON, nil
+	}
+	for _, b := range fields {
+		if b.only == asJSON && !isUndefined(b.value) {
+			return nil, noBody, b.blame(fmt.Errorf("the API does not take it together with %q", fields[part].name))
+		}
+	}
+	return fields, asMultipart, nil
 }

@@ -25,7 +25,7 @@ func TestAMarkedPathValueKeepsItsSlashes(t *testing.T) {
 		{"Google's other values", fromGoogle(marked("/v1/o/{v}", "")), args, "GET /v1/o/a%2Fb"},
 		{"Azure", marked("/{v}/c", "x-ms-skip-url-encoding: true"), `{"v":"/a/b"}`, "GET /a/b/c"},
 		{"allowReserved", marked("/v1/{v}", "allowReserved: true"), args, kept},
-		{"allowReserved in 3.2", v32(marked("/v1/{v}", "allowReserved: true")), `{"v":"a/b:c"}`, "GET /v1/a%2Fb:c"},
+		{"allowReserved in 3.2", in32(marked("/v1/{v}", "allowReserved: true")), `{"v":"a/b:c"}`, "GET /v1/a%2Fb:c"},
 		{"allowReserved in the query", marked("/v1?q={v}", "allowReserved: true"), `{"v":"a&b=c"}`, "GET /v1?q=a%26b%3Dc"},
 	})
 }

@@ -3,7 +3,7 @@ package openapi_test
 import "testing"
 
 func wholeQuery(media, schema string, more ...string) string {
-	return v32(get("/x", "{name: q, in: querystring, content: {"+media+": {schema: "+schema+"}}}", more...))
+	return in32(get("/x", "{name: q, in: querystring, content: {"+media+": {schema: "+schema+"}}}", more...))
 }
 
 func TestRequestsOfOpenAPI32(t *testing.T) {
@@ -18,16 +18,16 @@ func TestRequestsOfOpenAPI32(t *testing.T) {
 		{"query as text", wholeQuery("application/jsonpath", "{type: string}"), `{"q":"$.a&b=1"}`, "GET /x?%24.a%26b%3D1"},
 		{
 			"one name in the query and the body",
-			v32(document("/x: {post: {operationId: op, parameters: [{name: q, in: querystring, content: {" + formType + ": {}}}], " +
+			in32(document("/x: {post: {operationId: op, parameters: [{name: q, in: querystring, content: {" + formType + ": {}}}], " +
 				"requestBody: {content: {application/json: {schema: {properties: {a: {}}}}}}}}")),
 			`{"q":{"a":1},"a":2}`, `POST /x?a=1 application/json {"a":2}`,
 		},
-		{"media type of a body", v32(offering(formType+": "+reference)) + types, `{"v":{"a":1}}`, formStart + "v%5Ba%5D=1"},
-		{"media type of a parameter", v32(get("/x", "{name: q, in: query, content: {application/json: "+reference+"}}", types)), `{"q":{"v":1}}`, "!object"},
-		{"lines", v32(offering("application/jsonl: {itemSchema: {type: object}}")), `{"body":[{"a": 1},{}]}`, "POST /x application/jsonl {\"a\":1}\n{}\n"},
-		{"records", v32(post("application/json-seq", "{type: array}")), `{"body":[1]}`, "POST /x application/json-seq \x1e1\n"},
+		{"media type of a body", in32(offering(formType+": "+reference)) + types, `{"v":{"a":1}}`, formStart + "v%5Ba%5D=1"},
+		{"media type of a parameter", in32(get("/x", "{name: q, in: query, content: {application/json: "+reference+"}}", types)), `{"q":{"v":1}}`, "!object"},
+		{"lines", in32(offering("application/jsonl: {itemSchema: {type: object}}")), `{"body":[{"a": 1},{}]}`, "POST /x application/jsonl {\"a\":1}\n{}\n"},
+		{"records", in32(post("application/json-seq", "{type: array}")), `{"body":[1]}`, "POST /x application/json-seq \x1e1\n"},
 		{
-			"an encoding is of each item", v32(field(multipartType, "{type: array}", "contentType: application/json")),
+			"an encoding is of each item", in32(field(multipartType, "{type: array}", "contentType: application/json")),
 			`{"v":[1,"a"]}`, `[v,,application/json,"1"][v,,application/json,"\"a\""]`,
 		},
 	})
@@ -46,7 +46,7 @@ func TestWhatCannotBeSentIsSkipped(t *testing.T) {
 		{offering("multipart/mixed: {prefixEncoding: [{}]}"), "by position"},
 		{field(multipartType, "{type: array}", "contentType: multipart/mixed, itemEncoding: {}"), "nested encoding"},
 	} {
-		if skipped := load(t, v32(tc.doc), nil).Skipped; len(skipped) != 1 {
+		if skipped := load(t, in32(tc.doc), nil).Skipped; len(skipped) != 1 {
 			t.Errorf("skipped %v in %s", skipped, tc.doc)
 		} else {
 			wantError(t, skipped[0].Err, tc.cause)

@@ -2,7 +2,10 @@ package openapi
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -105,4 +108,12 @@ func listOf(values []value) value {
 		out = append(appendComma(out), v...)
 	}
 	return append(out, ']')
+}
+
+func decodeBase64(v value) ([]byte, error) {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(textOf(v), "=\r\n"))
+	if err != nil {
+		return nil, fmt.Errorf("it must be base64: %w", err)
+	}
+	return data, nil
 }
