@@ -33,7 +33,11 @@ func fieldsOf(req *http.Request) []field {
 			}
 		}
 	}
-	for _, cookie := range req.Cookies() {
+	return append(fields, cookieFields(req.Header)...)
+}
+
+func cookieFields(header http.Header) (fields []field) {
+	for _, cookie := range (&http.Request{Header: header}).Cookies() {
 		fields = append(fields, field{inCookie, cookie.Name, cookie.Value})
 	}
 	return fields
@@ -41,7 +45,7 @@ func fieldsOf(req *http.Request) []field {
 
 // These match names in the form that canonicalName gives.
 var (
-	secretName = regexp.MustCompile(`(key|token|secret|pass(word|wd)?|pwd|auth(orization)?|sig(nature)?|credentials?|jwt|app-?id|sess(ion)?-?(id)?|\bsid)$`)
+	secretName = regexp.MustCompile(`(key|token|secret|pass(word|wd)?|pwd|auth(orization)?|sig(nature)?|credentials?|cookie|jwt|app-?id|sess(ion)?-?(id)?|\bsid)$`)
 	// plainName is for values that responses repeat as data, however random they look.
 	plainName = regexp.MustCompile(`^(accept|content-|trace|referer|origin|x-forwarded-)|idempotency|` +
 		`(version|agent|host|date|time(stamp)?|user|e-?mail|tenant|org(anization)?|account|project|workspace|\bid|uuid)$`)
@@ -72,13 +76,20 @@ func (r *route) fixesSecret(a *argument) bool {
 // secretsOf returns the credentials among what the application has put in a request. own
 // are the request's fields before Prepare, and each of sent is the request at a later stage.
 func (r *route) secretsOf(bindings []binding, own []field, sent ...*http.Request) (found secrets) {
+	added := queryFields(r.base)
 	for _, b := range bindings {
-		if r.fixesSecret(b.argument) { // A name such as projectKey may also be that of plain data.
-			text := textOf(b.value)
-			found.addField(field{b.in, b.key, text}, b.in == inHeader || looksRandom(text) || r.namesCredential(b.in, b.key))
+		if b.fixed == nil {
+			continue
+		}
+		switch f := (field{b.in, b.key, textOf(b.value)}); {
+		case b.in == inHeader && strings.EqualFold(b.key, "Cookie"):
+			added = append(added, cookieFields(http.Header{"Cookie": {f.value}})...)
+		case b.in == inHeader || b.in == inCookie:
+			added = append(added, f)
+		case r.fixesSecret(b.argument): // A name such as projectKey may also be that of plain data.
+			found.addField(f, looksRandom(f.value) || r.namesCredential(b.in, b.key))
 		}
 	}
-	added := queryFields(r.base)
 	for _, req := range sent {
 		added = append(added, slices.DeleteFunc(fieldsOf(req), func(f field) bool { return slices.Contains(own, f) })...)
 		if password, _ := req.URL.User.Password(); req.URL.User != nil {

@@ -63,7 +63,7 @@ func TestEchoedCredentialsAreRedacted(t *testing.T) {
 		"past the cut":  answer(200, "application/json", `{"a":"`+strings.Repeat(".", 5000)+`","next":"`+secretKey+`"}`),
 		"repeated":      answer(200, "text/plain", "..."+strings.Repeat(strings.Repeat(secretKey, 10), 99)),
 	}
-	doc := get("/x", "{name: zugang, in: query, schema: {type: string}}", secretScheme)
+	doc := get("/x", "{name: zugang, in: query, schema: {type: string}}, {name: Cookie, in: header}", secretScheme)
 	for name, handler := range echoes {
 		base := listen(t, handler)
 		for route, opts := range map[string]openapi.Options{
@@ -75,6 +75,7 @@ func TestEchoedCredentialsAreRedacted(t *testing.T) {
 			"cookie":       {Prepare: prepare(func(r *http.Request) { r.Header.Set("Cookie", "sid="+secretKey) })},
 			"transport":    {Client: withHeader("Authorization", "Bearer "+secretKey)},
 			"base URL":     {BaseURL: base + "/?key=" + escaped},
+			"fixed cookie": {Edit: func(op *openapi.Operation) { op.Fix("Cookie", "a=b; sid="+secretKey) }},
 			"Fix":          {Edit: func(op *openapi.Operation) { op.Fix("zugang", secretKey) }},
 		} {
 			if opts.MaxResponseBytes = 1000; opts.BaseURL == "" {

@@ -64,12 +64,13 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 			return nil, err
 		}
 	}
-	own := fieldsOf(req)
+	own, cookies := fieldsOf(req), req.Header.Get("Cookie")
 	if s.prepare != nil {
 		if err := s.prepare(req); err != nil {
 			return nil, err
 		}
 	}
+	mergeCookies(req, cookies, client.Jar)
 	watch, guarded := &watcher{next: client.Transport}, *client
 	if watch.next == nil {
 		watch.next = http.DefaultTransport
