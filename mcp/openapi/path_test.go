@@ -64,3 +64,28 @@ func TestPatternsTellPathsApart(t *testing.T) {
 	c.Tool("op", `{"name":"shelves/1/books/2"}`).WantError("another operation")
 	c.Tool("op", `{"name":"keys/1/2"}`).WantError("another operation")
 }
+
+func TestPathsOfOneShapeAreToldApart(t *testing.T) {
+	operation := func(name string) string {
+		return "'/v1/{+" + name + "}': {delete: {operationId: " + name + ", parameters: [{name: " + name + ", in: path, required: true, schema: {type: string}}]}},"
+	}
+	doc := document(operation("topic") + operation("subscription") + operation("name"))
+	for _, tc := range []struct {
+		excluded, tool, value string
+		refused               bool
+	}{
+		{"topic", "subscription", "projects/p/subscriptions/topics", false},
+		{"topic", "subscription", "projects/p/topics/t", true},
+		{"topic", "name", "projects/p/schemas/s", false},
+		{"topic", "name", "projects/p/topics/t", true},
+		{"name", "topic", "projects/p/topics/t", false},
+		{"name", "topic", "projects/p/schemas/s", true},
+	} {
+		result := connect(t, doc, &openapi.Options{Exclude: []string{"id:" + tc.excluded}}).Tool(tc.tool, map[string]string{tc.tool: tc.value})
+		if tc.refused {
+			result.WantError("another operation")
+		} else {
+			result.Want("DELETE /v1/" + tc.value)
+		}
+	}
+}

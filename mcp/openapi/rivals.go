@@ -43,7 +43,10 @@ func (list rivals) check(method string, own pathShape, filled string, scopes []s
 	strays := own.spans && !own.fits(filled)
 	for _, other := range list {
 		opened := !other.closed && !slices.ContainsFunc(other.scopes, func(scope string) bool { return !slices.Contains(scopes, scope) })
-		if other.method == method && !opened && (strays || other.shape.outranks(own)) && other.shape.fits(filled) {
+		if other.method != method || opened {
+			continue
+		}
+		if (strays || other.shape.outranks(own) || own.spans && other.shape.mayOwn(filled, own)) && other.shape.fits(filled) {
 			return fmt.Errorf("these path values lead to another operation, %s %s, which this tool cannot call", other.method, other.path)
 		}
 	}

@@ -15,6 +15,7 @@ type pathShape struct {
 	literals int    // The length of all the text.
 	varies   bool   // It has a placeholder.
 	spans    bool   // It has one that takes several segments.
+	resource string // The name of the last such placeholder, in lower case.
 	pattern  func() *regexp.Regexp
 }
 
@@ -28,7 +29,7 @@ func shapeOf(template string, spanning []string) pathShape {
 		if !slices.Contains(spanning, written) {
 			return "{-}"
 		}
-		s.spans = true
+		s.spans, s.resource = true, strings.ToLower(placeholderKey(written))
 		if _, segments, ok := strings.Cut(strings.Trim(written, "{}"), "="); ok { // As in {name=shelves/*}.
 			return strings.NewReplacer("**", "{+}", "*", "{-}").Replace(segments)
 		}
@@ -61,4 +62,16 @@ func (s pathShape) fits(path string) bool {
 // outranks reports whether a router may prefer s for a path that fits both shapes.
 func (s pathShape) outranks(other pathShape) bool {
 	return s.literals > other.literals || other.spans && (!s.spans || len(s.prefix) > len(other.prefix))
+}
+
+// mayOwn reports whether a path that fits both shapes may be s's, where only the names of
+// their placeholders differ, as in Google's /v1/{+topic} and /v1/{+subscription}. Google
+// names a placeholder for the collection before the last segment, or calls it name or parent.
+func (s pathShape) mayOwn(filled string, other pathShape) bool {
+	if !s.spans || s.resource == other.resource || other.outranks(s) {
+		return false
+	}
+	collection := path.Base(path.Dir(filled))
+	isOf := func(resource string) bool { return strings.HasPrefix(collection, strings.TrimSuffix(resource, "y")) }
+	return isOf(s.resource) || !isOf(other.resource) && slices.Contains([]string{"name", "parent", "resource"}, s.resource)
 }

@@ -127,3 +127,10 @@ func TestMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestACookieHeaderJoinsTheCookieArguments(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Values("Cookie")) }))
+	defer web.Close()
+	spec := save(t, strings.Replace(pets, "operationId: listPets,", "operationId: listPets, parameters: [{name: theme, in: cookie}],", 1))
+	connect(t, config{spec: spec, url: web.URL, header: "Cookie: sid=1"}).Tool("listPets", `{"theme":"dark"}`).Want("[sid=1; theme=dark]")
+}
