@@ -238,7 +238,7 @@ func (s waitService) deliver(ctx context.Context, r *request, t *taskstore.Task)
 
 // loadResult undoes the shape in which a result is stored, which is that of tasks/get.
 func (s waitService) loadResult(ctx context.Context, t *taskstore.Task, result *protocol.CallToolResult) error {
-	err := reserveReply(ctx, 3*t.ResultBytes)
+	err := ReserveReply(ctx, 3*t.ResultBytes)
 	if err == nil {
 		err = s.tasks.LoadResult(ctx, t)
 	}
