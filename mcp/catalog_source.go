@@ -89,6 +89,7 @@ func (s *typedSource[T, I, P]) find(ctx context.Context, name string) (*entry, e
 	}
 	e := new(*prepared)
 	e.setHandler(d)
+	e.fromSource = true
 	return e, nil
 }
 
