@@ -48,7 +48,9 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 		return nil, mcp.ErrNotFound
 	}
 	u, own, err := s.route(ctx, mcp.KindTool, name)
-	if err != nil {
+	if err != nil && s.prefixed && s.opts.Allow == nil && s.opts.AllowUpstream == nil { // No upstream has that prefix.
+		return nil, mcp.ErrRemoved
+	} else if err != nil {
 		return nil, err
 	}
 	if usualRole(own) != "" { // The caller may have no connection but its task's.
@@ -58,6 +60,8 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	}
 	d, err := find(ctx, u, toolsOf, own)
 	switch {
+	case errors.Is(err, mcp.ErrNotFound) && !aliasEnd.MatchString(own): // The rules have seen its own name.
+		return nil, mcp.ErrRemoved
 	case errors.Is(err, mcp.ErrNotFound):
 		return nil, err
 	case err != nil:
