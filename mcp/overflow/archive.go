@@ -1,86 +1,17 @@
 package overflow
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
-
-const (
-	scheme = "result://"
-	// structuredSuffix ends the URI of structured content that differs from the text.
-	structuredSuffix = ".json"
-	recordFormat     = 1
-)
-
-// A record is a kept result. It is stored as its header, a newline, its text and its
-// structured content.
-type record struct {
-	header
-	text       string
-	structured []byte // Empty if the text holds it.
-}
-
-type header struct {
-	Format    int    `json:"format"`
-	Tool      string `json:"tool"`
-	CallerTag string `json:"callerTag,omitzero"` // Whom a gateway made the call for.
-	TextBytes int    `json:"textBytes"`
-	// The block of the text that is JSON, if any.
-	JSONStart int `json:"jsonStart"`
-	JSONEnd   int `json:"jsonEnd"`
-}
-
-func (r *record) encode() []byte {
-	r.Format, r.TextBytes = recordFormat, len(r.text)
-	head, _ := jsonx.Marshal(r.header) // Strings and integers always encode.
-	stored := make([]byte, 0, len(head)+1+len(r.text)+len(r.structured))
-	return append(append(append(append(stored, head...), '\n'), r.text...), r.structured...)
-}
-
-// decodeRecord returns nil for a value that something else has kept.
-func decodeRecord(stored []byte) *record {
-	var r record
-	head, body, _ := bytes.Cut(stored, []byte("\n"))
-	if jsonx.Unmarshal(head, &r.header) != nil || r.Format != recordFormat ||
-		r.JSONStart < 0 || r.JSONStart > r.JSONEnd || r.JSONEnd > r.TextBytes || r.TextBytes > len(body) {
-		return nil
-	}
-	r.text, r.structured = string(body[:r.TextBytes]), body[r.TextBytes:]
-	return &r
-}
-
-// A document is what one URI holds.
-type document struct {
-	text   string
-	isJSON bool   // All of text is JSON.
-	json   string // What a pointer selects from, if anything.
-}
-
-func (r *record) document() document {
-	d := document{text: r.text, json: r.text[r.JSONStart:r.JSONEnd]}
-	if d.isJSON = d.json != "" && len(d.json) == len(d.text); d.json == "" {
-		d.json = string(r.structured)
-	}
-	return d
-}
-
-func (d document) mimeType() string {
-	if d.isJSON {
-		return "application/json"
-	}
-	return "text/plain"
-}
 
 // An archive keeps results and finds them by URI.
 type archive struct {
@@ -100,9 +31,10 @@ func newArchive(srv *mcp.Server) *archive {
 	return &archive{srv: srv, prefix: scheme + host + "/"}
 }
 
-func (a *archive) keep(ctx context.Context, r *record, ttl time.Duration) (uri string, err error) {
-	r.CallerTag = callerTag(ctx)
-	id, err := a.srv.Keep(ctx, r.encode(), ttl)
+// keep stores the result of the running tool.
+func (a *archive) keep(ctx context.Context, tool string, c *contents, ttl time.Duration) (uri string, err error) {
+	h := header{Tool: tool, CallerTag: callerTag(ctx), ToolRecord: mcp.RecordTool(ctx)}
+	id, err := a.srv.Keep(ctx, encodeRecord(h, c), ttl)
 	if err != nil {
 		return "", err
 	}
@@ -117,67 +49,50 @@ func callerTag(ctx context.Context) string {
 	return ""
 }
 
-// open returns a kept document, if it is this caller's and the caller may still use the
-// tool that made it.
-func (a *archive) open(ctx context.Context, uri string) (document, error) {
-	id, structured := strings.CutSuffix(strings.TrimPrefix(uri, a.prefix), structuredSuffix)
-	stored, err := a.srv.Kept(ctx, id)
+// open returns a kept result, if it is this caller's and its tool is not hidden from the caller.
+func (a *archive) open(ctx context.Context, uri string) (kept, error) {
+	id, wantsStructured := strings.CutSuffix(strings.TrimPrefix(uri, a.prefix), structuredSuffix)
+	stored, err := a.srv.OpenKept(ctx, id)
 	if err != nil {
-		return document{}, err
+		return kept{}, err
 	}
-	r := decodeRecord(stored)
-	if r == nil || r.CallerTag != callerTag(ctx) || structured && len(r.structured) == 0 {
-		return document{}, mcp.ErrNotFound
-	}
-	if err := a.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindTool, Name: r.Tool}); err != nil {
-		return document{}, err
-	}
-	if structured {
-		text := string(r.structured)
-		return document{text: text, isJSON: true, json: text}, nil
-	}
-	return r.document(), nil
-}
-
-// find is open for a result of any server that this one fronts, since a gateway's
-// read_result is the one that a model knows by that name. Its errors are for the model.
-func (a *archive) find(ctx context.Context, uri string) (d document, err error) {
+	r, err := openRecord(stored)
 	switch {
-	case strings.HasPrefix(uri, a.prefix):
-		d, err = a.open(ctx, uri)
-	case strings.HasPrefix(uri, scheme):
-		d, err = a.openUpstream(ctx, uri)
+	case err != nil:
+	case r.CallerTag != callerTag(ctx), wantsStructured && r.structured.Size() == 0:
+		err = mcp.ErrNotFound
+	case r.ToolRecord == nil: // Nothing says what the tool demanded, so it must still be there.
+		err = a.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindTool, Name: r.Tool})
 	default:
-		return d, fmt.Errorf("%s is not the URI of a kept result, which starts with %s", clip(uri, 100), scheme)
+		err = a.srv.AuthorizeResult(ctx, r.ToolRecord)
 	}
-	if errors.Is(err, mcp.ErrNotFound) {
-		err = fmt.Errorf("result %s is not found: it has expired, or is another caller's or another server's", clip(uri, 100))
-	}
-	return d, err
-}
-
-func (a *archive) openUpstream(ctx context.Context, uri string) (document, error) {
-	read, err := a.srv.ReadResource(ctx, uri)
 	if err != nil {
-		return document{}, err
+		return kept{}, err
 	}
-	if len(read.Contents) != 1 || read.Contents[0].Blob != nil {
-		return document{}, fmt.Errorf("result %s is not one text; read it as a resource", clip(uri, 100))
+	text, structured := r.documents(ctx)
+	if wantsStructured {
+		return kept{main: structured}, nil
 	}
-	d := document{text: read.Contents[0].Text}
-	if d.isJSON = asJSON(d.text) != nil; d.isJSON {
-		d.json = d.text
-	}
-	return d, nil
+	return kept{text, structured}, nil
 }
 
 func (a *archive) resource() mcp.Resource {
 	info := mcp.ResourceInfo{URI: a.prefix + "{id}", Name: "result", Description: "The whole of a tool result that was too large to send."}
 	return mcp.NewResource(info, func(ctx context.Context, uri string, _ map[string]string) (*protocol.ReadResourceResult, error) {
-		d, err := a.open(ctx, uri)
+		uri, request, isPage := strings.Cut(uri, pageSeparator)
+		k, err := a.open(ctx, uri)
 		if err != nil {
 			return nil, err
 		}
-		return &protocol.ReadResourceResult{Contents: []protocol.ResourceContents{{MIMEType: d.mimeType(), Text: d.text}}}, nil
+		if isPage {
+			contents, err := answerGateway(ctx, k, request)
+			return &protocol.ReadResourceResult{Contents: contents}, err
+		}
+		d := k.main
+		if err := mcp.ReserveReply(ctx, 2*d.size); err != nil {
+			return nil, err
+		}
+		text := string(d.load(span{0, d.size}))
+		return &protocol.ReadResourceResult{Contents: []protocol.ResourceContents{{MIMEType: mimeType(d.isJSON), Text: text}}}, d.err
 	})
 }

@@ -45,20 +45,6 @@ func TestAnyReplicaServesAResultToItsCallerUntilItExpires(t *testing.T) {
 	})
 }
 
-func TestResultNeedsAccessToItsTool(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var hidden atomic.Bool
-		opts := mcp.Options{VisibleTool: func(_ context.Context, tool *mcp.ToolInfo) bool { return tool.Name != "log" || !hidden.Load() }}
-		narrow := visit(t, newServer(t, opts, returning(mcp.ToolInfo{Name: "log", Scopes: []string{"logs"}}, longLog())), modern)
-		c := reader{narrow.As(&mcp.Caller{Subject: "ada", Scopes: []string{"logs"}}), budget}
-		uri := c.call("log", `{}`).uri()
-		narrow.Read(uri).Want(403, mcp.CodeForbidden, "logs")
-		narrow.Call(overflow.ToolName, encoded(query{URI: uri})).Want(403, mcp.CodeForbidden, "logs")
-		hidden.Store(true)
-		c.wantGone(uri)
-	})
-}
-
 func TestAFullQuotaLosesNoResultThatWasKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := visit(t, newServer(t, mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 10 * len(longLog())}}, logTool()), modern)
@@ -140,30 +126,5 @@ func TestReplySaysSoWhenTheResultIsOverTheQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := newServer(t, mcp.Options{Limits: mcp.Limits{MaxStoredBytes: 10_000}}, returning(mcp.ToolInfo{Name: "list"}, tickets(500)))
 		wantUnavailable(t, visit(t, srv, modern).call("list", `{}`))
-	})
-}
-
-func TestStoredFormat(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		srv := newServer(t, mcp.Options{}, logTool())
-		c := visit(t, srv, modern)
-		keep := func(value string) string {
-			id, err := srv.Keep(mcp.ContextWithCaller(t.Context(), ada), []byte(value), time.Hour)
-			if err != nil {
-				t.Fatal(err)
-			}
-			return "result://test/" + id
-		}
-		uri := keep(`{"format":1,"tool":"log","textBytes":10,"jsonStart":5,"jsonEnd":10}` + "\nsome\n[1,2]" + `{"n":3}`)
-		c.wantKept(uri, "some\n[1,2]")
-		c.wantKept(uri+".json", `{"n":3}`)
-		wantSame(t, "a pointer", c.joined(query{URI: uri, Pointer: "/1"}), "2")
-
-		c.wantGone(keep("what another extension has kept"))
-		c.wantGone(keep(`{"format":1,"tool":"log","callerTag":"another","textBytes":1}` + "\nx"))
-		c.wantGone(keep(`{"format":2,"tool":"log","textBytes":1}` + "\nx"))
-		c.wantGone(keep(`{"format":1,"tool":"log","textBytes":99}` + "\nx"))
-		c.wantGone(keep(`{"format":1,"tool":"log","textBytes":1}`+"\nx") + ".json")
-		c.wantGone("result://test/made-up")
 	})
 }

@@ -8,8 +8,9 @@
 // left out, and a link. It can read the link as a resource, or call read_result to page
 // through the result, search it, or select a part by JSON Pointer.
 //
-// A preview of JSON is valid JSON, and structured content still fits the tool's output
-// schema. Images, audio and binary resources are not counted, and are sent as they are.
+// Each part that is shortened says so itself. A preview of JSON is valid JSON. Structured
+// content fits the tool's output schema, and goes whole if no marked preview does. Images,
+// audio and binary resources are not counted, and are sent as they are.
 //
 // A handler that uses [mcp.Server.CallTool] gets the whole result of that call.
 package overflow

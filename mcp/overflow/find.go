@@ -1,15 +1,15 @@
 package overflow
 
 import (
-	"fmt"
-	"iter"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
 const (
-	// maxMatch is the most characters of a line or an item that a match shows.
+	// maxMatch is the most characters of a line or an entry that a match shows.
 	maxMatch = 2000
 	// maxLabel is the most characters of the pointer that says where a match is.
 	maxLabel = 200
@@ -17,128 +17,90 @@ const (
 	maxSearchDepth = 32
 )
 
-// A finder finds a text in any case. Lower-casing keeps the number of characters, so
-// positions are counted in those.
+// A finder lists the lines of text, and the entries of JSON, that have a pattern.
 type finder struct {
-	pattern string
-	escaped string // As it is written within a JSON string.
-	width   int    // Of a match, without its label.
+	matches
+	width     int // Of a match, without its label.
+	written   *matcher
+	inStrings *matcher // For a long string, which is searched once it is decoded.
 }
 
-func newFinder(pattern string, room int) finder {
-	pattern = strings.ToLower(pattern)
-	quoted := jsonx.AppendString(nil, pattern)
-	return finder{pattern: pattern, escaped: string(quoted[1 : len(quoted)-1]), width: min(maxMatch, room/2)}
-}
-
-// inText yields each line that has the pattern. A long line gives an excerpt for each
-// stretch of it that does.
-func (f finder) inText(text, label string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		lower := strings.ToLower(text)
-		line, offset := 1, 0
-		advance := func(n int) { // By n characters.
-			passed := firstChars(text, n)
-			line, offset = line+strings.Count(passed, "\n"), offset+n
-			text, lower = text[len(passed):], lower[len(firstChars(lower, n)):]
-		}
-		for atLineStart := true; ; {
-			at := strings.Index(lower, f.pattern)
-			if at < 0 {
-				return
-			}
-			if start := strings.LastIndexByte(lower[:at], '\n') + 1; start > 0 {
-				advance(chars(lower[:start]))
-				at, atLineStart = at-start, true
-			}
-			before, length := chars(lower[:at]), chars(f.pattern)
-			if before+length > f.width {
-				lead := (f.width - length) / 2
-				advance(before - lead)
-				before, atLineStart = lead, false
-			}
-			shown := firstChars(text, f.width)
-			matchEnd := len(firstChars(shown, before+length-1))
-			if end := strings.IndexByte(shown[matchEnd:], '\n'); end >= 0 {
-				shown = shown[:matchEnd+end+1]
-			}
-			excerpt := strings.TrimRight(shown, "\r\n")
-			endsLine := strings.HasSuffix(shown, "\n") || len(shown) == len(text)
-			if !atLineStart {
-				excerpt = "…" + excerpt
-			}
-			step := chars(shown)
-			if !endsLine { // The next match may start within this excerpt.
-				excerpt, step = excerpt+"…", max(before+length, step-length+1)
-			}
-			if !yield(fmt.Sprintf("%sline %d, offset %d: %s", label, line, offset, excerpt)) {
-				return
-			}
-			advance(step)
-			atLineStart = endsLine
-		}
+func newFinder(pattern string, hasJSON bool, offset, room int) *finder {
+	// In plain text, a pattern such as " 2:" is not meant as JSON.
+	tight := strings.ContainsAny(pattern, `"{}[]`) || hasJSON && strings.ContainsAny(pattern, ":,")
+	decoded, err := jsontext.AppendUnquote(nil, `"`+pattern+`"`)
+	if err != nil {
+		decoded = nil
+	}
+	return &finder{
+		matches: matches{offset: offset, room: room}, width: min(maxMatch, room/2),
+		written: newMatcher(tight, pattern), inStrings: newMatcher(tight, pattern, string(decoded)),
 	}
 }
 
-// inJSON yields the entries of a container that have the pattern, each with its pointer.
-// It looks inside lists, and inside anything that is too large to show.
-func (f finder) inJSON(container []byte, pointer string) iter.Seq[string] {
-	return func(yield func(string) bool) { f.search(container, pointer, 0, yield) }
-}
-
-func (f finder) search(container []byte, pointer string, depth int, yield func(string) bool) (more bool) {
-	isObject := container[0] == '{'
-	for key, value := range entries(container) {
-		written := string(value)
-		if isObject { // So that "state":"open" is found.
-			written = string(jsonx.AppendString(nil, key)) + ":" + written
-		}
-		if lower := strings.ToLower(written); !strings.Contains(lower, f.pattern) && !strings.Contains(lower, f.escaped) {
+// inDocument searches a document, whose JSON blocks are roots. label comes before each place.
+func (f *finder) inDocument(d *document, roots []root, label string) {
+	s := newScanner(d, span{0, d.size}, f.written)
+	for _, r := range roots {
+		if s.excerpts(r.Start, f.width, label, &f.matches); !s.before(r.End) {
 			continue
 		}
-		at, found := childPointer(pointer, key), false
-		label := clip(at, maxLabel)
-		yieldInner := func(match string) bool {
-			found, more = true, yield(match)
-			return more
+		w := walk{f, s, label}
+		if len(roots) > 1 {
+			w.label = r.name() + " "
 		}
-		large := len(value) > f.width && chars(string(value)) > f.width
-		switch {
-		case value[0] == '"' && large:
-			text, _ := jsonx.String(value)
-			f.inText(text, label+" ")(yieldInner)
-		case depth < maxSearchDepth && (isContainer(value) && large || isObject && value[0] == '['):
-			f.search(value, at, depth+1, yieldInner)
-		}
-		if !found {
-			more = yield(label + ": " + clip(string(value), f.width))
-		}
-		if !more {
-			return false
-		}
+		// One of several blocks is like an item of a list, which is shown whole if it can be.
+		w.visit(&r.value, func() string { return "" }, 0, len(roots) == 1 || r.kind() == '[')
 	}
-	return true
+	s.excerpts(d.size, f.width, label, &f.matches)
 }
 
-// pageOfMatches returns the matches that fit, one a line.
-func pageOfMatches(matches iter.Seq[string], offset, room int) (page, error) {
-	var text strings.Builder
-	total, end := 0, offset
-	for match := range matches {
-		if total++; total <= offset || room <= 0 {
-			continue
+// inContainer searches a list or an object.
+func (f *finder) inContainer(v selection) {
+	w := walk{f, newScanner(v.doc, span{v.Start, v.End}, f.written), ""}
+	w.visit(&v.value, func() string { return v.pointer }, 0, true)
+}
+
+// inText searches a decoded string.
+func (f *finder) inText(of *document, text, label string) {
+	d := &document{ctx: of.ctx, src: strings.NewReader(text), size: len(text)}
+	newScanner(d, span{0, d.size}, f.inStrings).excerpts(d.size, f.width, label, &f.matches)
+	of.ok()
+}
+
+// A walk finds the JSON entries in which a scanner's matches lie.
+type walk struct {
+	*finder
+	scanner *scanner
+	label   string
+}
+
+// visit lists a value in which, or in whose name, the next match lies. It looks inside the value
+// if open is set, or if that is too large to show.
+func (w walk) visit(v *value, pointer func() string, depth int, open bool) {
+	place := func() string { return w.label + clip("/"+strings.TrimPrefix(pointer(), "/"), maxLabel) }
+	list := func() {
+		if w.count() {
+			w.show(place() + ": " + clip(string(firstChars(compact(v.appendHead(nil)), w.width+1)), w.width))
 		}
-		if room -= chars(match) + 1; room >= 0 {
-			text.WriteString(match + "\n")
-			end++
+	}
+	large := v.size() > w.width && (v.size() > maxShrinkage*w.width || charsIn(compact(v.raw())) > w.width)
+	before := w.total
+	switch {
+	case v.kind() == '"' && large:
+		text, _ := jsonx.String(v.raw())
+		w.inText(v.doc, text, place()+" ")
+	case isContainer(v.kind()) && (open || large) && depth < maxSearchDepth:
+		if w.scanner.before(v.Start) {
+			list()
+			w.scanner.skipTo(v.Start)
+		}
+		for e := range v.entries(func(_, end int) bool { return w.scanner.before(end) }) {
+			w.visit(&e.value, func() string { return childPointer(pointer(), e.key()) }, depth+1, e.name != nil && e.kind() == '[')
 		}
 	}
-	if offset > total {
-		return page{}, pastEnd(offset, total, "matches, and with a pattern the offset counts those")
+	if w.total == before {
+		list()
 	}
-	p := page{text: text.String(), status: fmt.Sprintf("%d of %d matches.", end-offset, total)}
-	if end < total {
-		p.next = end
-	}
-	return p, nil
+	w.scanner.skipTo(v.End)
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/overflow"
@@ -161,12 +162,28 @@ func (r reader) check(result string) (got reply) {
 
 func (r reader) call(tool, args string) reply {
 	r.T.Helper()
+	return r.check(r.result(tool, args))
+}
+
+// callFor calls a tool whose structured content may go whole, and is then beyond the budget.
+func (r reader) callFor(tool, structured string) (got reply, whole bool) {
+	r.T.Helper()
+	result := r.result(tool, `{}`)
+	sent := string(jsonx.Member([]byte(result), "structuredContent"))
+	if whole = sent == structured || sent == `{"result":`+structured+`}`; whole {
+		r.budget += utf8.RuneCountInString(sent)
+	}
+	return r.check(result), whole
+}
+
+func (r reader) result(tool, args string) string {
+	r.T.Helper()
 	var message struct{ Result json.RawMessage }
 	answer := r.Call(tool, args)
 	if json.Unmarshal([]byte(answer.Last.Data), &message) != nil || message.Result == nil {
 		r.T.Fatalf("%s has no result: %.500s", tool, answer.Text)
 	}
-	return r.check(string(message.Result))
+	return string(message.Result)
 }
 
 type query struct {
@@ -174,6 +191,7 @@ type query struct {
 	Offset  int    `json:"offset,omitempty"`
 	Pattern string `json:"pattern,omitempty"`
 	Pointer string `json:"pointer,omitempty"`
+	Block   int    `json:"block,omitempty"`
 }
 
 func (r reader) read(q query) reply {

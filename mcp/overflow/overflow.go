@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// ToolName is the name of the tool that [Install] adds.
-	ToolName = "read_result"
 	// ForwardTag, among a tool's Tags, says that the tool returns the result of one
 	// [mcp.Server.CallTool] on its own server. The budget and the output schema of the
 	// called tool then apply in place of its own.
@@ -27,7 +25,6 @@ const (
 
 	defaultTTL    = time.Hour
 	defaultBudget = 24_000
-	minBudget     = 1_000 // The longest notice and its links fit in this.
 )
 
 // Options configure [Install]. The zero value is safe.
@@ -39,8 +36,8 @@ type Options struct {
 	// value lifts the limit, and any other is at least 1,000. It is called concurrently,
 	// and must not change tool.
 	ToolBudget func(tool *mcp.ToolInfo) int
-	// TTL is how long a result is kept. The default is 1 hour, which for a task's result
-	// starts when the task expires. While a caller's results fill mcp.Limits.MaxStoredBytes,
+	// TTL is how long a result is kept. The default is 1 hour. For a task's result it starts
+	// when the task expires. While a caller's results fill mcp.Limits.MaxStoredBytes,
 	// its new ones get a preview which says that the rest is unavailable.
 	TTL time.Duration
 }
@@ -61,7 +58,7 @@ func Install(srv *mcp.Server, opts *Options) error {
 		return fmt.Errorf("overflow: Options.TTL is %v, and must not be negative", o.TTL)
 	}
 	l := &limiter{opts: o, archive: newArchive(srv)}
-	err := srv.Update(mcp.Changes{Tools: []mcp.Tool{l.readTool()}, Resources: []mcp.Resource{l.archive.resource()}})
+	err := srv.Update(mcp.Changes{Tools: []mcp.Tool{l.archive.readTool(l.pageBudget)}, Resources: []mcp.Resource{l.archive.resource()}})
 	if err != nil {
 		return fmt.Errorf("overflow: %w", err)
 	}
@@ -87,10 +84,22 @@ func (l *limiter) budget(tool *mcp.ToolInfo) int {
 	return max(budget, minBudget)
 }
 
-// ttl returns how long to keep the running tool's result. By default a task's outlasts the
-// task, whose preview a client may fetch hours later.
+// pageBudget returns the budget of read_result, which cannot be lifted.
+func (l *limiter) pageBudget(tool *mcp.ToolInfo) int {
+	if budget := l.budget(tool); budget > 0 {
+		return budget
+	}
+	return l.opts.Budget
+}
+
+// ttl returns how long to keep the running tool's result. A task's outlasts the task, whose
+// preview a client may fetch hours later.
 func (l *limiter) ttl(ctx context.Context) time.Duration {
-	return cmp.Or(l.opts.TTL, defaultTTL+max(time.Until(l.archive.srv.TaskExpiry(ctx)), 0).Round(time.Minute))
+	ttl := cmp.Or(l.opts.TTL, defaultTTL)
+	if left := time.Until(l.archive.srv.TaskExpiry(ctx)); left > 0 {
+		return max(ttl, ttl+(left+time.Minute-1).Truncate(time.Minute)) // The sum can overflow.
+	}
+	return ttl
 }
 
 // A call is one run of a tool. It is the tool's context, so that it takes one allocation.
@@ -157,19 +166,22 @@ const keepTimeout = 30 * time.Second
 
 // shorten keeps a result that is over the budget, and returns its preview.
 func (l *limiter) shorten(ctx context.Context, tool *mcp.ToolInfo, result *protocol.CallToolResult, m meter, budget int) *protocol.CallToolResult {
-	compact := *result
+	short := *result
 	var err error
 	if len(result.StructuredContent) > 0 {
-		compact.StructuredContent, err = jsonx.AppendRaw(nil, result.StructuredContent)
+		short.StructuredContent, err = jsonx.AppendRaw(nil, result.StructuredContent)
 	}
-	if err != nil || m.size(&compact, countChars) <= budget {
+	if err != nil || m.size(&short, countChars) <= budget {
 		return result // The server reports malformed content.
 	}
-	p := newPreview(&compact, contractOf(tool), m, budget)
+	p := newPreview(&short, contractOf(tool), m, budget)
+	if p.leavesNothingOut() {
+		return result
+	}
 	p.ttl = l.ttl(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keepTimeout)
 	defer cancel()
-	if p.uri, err = l.archive.keep(ctx, p.record(tool.Name), p.ttl); err != nil {
+	if p.uri, err = l.archive.keep(ctx, tool.Name, p.contents, p.ttl); err != nil {
 		l.archive.srv.Logger().WarnContext(ctx, "overflow: a result could not be kept, so its caller gets only a preview", "tool", tool.Name, "error", err)
 	}
 	return p.reply()

@@ -54,12 +54,13 @@ func TestLargeTextIsKeptWhole(t *testing.T) {
 	inRevisions(t, func(t *testing.T, v protocol.Version) {
 		c := visit(t, newServer(t, mcp.Options{}, logTool()), v)
 		got := c.call("log", `{}`)
-		shown := got.Content[0].Text
+		shown, mark, _ := strings.Cut(got.Content[0].Text, "[")
+		wantSame(t, "the mark", mark, "Shortened. For the rest, call read_result with uri "+got.uri()+"]")
 		if got.IsError || !strings.HasPrefix(longLog(), shown) || !strings.HasSuffix(shown, "\n") || got.size() < budget*9/10 {
 			t.Fatalf("want whole lines that fill the budget, got %d characters: %s", got.size(), got.text())
 		}
 		offset := len([]rune(shown))
-		wire.WantText(t, got.Content[1].Text, "too large", "up to 1h.",
+		wire.WantText(t, got.Content[1].Text, "too large", "up to 1h.", "!All of it",
 			fmt.Sprintf("after character %d of %d", offset, len([]rune(longLog()))), fmt.Sprintf("offset %d to read on", offset))
 		if link := got.Content[2]; v < protocol.V20250618 {
 			wire.WantText(t, link.Text, got.uri())
@@ -164,21 +165,19 @@ func TestTaskResultIsKeptWhole(t *testing.T) {
 	})
 }
 
-func TestTaskResultOutlastsItsTaskUnlessATTLIsSet(t *testing.T) {
-	for ttl, want := range map[time.Duration]string{0: "24h59m", time.Hour: "1h"} {
+func TestTaskResultOutlastsItsTask(t *testing.T) {
+	for ttl, want := range map[time.Duration]string{0: "24h59m", time.Second: "23h59m1s", 2 * time.Hour: "25h59m"} {
 		synctest.Test(t, func(t *testing.T) {
 			srv := mcp.NewServer("test", "1", nil)
 			srv.AddTools(slowTool())
 			c := visit(t, install(t, srv, overflow.Options{Budget: budget, TTL: ttl}), modern)
 			c.Capabilities = takesTasks
 			id := c.StartTask("slow")
-			time.Sleep(23 * time.Hour)
+			time.Sleep(24*time.Hour - time.Minute)
 			got := c.check(c.WantTask(id, "completed").JSON("result"))
 			wire.WantText(t, got.text(), "kept for up to "+want+".")
-			if ttl == 0 {
-				c.wantKept(got.uri(), encoded(tickets(500)))
-				time.Sleep(3 * time.Hour)
-			}
+			c.wantKept(got.uri(), encoded(tickets(500)))
+			time.Sleep(3 * time.Hour)
 			c.wantGone(got.uri())
 		})
 	}

@@ -1,127 +1,118 @@
 package overflow
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"iter"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// All JSON in this package is valid and compact, once asJSON or limiter.shorten has passed it.
-
-// asJSON returns text in compact form if it is a JSON object, array or string, or else nil.
-// The text may be a file's, so it may have a byte order mark or repeat a key.
-func asJSON(text string) []byte {
-	text = strings.TrimLeft(text, "\ufeff \t\r\n")
-	if text == "" || !strings.Contains(`{["`, text[:1]) {
-		return nil
-	}
-	compact, err := jsontext.AppendFormat(nil, []byte(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err != nil {
-		return nil
-	}
-	return compact
+// A root is JSON that a pointer can select from.
+type root struct {
+	value
+	block int // Zero for structured content beside the text.
 }
 
-func isContainer(value []byte) bool { return value[0] == '{' || value[0] == '[' }
-
-// entries yields the members of an object by name, or the items of an array by index.
-func entries(value []byte) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		switch value[0] {
-		case '{':
-			for name, member := range jsonx.Members(value) {
-				if !yield(string(name), member) {
-					return
-				}
-			}
-		case '[':
-			r := jsonx.NewReader(value, true)
-			defer r.Close()
-			_, err := r.Open()
-			for i := 0; err == nil && r.PeekKind() != ']'; i++ {
-				var item []byte
-				if item, err = r.Value(); err == nil && !yield(strconv.Itoa(i), item) {
-					return
-				}
-			}
-		}
+func (r *root) name() string {
+	if r.block == 0 {
+		return "the structured content"
 	}
+	return "block " + strconv.Itoa(r.block)
 }
 
-// entryUnit names the entries of a container.
-func entryUnit(container []byte) string {
-	if container[0] == '{' {
-		return "members"
+// A selection is a value, and the pointer to build on.
+type selection struct {
+	value
+	pointer string
+}
+
+// selectIn returns what a pointer selects in the first root that has it, trying the largest
+// block first. The remark names other roots that have it too.
+func selectIn(roots []root, pointer string) (found selection, remark string, err error) {
+	const maxNamed = 4
+	switch {
+	case len(roots) == 0:
+		return found, "", errors.New("this result is not JSON, so a pointer selects nothing; use an offset or a pattern")
+	case !strings.HasPrefix(pointer, "/"):
+		return found, "", fmt.Errorf("pointer %s must start with a slash, as in /items/0", clip(pointer, 100))
 	}
-	return "items"
-}
-
-func childPointer(pointer, key string) string {
-	return pointer + "/" + strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
-}
-
-func unescapeToken(token string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~")
-}
-
-// resolve returns the value that a JSON Pointer selects, and the pointer to build on. "/"
-// selects the root, unless that has a member with an empty name.
-func resolve(root []byte, pointer string) (value []byte, at string, err error) {
-	if !strings.HasPrefix(pointer, "/") {
-		return nil, "", fmt.Errorf("pointer %s must start with a slash, as in /items/0", clip(pointer, 100))
-	}
-	value = root
-	for token := range strings.SplitSeq(pointer[1:], "/") {
-		key := unescapeToken(token)
-		child := entry(value, key)
-		switch {
-		case child == nil && pointer == "/":
-			return root, "", nil
-		case child == nil:
-			return nil, "", fmt.Errorf("pointer %s selects nothing: %s", clip(pointer, 100), describe(value, at))
-		}
-		value, at = child, childPointer(at, key)
-	}
-	return value, at, nil
-}
-
-func entry(container []byte, key string) []byte {
-	for name, value := range entries(container) {
-		if name == key {
-			return value
-		}
-	}
-	return nil
-}
-
-// describe says what a pointer can select within a value.
-func describe(value []byte, pointer string) string {
-	const maxNames = 30
+	rank := func(r root) int { return min(r.block, 1) * r.size() }
+	largest := slices.MaxFunc(roots, func(a, b root) int { return cmp.Compare(rank(a), rank(b)) })
 	var names []string
-	count := 0
-	for name := range entries(value) {
-		if count++; count <= maxNames {
-			names = append(names, childPointer("", name)[1:]) // As a pointer must spell it.
+	var nearest root // Where the pointer got furthest.
+	for i, r := range slices.Concat([]root{largest}, roots) {
+		if i > 0 && r.block == largest.block {
+			continue
+		}
+		s, whole := resolve(r.value, pointer)
+		if len(names) == 0 && (whole || i == 0 || len(s.pointer) > len(found.pointer)) {
+			found, nearest = s, r
+		}
+		if whole {
+			if names = append(names, r.name()); len(names) > maxNamed {
+				names[maxNamed] = "more"
+				break
+			}
 		}
 	}
-	if value[0] == '{' {
-		return fmt.Sprintf("%s has %d members: %s", placeName(pointer), count, clip(strings.Join(names, ", "), 400))
+	switch {
+	case len(names) == 0 && len(roots) == 1:
+		err = fmt.Errorf("pointer %s selects nothing: %s", clip(pointer, 100), found.describe())
+	case len(names) == 0:
+		err = fmt.Errorf("pointer %s selects nothing in any of %d JSON values: in %s, %s", clip(pointer, 100), len(roots), nearest.name(), found.describe())
+	case len(names) > 1:
+		remark = fmt.Sprintf(" This is from %s. The pointer also fits %s; set block, or add %s to the uri for structured content.",
+			names[0], strings.Join(names[1:], ", "), structuredSuffix)
 	}
-	if value[0] == '[' {
-		return fmt.Sprintf("%s has %d items, counted from 0", placeName(pointer), count)
-	}
-	return placeName(pointer) + " is neither an object nor a list"
+	return found, remark, err
 }
 
-// placeName names the value at a pointer in a notice.
-func placeName(pointer string) string {
-	if pointer == "" {
-		return "/"
+// resolve follows a JSON Pointer as far as it leads, and reports whether that is to its end. "/"
+// selects the root, unless that has a member with an empty name.
+func resolve(root value, pointer string) (s selection, whole bool) {
+	s.value = root
+	for token := range strings.SplitSeq(pointer[1:], "/") {
+		key := strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~")
+		child, ok := s.child(key)
+		if !ok {
+			return s, pointer == "/"
+		}
+		s = selection{child, childPointer(s.pointer, key)}
 	}
-	return clip(pointer, 80)
+	return s, true
+}
+
+func (s *selection) child(key string) (value, bool) {
+	if s.kind() == '{' {
+		for e := range s.entries(nil) {
+			if string(e.name) == key {
+				return e.value, true
+			}
+		}
+	} else if index, err := strconv.Atoi(key); err == nil {
+		for e := range s.entries(func(nextIndex, _ int) bool { return nextIndex > index }) {
+			return e.value, e.key() == key
+		}
+	}
+	return value{}, false
+}
+
+// describe says what a pointer can select within the value.
+func (s *selection) describe() string {
+	const maxNames = 30
+	switch s.kind() {
+	case '[':
+		return fmt.Sprintf("%s has %d items, counted from 0", placeName(s.pointer), s.count())
+	case '{':
+		var names []string
+		for e := range s.entries(nil) {
+			if names = append(names, childPointer("", e.key())[1:]); len(names) == maxNames { // As a pointer must spell it.
+				break
+			}
+		}
+		return fmt.Sprintf("%s has %d members: %s", placeName(s.pointer), s.count(), clip(strings.Join(names, ", "), 400))
+	}
+	return placeName(s.pointer) + " is neither an object nor a list"
 }

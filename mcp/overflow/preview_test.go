@@ -24,7 +24,7 @@ func TestJSONPreviewKeepsItsShape(t *testing.T) {
 		}
 		want := tickets(len(shown.Tickets))
 		want.Total = 500
-		wantSame(t, "the preview", got.Content[0].Text, encoded(want))
+		wantSame(t, "the preview", got.Content[0].Text, `{"_preview":"Shortened. For the rest, call read_result with uri `+got.uri()+`",`+encoded(want)[1:])
 		wire.WantText(t, got.Content[1].Text, fmt.Sprintf("%d of 500 items at /tickets", len(shown.Tickets)))
 		if v.Has(protocol.StructuredOutput) {
 			wire.WantText(t, got.StructuredContent, `"_preview":"Shortened.`, got.uri(), encoded(want)[1:])
@@ -38,7 +38,7 @@ func TestJSONTextKeepsItsSpacingAndNumbers(t *testing.T) {
 		text := "{\r\n  \"id\": 9007199254740993,\r\n  \"body\": \"" + strings.Repeat("é", 5000) + "\",\r\n  \"price\": 1.10\r\n}\r\n"
 		c := visit(t, newServer(t, mcp.Options{}, returning(mcp.ToolInfo{Name: "get"}, text)), modern)
 		got := c.call("get", `{}`)
-		wire.WantText(t, got.text(), `{"id":9007199254740993,"body":"éé`, `é…","price":1.10}`, "of 5000 characters at /body")
+		wire.WantText(t, got.text(), `"id":9007199254740993,"body":"éé`, `é…","price":1.10}`, "of 5000 characters at /body")
 		c.wantKept(got.uri(), text)
 	})
 }
@@ -134,19 +134,6 @@ func TestShortenedBase64StillDecodes(t *testing.T) {
 		if err := json.Unmarshal(got.StructuredContent, &shown); err != nil || len(shown.Data) == 0 {
 			t.Errorf("%v in %s", err, got.StructuredContent)
 		}
-	})
-}
-
-func TestNoPreviewFitsTheOutputSchema(t *testing.T) {
-	inRevisions(t, func(t *testing.T, v protocol.Version) {
-		value := encoded(tickets(500))
-		c := visit(t, newServer(t, mcp.Options{}, structuredTool(`{"type":"object","required":["tickets"],"properties":{"tickets":{"minItems":500}}}`, value)), v)
-		got := c.call("get", `{}`)
-		if !got.IsError || got.StructuredContent != nil {
-			t.Errorf("got %+v, want an error with no structured content", got)
-		}
-		wire.WantText(t, got.text(), "Ticket number 0", "The call succeeded; do not repeat it")
-		c.wantKept(got.uri(), value)
 	})
 }
 

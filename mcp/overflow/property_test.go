@@ -160,10 +160,13 @@ func checkSeed(t *testing.T, seed uint64) (overflowed bool) {
 	plain.AddTools(tool)
 	c := reader{visit(t, install(t, srv, overflow.Options{Budget: limit, TTL: pick(g, 0, 100*time.Hour+61*time.Second)}), v).Client, limit}
 
-	got := c.call("any", `{}`)
+	got, whole := c.callFor("any", string(result.StructuredContent))
+	if got.size() > limit && info.OutputSchema == nil {
+		t.Fatalf("no schema demands the structured content whole: %s", got.StructuredContent)
+	}
 	uri := got.uri()
 	if uri == "" {
-		wantSame(t, "a result within the budget", encoded(got), encoded(reader{visit(t, plain, v).Client, limit}.call("any", `{}`)))
+		wantSame(t, "a result within the budget", encoded(got), encoded(reader{visit(t, plain, v).Client, got.size()}.call("any", `{}`)))
 		return false
 	}
 	linksStayed := false
@@ -182,8 +185,14 @@ func checkSeed(t *testing.T, seed uint64) (overflowed bool) {
 			wire.WantText(t, got.text(), "For the structured content, add .json")
 		}
 	}
-	if got.IsError != result.IsError && !strings.Contains(got.text(), "The call succeeded") {
-		t.Fatalf("isError has changed with no reason given: %s", got.text())
+	if got.IsError != result.IsError {
+		t.Fatalf("isError has changed: %s", got.text())
+	}
+	if !whole && got.StructuredContent != nil {
+		wire.WantText(t, got.StructuredContent, "Shortened.")
+	}
+	if len(result.Content) > 0 && result.Content[0].Link == nil {
+		wantMarkedOrWhole(t, got, result.Content[0])
 	}
 	if info.OutputSchema != nil && !got.IsError {
 		c.wantValid("any", got)
@@ -241,7 +250,7 @@ func FuzzRead(f *testing.F) {
 			text += strings.Repeat(" ", budget+1)
 			c, uri := kept(t, text)
 			c.wantKept(uri, string([]rune(text)))
-			c.read(query{uri, offset, pattern, pointer})
+			c.read(query{uri, offset, pattern, pointer, 0})
 		})
 	})
 }

@@ -1,8 +1,11 @@
 package overflow
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"sort"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -46,16 +49,17 @@ func (n *node) parse(room int) {
 	if isObject {
 		least = n.demands.MinProperties
 	}
-	for key, value := range entries(n.raw) {
-		needed := n.total < min(least, room) || isObject && n.place.Requires(key)
+	for name, s := range spans(n.raw) {
+		needed := n.total < min(least, room) || isObject && n.place.Requires(string(name))
 		if n.total++; needed || n.total <= room/2 {
 			var place schema.Place
+			key := string(name)
 			if isObject {
 				place = n.place.Member(key)
 			} else {
-				place = n.place.Item(n.total - 1)
+				key, place = strconv.Itoa(n.total-1), n.place.Item(n.total-1)
 			}
-			c := newNode(value, place)
+			c := newNode(n.raw[s.start:s.end], place)
 			c.key, c.parent, c.needed = key, n, needed
 			c.fixed = c.fixed || n.demands.Unique // Shortened items could be equal.
 			n.children = append(n.children, c)
@@ -79,10 +83,19 @@ type cut struct {
 	shown int
 }
 
+// byLoss returns the cuts that leave out the most first.
+func byLoss(cuts []cut) []cut {
+	lost := func(c cut) float64 { return float64(len(c.raw)) * float64(c.total-c.shown) / float64(c.total) }
+	return slices.SortedStableFunc(slices.Values(cuts), func(a, b cut) int { return cmp.Compare(lost(b), lost(a)) })
+}
+
 // A shortened value is valid JSON.
 type shortened struct {
 	json []byte
 	cuts []cut
+
+	limits limits // With room, it is what wrote the value.
+	room   int
 }
 
 // shorten returns as much of n as fits in room characters, or false if nothing does. It
@@ -93,7 +106,7 @@ func (n *node) shorten(room int) (shortened, bool) {
 	if room <= 0 {
 		return shortened{}, false
 	}
-	if len(n.raw) <= room*utf8.UTFMax && utf8.RuneCount(n.raw) <= room {
+	if fits(n.raw, room) {
 		return shortened{json: n.raw}, true
 	}
 	for _, scale := range []func(int) limits{
@@ -126,14 +139,25 @@ func (n *node) largest(room int, scale func(int) limits) (limits, bool) {
 func (n *node) write(room int, l limits) (shortened, bool) {
 	w := writer{limits: l, room: room, left: room}
 	w.value(n, 0)
-	return w.shortened, w.left >= 0
+	return shortened{json: w.json, cuts: w.cuts, limits: l, room: room}, w.left >= 0
+}
+
+// rewrite returns what n was shortened to, with a change to one value in it.
+func (n *node) rewrite(s shortened, at *node, change func([]byte) []byte) []byte {
+	w := writer{limits: s.limits, room: s.room, left: s.room, changed: at, change: change}
+	w.value(n, 0)
+	return w.json
 }
 
 // A writer stops once left is negative.
 type writer struct {
 	limits
-	shortened
 	room, left int
+	json       []byte
+	cuts       []cut
+
+	changed *node
+	change  func([]byte) []byte
 }
 
 func (w *writer) add(text ...byte) {
@@ -141,17 +165,21 @@ func (w *writer) add(text ...byte) {
 		w.left = -1
 		return
 	}
-	w.json, w.left = append(w.json, text...), w.left-utf8.RuneCount(text)
+	w.json, w.left = append(w.json, text...), w.left-charsIn(text)
 }
 
 func (w *writer) value(n *node, depth int) {
+	start := len(w.json)
 	switch {
-	case !n.fixed && isContainer(n.raw):
+	case !n.fixed && isContainer(n.raw[0]):
 		w.container(n, depth)
 	case !n.fixed && n.raw[0] == '"' && len(n.raw)-len(`""`) > w.chars:
 		w.string(n)
 	default:
 		w.add(n.raw...)
+	}
+	if n == w.changed {
+		w.json = append(w.json[:start], w.change(w.json[start:])...)
 	}
 }
 

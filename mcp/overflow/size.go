@@ -11,6 +11,9 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
+// minBudget holds the longest notice and its links.
+const minBudget = 1_000
+
 // A unit is what size counts. Bytes are quick to count, and never fewer than characters.
 type unit bool
 
@@ -24,6 +27,19 @@ func (u unit) of(text string) int {
 }
 
 func chars(text string) int { return utf8.RuneCountInString(text) }
+
+// charsIn counts the characters that start in a part of valid UTF-8.
+func charsIn(text []byte) (n int) {
+	for _, c := range text {
+		if utf8.RuneStart(c) {
+			n++
+		}
+	}
+	return n
+}
+
+// fits reports whether text has room characters at most, without reading all of a long one.
+func fits(text []byte, room int) bool { return len(text)/utf8.UTFMax <= room && charsIn(text) <= room }
 
 // A meter measures one tool's results as a client of one revision gets them.
 type meter struct {
@@ -43,7 +59,7 @@ func (m meter) size(r *protocol.CallToolResult, u unit) int {
 	n := len(r.StructuredContent)
 	if n > 0 {
 		if u == countChars {
-			n = utf8.RuneCount(r.StructuredContent)
+			n = charsIn(r.StructuredContent)
 		}
 		if len(r.Content) == 0 && (r.IsError || !m.version.Has(protocol.StructuredOutput)) {
 			n *= 2 // The server repeats it as text.
@@ -77,12 +93,14 @@ func isTextResource(c *protocol.Content) bool {
 func isLink(c *protocol.Content) bool { return c.Type == protocol.TypeLink && c.Link != nil }
 
 // firstChars returns the first n characters of text, or all of it.
-func firstChars(text string, n int) string {
-	for i := range text {
-		if n <= 0 {
-			return text[:i]
+func firstChars[T string | []byte](text T, n int) T {
+	for i := range len(text) {
+		if utf8.RuneStart(text[i]) {
+			if n <= 0 {
+				return text[:i]
+			}
+			n--
 		}
-		n--
 	}
 	return text
 }

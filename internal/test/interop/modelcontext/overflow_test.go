@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/test/interop/harness"
 	"github.com/tenon/tenon/mcp"
@@ -42,16 +43,21 @@ func TestTypeScriptClientsAcceptPreviews(t *testing.T) {
 	object, link := `{"rows":`+rows()+`}`, `"https://example.com/`+strings.Repeat("a", 400)+`"`
 	cases := map[string]struct {
 		schema, value string
-		isError       bool
+		whole         bool // No marked preview fits its schema.
 	}{
 		"open":   {schema: `{"type":"object","required":["rows"],"properties":{"rows":` + list + `}}`, value: object},
 		"closed": {schema: `{"type":"object","additionalProperties":false,"properties":{"rows":` + list + `}}`, value: object},
 		"list":   {schema: list, value: rows()},
+		"string": {schema: `{"type":"object","additionalProperties":false,"properties":{"text":{"type":"string"}}}`, value: `{"text":"` + strings.Repeat("word ", 1000) + `"}`},
+		"links": {
+			schema: `{"type":"object","additionalProperties":false,"properties":{"links":{"type":"array","items":{"type":"string","format":"uri"}}}}`,
+			value:  `{"links":[` + strings.Repeat(link+",", 20) + link + `]}`, whole: true,
+		},
 		"formats": {
 			schema: `{"type":"object","properties":{"link":{"type":"string","format":"uri"},"data":{"type":"string","format":"byte"}}}`,
 			value:  `{"link":` + link + `,"data":"` + strings.Repeat("AAAA", 1500) + `"}`,
 		},
-		"unfit": {schema: `{"type":"object","required":["rows"],"properties":{"rows":{"minItems":100,"allOf":[` + list + `]}}}`, value: object, isError: true},
+		"unfit": {schema: `{"type":"object","required":["rows"],"properties":{"rows":{"minItems":100,"allOf":[` + list + `]}}}`, value: object, whole: true},
 	}
 	srv := mcp.NewServer("rows", "1", nil)
 	srv.AddTools(jsonTool("broken", `{"type":"object","required":["rows"]}`, `{}`))
@@ -70,8 +76,9 @@ func TestTypeScriptClientsAcceptPreviews(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			var seen map[string]struct {
 				Refused, Resource, Pages string
+				Structured               string
 				Size                     int
-				IsError, Structured      bool
+				IsError                  bool
 			}
 			must(t, json.Unmarshal(harness.RunNode(t, "previews.mjs", append([]string{mode, site.URL}, pinned...)...), &seen))
 			if got := seen["broken"].Refused; !strings.Contains(got, "output schema") {
@@ -80,8 +87,12 @@ func TestTypeScriptClientsAcceptPreviews(t *testing.T) {
 			for name, c := range cases {
 				for _, call := range []string{name, "call_tool " + name} {
 					got := seen[call]
-					if got.Refused != "" || got.Size > budget || got.IsError != c.isError || got.Structured == c.isError {
-						t.Errorf("%s: refused %q, %d characters, isError %t, structured %t", call, got.Refused, got.Size, got.IsError, got.Structured)
+					if c.whole {
+						got.Size -= utf8.RuneCountInString(c.value)
+					}
+					markedOrWhole := c.whole && got.Structured == c.value || !c.whole && strings.Contains(got.Structured, "Shortened.")
+					if got.Refused != "" || got.Size > budget || got.IsError || !markedOrWhole {
+						t.Errorf("%s: refused %q, %d characters, isError %t, structured %.300s", call, got.Refused, got.Size, got.IsError, got.Structured)
 					}
 					if got.Resource != c.value || got.Pages != c.value {
 						t.Errorf("%s: the resource has %d bytes and the pages %d, want %d", call, len(got.Resource), len(got.Pages), len(c.value))
@@ -108,10 +119,11 @@ func TestResultsInRedis(t *testing.T) {
 
 // shareAResult returns clients of two replicas, and a result that one has kept and the other has read.
 func shareAResult(t *testing.T, db harness.Database) (a, b *mcptest.Client, uri string) {
+	longList := "[" + strings.Repeat(rows()+",", 200) + "[]]"
 	replica := func() *mcptest.Client {
 		srv := mcp.NewServer("rows", "1", &mcp.Options{Store: db.Open(t), Keys: db.Keys(), Logger: quiet})
 		t.Cleanup(func() { must(t, srv.Shutdown(context.Background())) })
-		srv.AddTools(jsonTool("list", `{"type":"array"}`, rows()))
+		srv.AddTools(jsonTool("list", `{"type":"array"}`, rows()), jsonTool("long", `{"type":"array"}`, longList))
 		must(t, overflow.Install(srv, &overflow.Options{Budget: budget}))
 		return mcptest.Connect(t, srv, &mcptest.Options{Caller: &mcp.Caller{Subject: "ada"}})
 	}
@@ -119,5 +131,11 @@ func shareAResult(t *testing.T, db harness.Database) (a, b *mcptest.Client, uri 
 	uri = a.Tool("list", nil).OK().Content[2].Link.URI
 	b.Resource(uri).Want(rows())
 	b.As(&mcp.Caller{Subject: "bob"}).Resource(uri).WantError("not found")
+
+	long := a.Tool("long", nil).OK().Content[2].Link.URI // It is stored in parts.
+	b.Resource(long).Want(longList)
+	if got := b.Tool("read_result", map[string]string{"uri": long, "pointer": "/150/99/id"}).OK(); got.Content[0].Text != "99" {
+		t.Errorf("a pointer selects %s", got.Text)
+	}
 	return a, b, uri
 }

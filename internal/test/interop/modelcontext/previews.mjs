@@ -29,7 +29,7 @@ async function see(call) {
     const shown = content.map((block) => block.text ?? block.uri).join("") + (JSON.stringify(structuredContent) ?? "");
     return {
       isError,
-      structured: structuredContent !== undefined,
+      structured: JSON.stringify(structuredContent),
       size: [...shown].length,
       resource: (await client.readResource({ uri })).contents[0].text,
       pages: await pagesOf(uri),

@@ -1,0 +1,209 @@
+package overflow_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenon/tenon/internal/test/testenv"
+	"github.com/tenon/tenon/internal/test/wire"
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/overflow"
+)
+
+// A watchedStore counts what is read of kept values, and what is stored of them.
+type watchedStore struct {
+	mcp.Store
+	read, stored atomic.Int64
+	onGet        func()
+	beforePut    func() error
+}
+
+func (s *watchedStore) Get(ctx context.Context, key string) ([]byte, error) {
+	value, err := s.Store.Get(ctx, key)
+	if strings.Contains(key, ":kept:") {
+		if s.read.Add(int64(len(value))); s.onGet != nil {
+			s.onGet()
+		}
+	}
+	return value, err
+}
+
+func (s *watchedStore) Swap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (bool, error) {
+	if s.beforePut != nil && next != nil {
+		if err := s.beforePut(); err != nil {
+			return false, err
+		}
+	}
+	swapped, err := s.Store.Swap(ctx, key, old, next, ttl)
+	if swapped && strings.Contains(key, ":kept:") {
+		s.stored.Add(int64(len(next) - len(old)))
+	}
+	return swapped, err
+}
+
+// large returns texts of about size bytes.
+func large(size int) map[string]string {
+	repeat := func(text string) string { return strings.Repeat(text, size/len(text)) }
+	return map[string]string{
+		"lines":   repeat("ok 12345\n") + "needle\n",
+		"chinese": repeat("完了しました🙂\n") + "needle\n",
+		"json":    `{"total":1,"items":[` + repeat(`{"id":12345,"title":"caf\u00e9 au lait"},`) + `{"title":"needle"}]}`,
+	}
+}
+
+// A largeResult is served with the default budget, and read without a transport.
+type largeResult struct {
+	testing.TB
+	srv   *mcp.Server
+	store *watchedStore
+	uri   string
+}
+
+func keepLarge(t testing.TB, text string) largeResult {
+	store := &watchedStore{Store: mcp.NewMemoryStore()}
+	srv := mcp.NewServer("test", "1", new(sharing(store)))
+	t.Cleanup(func() { _ = srv.Shutdown(context.Background()) })
+	srv.AddTools(returning(mcp.ToolInfo{Name: "get"}, text))
+	c, err := client.Connect(t.Context(), client.InMemory(t.Context(), install(t, srv, overflow.Options{})), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	result, err := c.CallTool(t.Context(), "get", nil, nil)
+	if err != nil || len(result.Content) != 3 {
+		t.Fatal(result, err)
+	}
+	return largeResult{t, srv, store, result.Content[2].Link.URI}
+}
+
+func (r largeResult) read(q query) string {
+	q.URI = r.uri
+	result, err := r.srv.CallTool(r.Context(), overflow.ToolName, []byte(encoded(q)))
+	if err != nil || result.IsError {
+		r.Fatal(result, err)
+	}
+	return result.Content[0].Text
+}
+
+func allocated(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestPageCostsAboutItsSize(t *testing.T) {
+	testenv.Large(t)
+	const size = 20 << 20
+	for name, text := range large(size) {
+		r := keepLarge(t, text)
+		queries := []query{{}, {Offset: 1_234_567}, {Offset: len([]rune(text)) - 7}}
+		if name == "json" {
+			queries = append(queries, query{Pointer: "/items/400000/id"}, query{Pointer: "/items", Offset: 400_000}, query{Pointer: "/total"})
+		}
+		for _, q := range queries {
+			r.store.read.Store(0)
+			var got string
+			bytes := allocated(func() { got = r.read(q) })
+			if read := r.store.read.Load(); got == "" || read > 512<<10 || bytes > 2<<20 {
+				t.Errorf("%s, %+v: a page of %d bytes read %d from the Store, and allocated %d", name, q, len(got), read, bytes)
+			}
+		}
+		// The Store's own copies count too.
+		var got string
+		if bytes := allocated(func() { got = r.read(query{Pattern: "needle"}) }); bytes > size*3/2 || !strings.Contains(got, "needle") {
+			t.Errorf("%s: a search allocated %d bytes, and found %s", name, bytes, got)
+		}
+	}
+}
+
+func TestGatewayFetchesOnlyThePage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := keepLarge(t, large(4 << 20)["json"])
+		c := reader{visit(t, install(t, front(t, r.srv, modern).Server(), overflow.Options{}), modern).Client, 24_000}
+		uri := c.call("up__get", `{}`).uri()
+		r.store.read.Store(0)
+		wire.WantText(t, c.read(query{URI: uri, Pointer: "/items/90000/id"}).text(), "12345")
+		c.Call("read_result", encoded(query{URI: uri, Pointer: "/item"})).WantToolError("members: total, items")
+		if read := r.store.read.Load(); read > 1<<20 {
+			t.Errorf("the upstream read %d bytes", read)
+		}
+	})
+}
+
+func TestReadingStopsWithItsRequest(t *testing.T) {
+	for name, text := range large(4 << 20) {
+		r := keepLarge(t, text)
+		ctx, cancel := context.WithCancel(t.Context())
+		r.store.onGet = func() {
+			if r.store.read.Load() > 256<<10 {
+				cancel()
+			}
+		}
+		result, err := r.srv.CallTool(ctx, overflow.ToolName, []byte(encoded(query{URI: r.uri, Pattern: "needle"})))
+		if read := r.store.read.Load(); err == nil && !result.IsError || read > 1<<20 {
+			t.Errorf("%s: got %v, %v after %d bytes", name, result, err, read)
+		}
+		cancel()
+	}
+}
+
+func TestPartlyStoredResultIsNeitherLinkedNorCharged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		text, store := large(1 << 20)["lines"], &watchedStore{Store: mcp.NewMemoryStore()}
+		var writes atomic.Int32
+		store.beforePut = func() error {
+			if writes.Add(1) == 12 {
+				return errors.New("no room")
+			}
+			return nil
+		}
+		opts := sharing(store)
+		opts.Limits.MaxStoredBytes = len(text) * 3 / 2
+		srv := newServer(t, opts, returning(mcp.ToolInfo{Name: "get"}, text))
+		defer func() { _ = srv.Shutdown(t.Context()) }()
+		c := visit(t, srv, modern)
+		wire.WantText(t, c.call("get", `{}`).text(), "The rest is unavailable", "!result://")
+		if left := store.stored.Load(); left != 0 {
+			t.Errorf("%d bytes are still stored", left)
+		}
+		wantSame(t, "the next result", c.Read(c.call("get", `{}`).uri()).OK().Result("contents.0.text"), text)
+	})
+}
+
+func BenchmarkResultOf50MB(b *testing.B) {
+	for name, text := range large(50e6) {
+		b.Run(name+"/keep", func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				_ = keepLarge(b, text).srv.Shutdown(b.Context())
+			}
+		})
+		kept := sync.OnceValue(func() largeResult { return keepLarge(b, text) })
+		queries := []query{{Offset: 10e6}, {Pattern: "needle"}, {Pattern: "1"}}
+		if name == "json" {
+			queries = append(queries, query{Pointer: "/items", Offset: 1e6})
+		}
+		for _, q := range queries {
+			b.Run(fmt.Sprintf("%s/offset=%d,pattern=%s,pointer=%t", name, q.Offset, q.Pattern, q.Pointer != ""), func(b *testing.B) {
+				r := kept()
+				r.store.read.Store(0)
+				b.ReportAllocs()
+				for b.Loop() {
+					r.read(q)
+				}
+				b.ReportMetric(float64(r.store.read.Load())/float64(b.N), "stored-B/op")
+			})
+		}
+	}
+}

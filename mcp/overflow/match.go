@@ -1,0 +1,165 @@
+package overflow
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/tenon/tenon/internal/jsonx"
+)
+
+// A matcher finds a text in any case, however JSON may spell it. A model has seen a result
+// compact in its preview, as it was written in a page, and decoded through a pointer.
+type matcher struct {
+	literal, loose form
+	hits           []span
+}
+
+// newMatcher returns a matcher for any of the patterns. If tight is set, it ignores white space
+// beside JSON's punctuation.
+func newMatcher(tight bool, patterns ...string) *matcher {
+	m := &matcher{loose: form{unescapes: true, tight: tight}}
+	for _, pattern := range patterns {
+		m.literal.seek([]byte(pattern))
+		m.loose.seek([]byte(pattern))
+		m.loose.seek(appendEscaped(nil, pattern))
+	}
+	return m
+}
+
+// find returns the matches in order of their start. They last until the next call.
+func (m *matcher) find(text []byte) []span {
+	m.hits = m.loose.appendHits(m.hits[:0], text)
+	if bytes.IndexByte(text, '\\') >= 0 { // A pattern may start or end within an escape.
+		m.hits = m.literal.appendHits(m.hits, text)
+	}
+	slices.SortFunc(m.hits, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return slices.Compact(m.hits)
+}
+
+// A form is one spelling, in lower case, that both a text and its patterns are brought to.
+type form struct {
+	unescapes bool // Only the escapes that JSON needs stay.
+	tight     bool
+	needles   [][]byte
+
+	folded []byte
+	shifts []shift
+}
+
+// A shift says that the bytes from an offset of the folded text come from one of the source.
+type shift struct{ folded, source int }
+
+func (f *form) seek(pattern []byte) {
+	f.fold(pattern)
+	if len(f.folded) > 0 && !slices.ContainsFunc(f.needles, func(n []byte) bool { return bytes.Equal(n, f.folded) }) {
+		f.needles = append(f.needles, bytes.Clone(f.folded))
+	}
+}
+
+func (f *form) appendHits(hits []span, text []byte) []span {
+	f.fold(text)
+	for _, needle := range f.needles {
+		shifts := f.shifts
+		source := func(at int) int {
+			for len(shifts) > 1 && shifts[1].folded <= at {
+				shifts = shifts[1:]
+			}
+			return shifts[0].source + at - shifts[0].folded
+		}
+		for at := 0; ; at += len(needle) {
+			next := bytes.Index(f.folded[at:], needle)
+			if next < 0 {
+				break
+			}
+			at += next
+			hits = append(hits, span{source(at), min(source(at+len(needle)-1)+1, len(text))})
+		}
+	}
+	return hits
+}
+
+func (f *form) fold(text []byte) {
+	out := slices.Grow(f.folded[:0], len(text))
+	f.shifts = append(f.shifts[:0], shift{})
+	for i := 0; i < len(text); {
+		c := text[i]
+		if c < utf8.RuneSelf && c != '\\' && (c > ' ' || !f.tight) {
+			if 'A' <= c && c <= 'Z' {
+				c += 'a' - 'A'
+			}
+			out, i = append(out, c), i+1
+			continue
+		}
+		before, n := len(out), 1
+		switch {
+		case c >= utf8.RuneSelf:
+			var r rune
+			r, n = utf8.DecodeRune(text[i:])
+			out = utf8.AppendRune(out, unicode.ToLower(r))
+		case c != '\\':
+			for i+n < len(text) && text[i+n] <= ' ' {
+				n++
+			}
+			if i > 0 && i+n < len(text) && !isPunctuation(text[i-1]) && !isPunctuation(text[i+n]) {
+				out = append(out, text[i:i+n]...)
+			}
+		case f.unescapes:
+			out, n = appendUnescaped(out, text[i:])
+		default:
+			out = append(out, c)
+		}
+		if i += n; len(out)-before != n {
+			f.shifts = append(f.shifts, shift{len(out), i})
+		}
+	}
+	f.folded = out
+}
+
+func isPunctuation(c byte) bool {
+	return c == '"' || c == ':' || c == ',' || c == '{' || c == '}' || c == '[' || c == ']'
+}
+
+// appendUnescaped folds the escape that text starts with, and returns how much it has read.
+func appendUnescaped(dst, text []byte) (_ []byte, n int) {
+	r, ok := codeUnit(text)
+	switch {
+	case bytes.HasPrefix(text, []byte(`\/`)):
+		return append(dst, '/'), 2
+	case bytes.HasPrefix(text, []byte(`\\`)):
+		return append(dst, `\\`...), 2
+	case !ok:
+		return append(dst, '\\'), 1
+	case r < ' ' || r == '"' || r == '\\':
+		return appendEscaped(dst, string(r)), unitBytes
+	}
+	n = unitBytes
+	if low, _ := codeUnit(text[n:]); utf16.DecodeRune(r, low) != unicode.ReplacementChar {
+		r, n = utf16.DecodeRune(r, low), 2*unitBytes
+	}
+	return utf8.AppendRune(dst, unicode.ToLower(r)), n
+}
+
+const unitBytes = len(`\u0000`)
+
+// codeUnit reads an escape such as \u00e9.
+func codeUnit(text []byte) (rune, bool) {
+	if len(text) < unitBytes || text[0] != '\\' || text[1] != 'u' {
+		return 0, false
+	}
+	var unit [2]byte
+	if _, err := hex.Decode(unit[:], text[2:unitBytes]); err != nil {
+		return 0, false
+	}
+	return rune(unit[0])<<8 | rune(unit[1]), true
+}
+
+// appendEscaped appends text as it is written within a JSON string.
+func appendEscaped(dst []byte, text string) []byte {
+	quoted := jsonx.AppendString(dst, text)
+	return append(quoted[:len(dst)], quoted[len(dst)+1:len(quoted)-1]...)
+}
