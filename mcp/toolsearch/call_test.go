@@ -171,7 +171,7 @@ func TestInnerToolsBudgetAndOutputSchemaApply(t *testing.T) {
 			}
 			c := visit(t, srv, v)
 			c.Call("call_tool", `{"name":"lifted"}`).OK("!too large")
-			got := c.Call("call_tool", `{"name":"usual"}`).OK("of 3000 items at /All", "!_preview")
+			got := c.Call("call_tool", `{"name":"usual"}`).OK("of 3000 items at /All", `"structuredContent":{"All":`)
 			uri := regexp.MustCompile(`result://[\w/-]+`).FindString(got.Text)
 			c.Call("call_readonly_tool", fmt.Sprintf(`{"name":"read_result","arguments":{"uri":%q,"pointer":"/All/2999"}}`, uri)).OK(`"text":"0"`)
 		})
