@@ -29,7 +29,8 @@ type block struct {
 	chars      int
 	start      int // In bytes of the kept text.
 	startChars int
-	json       *node // Nil unless text is JSON.
+	json       *node  // Nil unless text is JSON.
+	written    []byte // The text, if it is JSON.
 }
 
 // contentsOf takes apart a result, whose structured content is compact and belongs at place.
@@ -56,8 +57,8 @@ func contentsOf(result *protocol.CallToolResult, place schema.Place, budget int)
 		b.number, b.start, b.startChars = i+1, size+len(separator), c.chars+chars(separator)
 		texts, size, c.chars = append(texts, b.text), b.start+len(b.text), b.startChars+b.chars
 		raw := []byte(structured)
-		if b.text != string(structured) {
-			raw = asJSON(b.text)
+		if b.written = raw; b.text != string(structured) {
+			b.written, raw = asJSON(b.text)
 		}
 		if len(raw) == 0 {
 			continue

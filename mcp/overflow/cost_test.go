@@ -158,6 +158,35 @@ func TestReadingStopsWithItsRequest(t *testing.T) {
 	}
 }
 
+func TestReadsWaitForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const readers = 10
+		store := &watchedStore{Store: mcp.NewMemoryStore()}
+		opts := sharing(store)
+		opts.Limits.MaxHeldBytes = 32 << 20
+		srv := newServer(t, opts, returning(mcp.ToolInfo{Name: "get"}, encoded([]string{strings.Repeat("x", 2<<20)})))
+		defer func() { _ = srv.Shutdown(t.Context()) }()
+		c := visit(t, srv, modern)
+		arguments := encoded(query{URI: c.call("get", `{}`).uri(), Pointer: "/0"})
+		var loads atomic.Int32
+		store.onGet = func() {
+			loads.Add(1)
+			time.Sleep(time.Millisecond)
+		}
+		var calls []*wire.Exchange
+		for range readers {
+			calls = append(calls, c.Start("tools/call", `"name":"read_result","arguments":%s`, arguments))
+		}
+		time.Sleep(time.Millisecond * 3 / 2) // Each has its header, and those with room are loading a second part.
+		if loading := loads.Load() - readers; loading == 0 || loading > readers/2 {
+			t.Errorf("%d of %d requests are loading the string", loading, readers)
+		}
+		for _, call := range calls {
+			wire.WantText(t, call.Next(), "Characters 0 to")
+		}
+	})
+}
+
 func TestPartlyStoredResultIsNeitherLinkedNorCharged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		text, store := large(1 << 20)["lines"], &watchedStore{Store: mcp.NewMemoryStore()}

@@ -3,6 +3,7 @@ package overflow
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -73,7 +74,7 @@ func newDocument(ctx context.Context, src *io.SectionReader, x index, jsonAt spa
 // documentOf opens a text that is in memory.
 func documentOf(ctx context.Context, text string) *document {
 	var jsonAt span
-	if asJSON(text) != nil {
+	if written, _ := asJSON(text); written != nil {
 		jsonAt.end = len(text)
 	}
 	return newDocument(ctx, io.NewSectionReader(strings.NewReader(text), 0, int64(len(text))), index{}, jsonAt)
@@ -106,6 +107,10 @@ func (d *document) fill(buf []byte, offset int) bool {
 
 // load returns nil if it fails.
 func (d *document) load(s span) []byte {
+	if s.start < 0 || s.start > s.end || s.end > d.size {
+		d.err = errors.New("the stored result is damaged: its index points outside it")
+		return nil
+	}
 	if buf := make([]byte, s.end-s.start); d.fill(buf, s.start) {
 		return buf
 	}

@@ -85,6 +85,8 @@ func TestStoredFormatInParts(t *testing.T) {
 		for pointer, want := range map[string]string{"/": `{"a":1,"b":[2,3,4]}`, "/b/2": "4", "/n": "5"} {
 			wantSame(t, pointer, c.joined(query{URI: uri, Pointer: pointer}), want)
 		}
+		damaged := c.keep(`{"format":1,"tool":"log","textBytes":1,"text":{"chars":1,"offsets":[0,999999999999]}}` + "\nx")
+		c.Call("read_result", encoded(query{URI: damaged})).WantToolError("damaged")
 		c.Read(c.keep(`{"format":1,"tool":"removed","textBytes":1,"toolRecord":{"name":"removed","scopes":["logs"]}}`+"\nx")).Want(403, mcp.CodeForbidden, "logs")
 	})
 }

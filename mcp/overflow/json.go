@@ -20,22 +20,39 @@ const (
 
 func leadOf(block []byte) int { return len(block) - len(bytes.TrimLeft(block, beforeJSON)) }
 
-// asJSON returns text in compact form if it is a JSON object, array or string, or else nil.
-func asJSON(text string) []byte {
-	text = strings.TrimLeft(text, beforeJSON)
-	if text == "" || !strings.Contains(`{["`, text[:1]) {
-		return nil
+// asJSON returns text as bytes and in compact form if it is a JSON object, array or string, or
+// else nil.
+func asJSON(text string) (written, short []byte) {
+	value := strings.TrimLeft(text, beforeJSON)
+	if value == "" || !strings.Contains(`{["`, value[:1]) {
+		return nil, nil
 	}
-	return compact([]byte(text))
+	written = []byte(text)
+	if short = compact(written[leadOf(written):]); short == nil {
+		return nil, nil
+	}
+	return written, short
 }
 
 // compact returns nil for invalid JSON. It allows a repeated key, which a file may have.
-func compact(raw []byte) []byte {
-	short, err := jsontext.AppendFormat(nil, raw, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err != nil {
+func compact(raw []byte) []byte { return reformat(raw, true) }
+
+// reformat returns JSON as the server would write it, or nil if it is invalid.
+func reformat(raw []byte, allowDuplicates bool) []byte {
+	options := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(allowDuplicates)}
+	if len(raw) <= 64<<10 { // This uses a pooled buffer, which would grow many times for more.
+		short, err := jsontext.AppendFormat(nil, raw, options...)
+		if err != nil {
+			return nil
+		}
+		return short
+	}
+	// An encoder writes straight into a Buffer, and grows one that has less than a quarter to spare.
+	short := bytes.NewBuffer(make([]byte, 0, len(raw)+len(raw)/4+2))
+	if jsontext.NewEncoder(short, options...).WriteValue(raw) != nil {
 		return nil
 	}
-	return short
+	return bytes.TrimSuffix(short.Bytes(), []byte("\n"))
 }
 
 // isContainer reports whether a value's first byte starts an object or a list.

@@ -100,7 +100,10 @@ func (f *form) fold(text []byte) {
 		case c >= utf8.RuneSelf:
 			var r rune
 			r, n = utf8.DecodeRune(text[i:])
-			out = utf8.AppendRune(out, unicode.ToLower(r))
+			if r < 0x3000 || r > 0x9fff { // Chinese and Japanese have no case, and the lookup is slow.
+				r = unicode.ToLower(r)
+			}
+			out = utf8.AppendRune(out, r)
 		case c != '\\':
 			for i+n < len(text) && text[i+n] <= ' ' {
 				n++

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/mcp"
@@ -167,13 +166,17 @@ const keepTimeout = 30 * time.Second
 // shorten keeps a result that is over the budget, and returns its preview.
 func (l *limiter) shorten(ctx context.Context, tool *mcp.ToolInfo, result *protocol.CallToolResult, m meter, budget int) *protocol.CallToolResult {
 	short := *result
-	var err error
 	if len(result.StructuredContent) > 0 {
-		short.StructuredContent, err = jsonx.AppendRaw(nil, result.StructuredContent)
+		if short.StructuredContent = reformat(result.StructuredContent, false); short.StructuredContent == nil {
+			return result // The server reports malformed content.
+		}
 	}
-	if err != nil || m.size(&short, countChars) <= budget {
-		return result // The server reports malformed content.
+	if m.size(&short, countChars) <= budget {
+		return result
 	}
+	// The copies below count against the server's memory. If no room comes, dropping the result
+	// would lose work that is done.
+	_ = mcp.ReserveReply(ctx, 3*m.size(&short, countBytes))
 	p := newPreview(&short, contractOf(tool), m, budget)
 	if p.leavesNothingOut() {
 		return result
@@ -181,6 +184,7 @@ func (l *limiter) shorten(ctx context.Context, tool *mcp.ToolInfo, result *proto
 	p.ttl = l.ttl(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keepTimeout)
 	defer cancel()
+	var err error
 	if p.uri, err = l.archive.keep(ctx, tool.Name, p.contents, p.ttl); err != nil {
 		l.archive.srv.Logger().WarnContext(ctx, "overflow: a result could not be kept, so its caller gets only a preview", "tool", tool.Name, "error", err)
 	}

@@ -55,7 +55,7 @@ func (k kept) readParts(ctx context.Context, q query, room int) (page, error) {
 		most = max(most, r.mostLoaded())
 	}
 	// A piece is held as it was written, decoded and compact.
-	if err := mcp.ReserveReply(ctx, 3*most+min(scanMemory, 3*size)); err != nil {
+	if err := mcp.ReserveReply(ctx, 3*min(most, size)+min(scanMemory, 3*size)); err != nil {
 		return page{}, err
 	}
 	if q.Pointer == "" {

@@ -36,11 +36,7 @@ func encodeRecord(h header, c *contents) []byte {
 	var blocks []jsonBlock
 	for i := range c.blocks {
 		if b := &c.blocks[i]; b.json != nil {
-			source := b.json.raw
-			if b.text != string(source) {
-				source = []byte(b.text)
-			}
-			blocks = append(blocks, jsonBlock{b.number, outlineOf(source, b.start)})
+			blocks = append(blocks, jsonBlock{b.number, outlineOf(b.written, b.start)})
 		}
 	}
 	if b := c.largestJSON; b != nil {

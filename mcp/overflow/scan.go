@@ -3,23 +3,24 @@ package overflow
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
 const (
 	// scanBytes is the size of a scanner's window.
-	scanBytes = 256 << 10
+	scanBytes = 128 << 10
 	// scanMargin is how much of the window lies before and after its matches. It holds the
 	// longest excerpt, and the longest pattern with each character escaped.
 	scanMargin = 8 << 10
 	// scanMemory is about the most that a search holds: two windows, their folded forms and their matches.
-	scanMemory = 16 * scanBytes
+	scanMemory = 32 * scanBytes
 )
 
 // A scanner moves a window over a part of a document, and gives the matches in order.
 type scanner struct {
 	doc     *document
-	matcher *matcher
+	matcher *matcher // No other scanner uses it meanwhile.
 	end     int
 
 	window   []byte
@@ -70,11 +71,7 @@ func (s *scanner) slide() bool {
 		s.searched = s.end
 		return false
 	}
-	for _, hit := range s.matcher.find(s.window) {
-		if from <= base+hit.start && base+hit.start < s.searched {
-			s.hits = append(s.hits, hit)
-		}
-	}
+	s.hits = slices.DeleteFunc(s.matcher.find(s.window), func(hit span) bool { return base+hit.start < from || base+hit.start >= s.searched })
 	return true
 }
 
