@@ -13,9 +13,9 @@ import (
 // Security Policy. An entry is like "https://api.example.com" or "https://*.example.com",
 // or is "data:" or "blob:". Some hosts ignore these lists and block every other site.
 type CSP struct {
-	// Connect is for fetch, XMLHttpRequest and WebSocket.
+	// Connect is for fetch, XMLHttpRequest, WebSocket and imports of JSON.
 	Connect []string `json:"connectDomains,omitempty"`
-	// Resources is for scripts, styles, images, fonts and media. [Install] adds "data:"
+	// Resources is for scripts, modules, styles, images, fonts and media. [Install] adds "data:"
 	// if the page refers to a file that way, as it does to an inlined image.
 	Resources []string `json:"resourceDomains,omitempty"`
 	// Frames is for nested frames.
@@ -42,6 +42,12 @@ var defaultPorts = map[string]string{"http": "80", "https": "443"}
 // name of the list in a CSP.
 func requireDeclared(u *url.URL, field string, list []string) error {
 	scheme, host := cmp.Or(u.Scheme, "https"), strings.ToLower(u.Hostname())
+	if scheme == "data" || scheme == "blob" {
+		if slices.Contains(list, scheme+":") {
+			return nil
+		}
+		return fmt.Errorf("hosts would block it; add %q to CSP.%s", scheme+":", field)
+	}
 	if defaultPorts[scheme] == "" {
 		return fmt.Errorf("a view cannot load a %s: URL", scheme)
 	}

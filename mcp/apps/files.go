@@ -51,7 +51,7 @@ func (in *inliner) locate(from, ref string) (string, error) {
 	if ref = strings.TrimSpace(ref); ref == "" || ref[0] == '#' {
 		return "", nil
 	}
-	if strings.EqualFold(ref[:min(len(ref), len("data:"))], "data:") {
+	if hasScheme(ref, "data") {
 		in.usesDataURLs = true
 		return "", nil
 	}
@@ -76,6 +76,11 @@ func (in *inliner) locate(from, ref string) (string, error) {
 }
 
 func isLocal(u *url.URL) bool { return u.Scheme == "" && u.Host == "" }
+
+func hasScheme(address, scheme string) bool {
+	written, _, ok := strings.Cut(address, ":")
+	return ok && strings.EqualFold(written, scheme)
+}
 
 // read counts a file against the page's limit, which also ends a sheet that imports
 // others many times over.

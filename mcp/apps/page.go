@@ -21,6 +21,9 @@ type pageWriter struct {
 	tokens *html.Tokenizer
 	out    strings.Builder
 	line   int // Of the next token.
+	start  int // The line of the token that is being written.
+
+	modules moduleChecker
 
 	bridge   string // Empty once it is written.
 	deferred string // Scripts that wait for the end of the body.
@@ -36,6 +39,7 @@ func buildPage(v *View) (page string, usesDataURLs bool, err error) {
 		return "", false, fmt.Errorf("%s is empty", name)
 	}
 	w := &pageWriter{inliner: inliner{fsys: v.FS, csp: v.CSP, page: name, lenientCSS: v.LenientCSS}, tokens: html.NewTokenizer(strings.NewReader(source)), line: 1}
+	w.modules = moduleChecker{files: &w.inliner, rules: importMap{}}
 	if v.Bridge {
 		w.bridge = element("script", []html.Attribute{
 			{Key: "data-name", Val: v.name()}, {Key: "data-modes", Val: strings.Join(v.displayModes(), " ")},
@@ -45,15 +49,18 @@ func buildPage(v *View) (page string, usesDataURLs bool, err error) {
 		w.out.WriteString("<!doctype html>\n")
 	}
 	for {
-		line := w.line
+		w.start = w.line
 		token, raw := w.next()
 		if token.Type == html.ErrorToken { // The end of the source.
 			w.out.WriteString(w.bridge + w.deferred + raw)
 			break
 		}
 		if err := w.write(token, raw); err != nil {
-			return "", false, fmt.Errorf("%s:%d: %w", name, line, err)
+			return "", false, fmt.Errorf("%s:%d: %w", name, w.start, err)
 		}
+	}
+	if err := w.modules.finish(); err != nil {
+		return "", false, err
 	}
 	if w.out.Len() > maxPageBytes {
 		return "", false, errTooLarge
@@ -94,6 +101,11 @@ func (w *pageWriter) write(token html.Token, raw string) (err error) {
 	}
 	w.out.WriteString(raw)
 	return err
+}
+
+// place names a script of the present token, for an error that is found later.
+func (w *pageWriter) place(script string) string {
+	return fmt.Sprintf("%s:%d: %.200q", w.page, w.start, script)
 }
 
 func (w *pageWriter) flush(pending *string) {
@@ -139,18 +151,25 @@ func (w *pageWriter) rewriteScript(tag html.Token, raw string) (string, error) {
 	src, _ := attribute(tag, "src")
 	kind, _ := attribute(tag, "type")
 	kind = strings.ToLower(strings.TrimSpace(kind))
+	if kind == "importmap" && src == "" {
+		return raw + text + end, w.modules.addMap(text)
+	}
 	if kind != "" && kind != "module" && !strings.HasSuffix(kind, "script") { // Data, which no browser loads or runs.
 		return raw + text + end, nil
 	}
 	name, err := w.locate(w.page, src)
-	if name == "" {
-		if src == "" && w.base == nil {
-			err = checkImports(text)
-		}
-		return raw + text + end, inReference(cmp.Or(src, "<script>"), err)
+	if name == "" && src != "" {
+		w.modules.addRemote(src)
+		return raw + text + end, inReference(src, err)
 	}
-	if text, err = w.readText(name); err == nil {
-		err = checkImports(text)
+	if name != "" {
+		text, err = w.readText(name)
+	}
+	if _, legacy := attribute(tag, "nomodule"); err == nil && (kind == "module" || !legacy && classicType.MatchString(kind)) {
+		err = w.modules.addScript(text, kind == "module", w.place(cmp.Or(src, "<script>")))
+	}
+	if name == "" {
+		return raw + text + end, inReference("<script>", err)
 	}
 	inlined := element("script", without(tag.Attr, "src", "defer", "integrity", "crossorigin"), escapeScript(text))
 	if _, deferred := attribute(tag, "defer"); deferred && kind != "module" { // An inline script ignores defer.
@@ -159,6 +178,9 @@ func (w *pageWriter) rewriteScript(tag html.Token, raw string) (string, error) {
 	return inlined, inReference(src, err)
 }
 
+// classicType matches the types of a script that a browser runs, other than a module.
+var classicType = regexp.MustCompile(`^$|(java|ecma)script$`)
+
 func (w *pageWriter) rewriteLink(tag html.Token, raw string) (string, error) {
 	href, _ := attribute(tag, "href")
 	rel, _ := attribute(tag, "rel")
@@ -166,6 +188,11 @@ func (w *pageWriter) rewriteLink(tag html.Token, raw string) (string, error) {
 	if !slices.Contains(relations, "stylesheet") {
 		if u, err := w.parseReference(w.page, href); err == nil && isLocal(u) && u.Path != "" {
 			return "", nil // An icon or a preload, for which a view has no use and no address.
+		}
+		if as, _ := attribute(tag, "as"); slices.Contains(relations, "modulepreload") ||
+			slices.Contains(relations, "preload") && slices.Contains([]string{"script", "style", "image", "font"}, strings.ToLower(as)) {
+			_, err := w.locate(w.page, href)
+			return raw, inReference(href, err)
 		}
 		return raw, nil
 	}
@@ -198,7 +225,7 @@ func (w *pageWriter) checkReference(tag html.Token) error {
 		}
 	case tag.Data != "iframe" || isLocal(u):
 		err = fmt.Errorf("the file of <%s> cannot be inlined; put its content in the page", tag.Data)
-	case u.Host != "":
+	case u.Host != "" || u.Scheme == "data" || u.Scheme == "blob":
 		err = requireDeclared(u, "Frames", w.csp.Frames)
 	}
 	return inReference(ref, err)
@@ -216,6 +243,8 @@ func (w *pageWriter) rewriteAttributes(tag html.Token, raw string) (_ string, er
 		switch {
 		case a.Key == "style":
 			tag.Attr[i].Val, err = w.inlineSheet(w.page, a.Val)
+		case strings.HasPrefix(a.Key, "on"):
+			err = w.modules.addScript("function handler() {"+a.Val+"\n}", false, w.place(a.Key))
 		case a.Key == "srcset":
 			tag.Attr[i].Val, err = w.inlineSrcset(a.Val)
 		case slices.Contains(fileAttributes[tag.Data], a.Key):

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/tdewolff/parse/v2"
-	"github.com/tdewolff/parse/v2/js"
 )
 
 var (
@@ -24,44 +21,3 @@ func escapeScript(text string) string {
 	}
 	return text
 }
-
-// checkImports refuses a script that imports a file, which a view has no address to
-// load from. A script that does not parse is left for the browser to judge, since its
-// syntax may be newer than the parser.
-func checkImports(text string) error {
-	if !strings.Contains(text, "import") && !strings.Contains(text, "export") {
-		return nil
-	}
-	var found importFinder
-	if tree, err := js.Parse(parse.NewInputString(text), js.Options{}); err == nil {
-		js.Walk(&found, tree)
-	}
-	if found.file != "" {
-		return fmt.Errorf("it imports %s, and imports cannot be inlined; give each file a script element, or bundle them into one", found.file)
-	}
-	return nil
-}
-
-type importFinder struct{ file string }
-
-var quotedPath = regexp.MustCompile("^[\"'`]\\.{0,2}/[^/]")
-
-func (f *importFinder) Enter(node js.INode) js.IVisitor {
-	var specifier []byte
-	switch n := node.(type) {
-	case *js.ImportStmt:
-		specifier = n.Module
-	case *js.ExportStmt:
-		specifier = n.Module
-	case *js.CallExpr:
-		if callee, ok := n.X.(*js.LiteralExpr); ok && callee.TokenType == js.ImportToken && len(n.Args.List) > 0 {
-			specifier = []byte(n.Args.List[0].Value.String())
-		}
-	}
-	if f.file == "" && quotedPath.Match(specifier) {
-		f.file = string(specifier)
-	}
-	return f
-}
-
-func (*importFinder) Exit(js.INode) {}
