@@ -1,10 +1,7 @@
 package toolsearch
 
 import (
-	"encoding/json"
 	"hash/maphash"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/protocol"
@@ -15,13 +12,14 @@ const (
 	fieldName      = iota
 	fieldSummary   // The title, and the first sentence of the description.
 	fieldDetails   // The rest of the description.
-	fieldArguments // The names of the arguments.
+	fieldArguments // The names, values and descriptions of the arguments.
+	fieldNested    // The same, of the arguments within arguments.
 	fieldCount
 )
 
 const (
-	// maxFieldBytes is how much of each field is indexed.
-	maxFieldBytes = 4 << 10
+	// maxTextBytes is how much of one title or description is indexed.
+	maxTextBytes = 4 << 10
 	// maxSummaryBytes ends a first sentence that does not end by itself.
 	maxSummaryBytes = 300
 	// documentOverhead is what a document counts as, beside its tool's text.
@@ -42,7 +40,7 @@ type index struct {
 
 type document struct {
 	tool   *protocol.Tool
-	length [fieldCount]uint16
+	length [fieldCount]uint32
 }
 
 // A posting says how often a term occurs in each field of a document.
@@ -94,9 +92,9 @@ func (x *index) add(t *protocol.Tool) int32 {
 }
 
 // post adds the words of the newest document, and returns the length of each field.
-func (x *index) post(id int32, fields [fieldCount]string) (length [fieldCount]uint16) {
+func (x *index) post(id int32, fields [fieldCount]string) (length [fieldCount]uint32) {
 	for field, text := range fields {
-		for word := range words(text[:min(len(text), maxFieldBytes)]) {
+		for word := range words(text) {
 			length[field]++
 			for _, list := range x.listsOf(word) {
 				if n := len(*list); n == 0 || (*list)[n-1].document != id {
@@ -141,12 +139,11 @@ func fieldsOf(t *protocol.Tool) [fieldCount]string {
 	if title := titleOf(t); !strings.HasPrefix(summary, title) {
 		summary = title + "\n" + summary
 	}
-	var input struct {
-		Properties map[string]json.RawMessage `json:"properties"`
-	}
-	_ = json.Unmarshal(t.InputSchema, &input) // A tool with an odd schema is found by its other fields.
-	return [fieldCount]string{t.Name, summary, details, strings.Join(slices.Sorted(maps.Keys(input.Properties)), " ")}
+	top, nested := argumentsOf(t.InputSchema)
+	return [fieldCount]string{t.Name, clipped(summary), clipped(details), top, nested}
 }
+
+func clipped(text string) string { return text[:min(len(text), maxTextBytes)] }
 
 // splitSummary cuts a description after its first sentence or line.
 func splitSummary(description string) (summary, details string) {

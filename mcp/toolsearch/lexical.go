@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tenon/tenon/protocol"
@@ -12,22 +11,32 @@ import (
 
 // Lexical returns the default [Ranker], for use inside another. It ranks by BM25F: a
 // word counts most in a tool's name, then in its title and first sentence, then in the
-// rest of its description and the names of its arguments. English words match by their
-// stems, and Chinese, Japanese, Korean and Thai text by pairs of characters. A query that
-// is a tool's name puts that tool first.
+// rest of its description and its input schema. English words match by their stems, and
+// Chinese, Japanese, Korean and Thai text by pairs of characters. The tools that a query
+// names come first.
 //
 // Each Ranker keeps an index, to which a search adds the tools that are new or changed.
-func Lexical() Ranker { return (&lexical{index: newIndex()}).rank }
+func Lexical() Ranker {
+	byWords := newLexical()
+	return func(ctx context.Context, query string, tools []*protocol.Tool, limit int) ([]string, error) {
+		asked, _ := named(query, tools, limit)
+		ranked, err := byWords(ctx, query, tools, limit)
+		names := distinct(asked, ranked)
+		return names[:min(len(names), limit)], err
+	}
+}
 
-// The parameters of BM25F. The first two have their customary values.
+// newLexical returns a Ranker that knows only words. search_tools itself finds the names in a query.
+func newLexical() Ranker { return (&lexical{index: newIndex()}).rank }
+
+// The parameters of BM25F. docs/context.md names the sets on which they were chosen.
 const (
 	saturation    = 1.2
-	lengthPenalty = 0.75
-	looseWeight   = 0.4
+	lengthPenalty = 0.5
 )
 
 func fieldWeights() [fieldCount]float32 {
-	return [fieldCount]float32{fieldName: 2, fieldSummary: 1, fieldDetails: 0.5, fieldArguments: 0.25}
+	return [fieldCount]float32{fieldName: 2, fieldSummary: 1, fieldDetails: 0.5, fieldArguments: 0.5, fieldNested: 0.25}
 }
 
 // spareBytes is how far an index may outgrow twice the largest list before it starts over.
@@ -44,7 +53,7 @@ func (l *lexical) rank(_ context.Context, query string, tools []*protocol.Tool, 
 	if !indexed {
 		scores = l.indexAndScore(query, tools)
 	}
-	return best(tools, scores, strings.TrimSpace(query), limit), nil
+	return best(tools, scores, limit), nil
 }
 
 func (l *lexical) scoreIndexed(query string, tools []*protocol.Tool) (scores []float32, indexed bool) {
@@ -90,10 +99,7 @@ func (x *index) score(query string, ids []int32) []float32 {
 				continue
 			}
 			seen[t] = true
-			weight := rarity(*list, place, len(ids))
-			if t.loose {
-				weight *= looseWeight
-			}
+			weight := t.weight * rarity(*list, place, len(ids))
 			for _, p := range *list {
 				if place[p.document] == 0 {
 					continue
@@ -138,12 +144,9 @@ func rarity(list []posting, place []int32, documents int) float32 {
 }
 
 // best returns the names with the highest scores. Equal scores keep the order of the list.
-func best(tools []*protocol.Tool, scores []float32, query string, limit int) []string {
+func best(tools []*protocol.Tool, scores []float32, limit int) []string {
 	var top []int
-	for i, t := range tools {
-		if len(t.Name) == len(query) && strings.EqualFold(t.Name, query) {
-			scores[i] = math.MaxFloat32
-		}
+	for i := range tools {
 		at := len(top)
 		for at > 0 && scores[top[at-1]] < scores[i] {
 			at--

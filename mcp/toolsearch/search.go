@@ -13,8 +13,8 @@ import (
 )
 
 type searchArguments struct {
-	Query string `json:"query" minLength:"1" maxLength:"2000" jsonschema:"What you want to do, in a few words, or the name of a tool."`
-	Limit int    `json:"limit" default:"5" minimum:"1" maximum:"50" jsonschema:"The most tools to return."`
+	Query string `json:"query" minLength:"1" maxLength:"2000" jsonschema:"What you want to do, in a few words, or the names of tools."`
+	Limit int    `json:"limit" default:"5" minimum:"1" maximum:"50" jsonschema:"The most tools to return, unless the query names more."`
 }
 
 type searchResult struct {
@@ -51,53 +51,34 @@ func searchTool(srv *mcp.Server, o Options) mcp.Tool {
 		tools = slices.DeleteFunc(tools, func(t *protocol.Tool) bool {
 			return t.Name == searchName || t.Name == callName || t.Name == callReadOnlyName
 		})
-		names, err := o.Rank(ctx, in.Query, tools, in.Limit)
+		ranked, err := o.Rank(ctx, in.Query, tools, in.Limit)
 		if err != nil {
 			return "", err
 		}
-		found := searchResult{Tools: matches(tools, names, in.Limit)}
-		if len(found.Tools) == 0 {
-			found.Hint = "No tool matches. Try other words, or more general ones."
+		asked, mentioned := named(in.Query, tools, in.Limit)
+		found := choose(tools, asked, ranked, mentioned, in.Limit)
+		if len(found) == 0 {
+			return encode(searchResult{Tools: []match{}, Hint: "No tool matches. Try other words, or more general ones."})
 		}
-		return found.within(overflow.Budget(ctx))
+		return encodeWithin(overflow.Budget(ctx), found, len(asked))
 	})
 }
 
-// within encodes the result with as many whole matches as fit a budget, since a preview
-// would shorten their schemas. The best match always stays. A budget of 0 has no limit.
-func (r searchResult) within(budget int) (string, error) {
-	for {
-		var buffer strings.Builder
-		encoder := json.NewEncoder(&buffer)
-		encoder.SetEscapeHTML(false)
-		err := encoder.Encode(r)
-		text, last := strings.TrimSuffix(buffer.String(), "\n"), len(r.Tools)-1
-		if err != nil || budget == 0 || last < 1 || utf8.RuneCountInString(text) <= budget {
-			return text, err
-		}
-		r.Tools, r.More = r.Tools[:last], slices.Insert(r.More, 0, r.Tools[last].Name)
-		r.Hint = "The tools under more also match. Search for one by its name to get its schema."
-	}
-}
-
-// matches describes the named tools that the caller may list, each once.
-func matches(tools []*protocol.Tool, names []string, limit int) []match {
-	named := make(map[string]*protocol.Tool, len(names))
-	for _, name := range names {
-		named[name] = nil
+// choose describes the tools that were asked for, then the best ranked up to the limit, and
+// then the other mentioned ones. It leaves out names that the caller may not list.
+func choose(tools []*protocol.Tool, asked, ranked, mentioned []string, limit int) (found []match) {
+	byName := map[string]*protocol.Tool{}
+	for _, name := range slices.Concat(asked, ranked, mentioned) {
+		byName[name] = nil
 	}
 	for _, t := range tools {
-		if _, wanted := named[t.Name]; wanted {
-			named[t.Name] = t
+		if _, wanted := byName[t.Name]; wanted {
+			byName[t.Name] = t
 		}
 	}
-	found := []match{}
-	for _, name := range names {
-		t := named[name]
-		if t == nil || len(found) == limit {
-			continue
-		}
-		delete(named, name)
+	best := slices.DeleteFunc(distinct(asked, ranked), func(name string) bool { return byName[name] == nil })
+	for _, name := range distinct(asked, best[:min(len(best), limit)], mentioned) {
+		t := byName[name]
 		m := match{Name: t.Name, Title: t.Title, Description: t.Description, CallWith: callName, InputSchema: t.InputSchema}
 		if isReadOnly(t) {
 			m.CallWith = callReadOnlyName
@@ -105,4 +86,44 @@ func matches(tools []*protocol.Tool, names []string, limit int) []match {
 		found = append(found, m)
 	}
 	return found
+}
+
+// encodeWithin encodes as many whole matches as fit a budget, since a preview would shorten
+// their schemas, and the names of the rest. A budget of 0 has no limit. The first asked
+// matches are those that the query asks for, and each may take the room that another is too
+// large for. If there are not several of them, the best match stays whatever its size.
+func encodeWithin(budget int, found []match, asked int) (string, error) {
+	whole, err := encode(searchResult{Tools: found})
+	if err != nil || budget == 0 || len(found) == 1 || utf8.RuneCountInString(whole) <= budget {
+		return whole, err
+	}
+	result := searchResult{Tools: []match{}, Hint: "The tools under more also match. Search for one by its name to get its schema."}
+	for _, m := range found {
+		result.More = append(result.More, m.Name)
+	}
+	room := budget - length(result)
+	result.More = nil
+	for i, m := range found {
+		growth := length(m) - length(m.Name)
+		if i == 0 && asked < 2 || growth <= room && (i < asked || result.More == nil) {
+			result.Tools, room = append(result.Tools, m), room-growth
+		} else {
+			result.More = append(result.More, m.Name)
+		}
+	}
+	return encode(result)
+}
+
+func encode(v any) (string, error) {
+	var buffer strings.Builder
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return strings.TrimSuffix(buffer.String(), "\n"), err
+}
+
+// length counts the characters of a part of a result that is known to encode.
+func length(v any) int {
+	text, _ := encode(v)
+	return utf8.RuneCountInString(text)
 }

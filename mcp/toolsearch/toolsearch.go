@@ -34,7 +34,8 @@ type Options struct {
 	// and releases". It is part of the description of search_tools, which every caller
 	// sees. The limit is 2,000 bytes.
 	Topics string
-	// Rank orders the tools for a query. The default is [Lexical].
+	// Rank orders the tools for a query. The default is [Lexical]. The tools that a query
+	// names are returned whatever it says.
 	Rank Ranker
 }
 
@@ -61,7 +62,7 @@ func Install(srv *mcp.Server, opts *Options) error {
 		return fmt.Errorf("toolsearch: Options.Topics has %d bytes, and the limit is %d", len(o.Topics), maxTopicsBytes)
 	}
 	if o.Rank == nil {
-		o.Rank = Lexical()
+		o.Rank = newLexical()
 	}
 	tools := []mcp.Tool{searchTool(srv, o), callReadOnlyTool(srv), callTool(srv)}
 	if err := srv.Update(mcp.Changes{Tools: tools}); err != nil {

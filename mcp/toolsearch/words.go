@@ -29,6 +29,9 @@ func words(text string) iter.Seq[string] {
 
 // fold gives full-width and half-width forms their usual ones, and drops Latin accents.
 func fold(text string) []rune {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return []rune(text)
+	}
 	return []rune(norm.NFC.String(strings.Map(func(r rune) rune {
 		if r >= 0x300 && r <= 0x36f {
 			return -1
@@ -100,27 +103,32 @@ func yieldPairs(run []rune, yield func(string) bool) bool {
 
 // A term is what the index holds of a word.
 type term struct {
-	text string
-	// loose marks a term that related words share. It counts for less than a stem.
-	loose bool
+	text   string
+	weight float32
 }
+
+// A stem has the weight 1. A loose term is one that related words share.
+const (
+	looseWeight = 0.4
+	stopWeight  = 0.15
+)
 
 // prefixLength is how many letters two words must share to match loosely, as "repo" and
 // "repository" or "finance" and "financial" do.
 const prefixLength = 4
 
-// termsOf returns a word's stem and its loose term. A stop word has only a loose one, so
+// termsOf returns a word's stem and its loose term. A stop word has a weak term, so
 // that "turn on" and "turn off" still differ.
 func termsOf(word string) []term {
 	if english.IsStopWord(word) {
-		return []term{{" " + word, true}}
+		return []term{{word, stopWeight}}
 	}
-	stem := term{text: english.Stem(word, true)}
+	stem := term{english.Stem(word, true), 1}
 	if action := actionOf(word); action != "" {
-		return []term{stem, {action, true}}
+		return []term{stem, {action, looseWeight}}
 	}
 	if letters := []rune(stem.text); len(letters) >= prefixLength {
-		return []term{stem, {string(letters[:prefixLength]), true}}
+		return []term{stem, {string(letters[:prefixLength]), looseWeight}}
 	}
 	return []term{stem}
 }
