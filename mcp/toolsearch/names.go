@@ -28,12 +28,17 @@ type span struct{ start, end int }
 func named(query string, tools []*protocol.Tool, limit int) (asked, mentioned []string) {
 	query = strings.TrimSpace(query)
 	spans := spansOf(query)
-	candidates := map[string][]string{} // By a span's text, in lower case.
+	candidates := map[string][]string{}     // By a span's text, in lower case.
+	hasLength := make([]bool, len(query)+1) // It rules out most tools without a look-up.
 	for _, s := range spans {
-		candidates[strings.ToLower(query[s.start:s.end])] = nil
+		candidates[strings.ToLower(query[s.start:s.end])], hasLength[s.end-s.start] = nil, true
 	}
 	for _, t := range tools {
-		for key, more := strings.ToLower(t.Name), true; more; _, key, more = strings.Cut(key, gatewayMark) {
+		for name, more := t.Name, true; more; _, name, more = strings.Cut(name, gatewayMark) {
+			if len(name) > len(query) || !hasLength[len(name)] {
+				continue
+			}
+			key := strings.ToLower(name)
 			if names, ok := candidates[key]; ok {
 				candidates[key] = append(names, t.Name)
 			}
