@@ -61,12 +61,15 @@ var errUnmapped = errors.New("no import map before it has that name; map it to a
 func (m importMap) resolve(specifier string, base *url.URL) (string, error) {
 	specifier, isURL := normalize(specifier, base)
 	for _, scope := range append(keysCovering(m, base.String()), "") {
-		for _, key := range keysCovering(m[scope], specifier) {
-			if m[scope][key] == "" {
-				return "", fmt.Errorf("the import map has no valid address for %q; give it a URL, which ends in a slash if the name does", key)
-			}
-			return m[scope][key] + specifier[len(key):], nil
+		keys := keysCovering(m[scope], specifier)
+		if len(keys) == 0 {
+			continue
 		}
+		address := m[scope][keys[0]]
+		if address == "" {
+			return "", fmt.Errorf("the import map has no valid address for %q; give it a URL, which ends in a slash if the name does", keys[0])
+		}
+		return address + specifier[len(keys[0]):], nil
 	}
 	if !isURL {
 		return "", errUnmapped

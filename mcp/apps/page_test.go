@@ -144,6 +144,8 @@ func TestPageMistakesNameTheirPlace(t *testing.T) {
 // No script or sheet can end its element, or hide what follows it.
 func FuzzInlining(f *testing.F) {
 	f.Add(`<img srcset="a.gif 2x" style="a:url(a.gif)">`, `"</script><!--<script>"`, `@import "css/a.css" </style>; a{b:url("a.gif#\3c/style>")}`)
+	f.Add(`<script type=importmap>{"imports":{"a/":"/"},"scopes":{"/":{}}}</script><script type=module>import "a/\x62" with {}</script>`,
+		"import(`//a.cdn.example/${a}`); new Worker(new URL('data:,'))", ``)
 	f.Add(`<style>`, `<!--<SCRIPT/`, `/*</STYLE >*/`)
 	f.Fuzz(func(t *testing.T, page, script, sheet string) {
 		_ = apps.Install(mcp.NewServer("test", "1", nil), site(page)) // It must not panic.
