@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/tenon/tenon/internal/jsonx"
@@ -116,20 +115,6 @@ func TypeOf(r protocol.Result) protocol.ResultType {
 	return cmp.Or(protocol.BaseOf(r).ResultType, protocol.ResultComplete)
 }
 
-func addCacheHint(o *jsonx.Object, hint *protocol.CacheHint, private bool) {
-	var ttl int64
-	if hint.TTLMs != nil {
-		ttl = max(0, *hint.TTLMs)
-	}
-	o.Key("ttlMs")
-	o.Buf = strconv.AppendInt(o.Buf, ttl, 10)
-	scope := protocol.CachePrivate
-	if hint.CacheScope == protocol.CachePublic && !private {
-		scope = protocol.CachePublic
-	}
-	o.String("cacheScope", string(scope))
-}
-
 // addBody adds the members that are the result's own.
 func (s *Shaper) addBody(o *jsonx.Object, r protocol.Result, opts Options) {
 	v, extra := opts.Version, protocol.BaseOf(r).Extra
@@ -158,14 +143,14 @@ func (s *Shaper) addBody(o *jsonx.Object, r protocol.Result, opts Options) {
 	case *protocol.ListPromptsResult:
 		addList(s, o, v, "prompts", r.Prompts, r.NextCursor)
 	default:
-		addEncoded(o, r)
+		addEncoded(o, r, opts.Private)
 		return
 	}
 	o.Fields(extra, "resultType", "_meta", "ttlMs", "cacheScope")
 }
 
 // addEncoded adds the members of any result, but for those that the Shaper sets.
-func addEncoded(o *jsonx.Object, r protocol.Result) {
+func addEncoded(o *jsonx.Object, r protocol.Result, private bool) {
 	encoded, err := jsonx.Marshal(r)
 	o.Keep("result", o.Buf, err)
 	cacheable := protocol.CacheHintOf(r) != nil
@@ -173,6 +158,9 @@ func addEncoded(o *jsonx.Object, r protocol.Result) {
 		switch string(name) {
 		case "resultType", "_meta":
 		case "ttlMs", "cacheScope":
+			if private && string(name) == "cacheScope" {
+				value = jsonx.AppendString(nil, protocol.CachePrivate)
+			}
 			if !cacheable {
 				o.Member(name, value)
 			}

@@ -78,7 +78,7 @@ func hideViewOnlyTools(next mcp.Handler) mcp.Handler {
 			return result, err
 		}
 		own := *page
-		own.CacheScope = protocol.CachePrivate // The page differs from client to client.
+		own.CacheScope = protocol.CachePrivate // The page differs from client to client. The server sees to any other pages.
 		if req.Nested() || !Supported(ctx) {
 			own.Tools = slices.DeleteFunc(slices.Clone(page.Tools), isViewOnly)
 		}
