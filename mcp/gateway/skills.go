@@ -46,7 +46,7 @@ func (v *view) listSkills(ctx context.Context, req *mcp.Request) (protocol.Resul
 			result.Extra["nextCursor"] = jsonx.AppendString(nil, last)
 			return false
 		}
-		entries, last = append(entries, s.raw), cursor
+		entries, last = append(entries, v.withReadableFiles(ctx, s.raw)), cursor
 		return true
 	})
 	if errors.Is(err, mcp.ErrNotFound) {
@@ -100,10 +100,30 @@ func (v *view) forwardByURI(ctx context.Context, req *mcp.Request) (protocol.Res
 	result := privateResult(reply.Extra)
 	if req.Method == methodGetSkill {
 		u.links.addSkill(uri)
+		if entry := reply.Extra["skill"]; entry != nil {
+			result.Extra["skill"] = v.withReadableFiles(ctx, entry)
+		}
 	} else {
 		result.Extra["resources"] = v.readable(ctx, reply.Extra["resources"])
 	}
 	return result, nil
+}
+
+// withReadableFiles takes the files that the caller may not read out of a skill's entry.
+func (v *view) withReadableFiles(ctx context.Context, entry []byte) []byte {
+	files := jsonx.Member(entry, "resources")
+	if len(files) == 0 || files[0] != '[' { // A dynamic skill names none.
+		return entry
+	}
+	o := jsonx.Begin(nil)
+	for name, value := range jsonx.Members(entry) {
+		if string(name) == "resources" {
+			value = v.readable(ctx, value)
+		}
+		o.Member(name, value)
+	}
+	filtered, _ := o.End() // Member cannot fail.
+	return filtered
 }
 
 // readable returns the resources of an array that the caller may read.
