@@ -107,7 +107,7 @@ func (s *Skill) compareFrontmatter(text []byte) error {
 
 // compareFields compares numbers as float64, which is all that many servers keep.
 func compareFields(source []byte, listed protocol.Fields) error {
-	encoded, err := yamlToJSON(source)
+	encoded, err := yamlToJSON([]byte(repairSyntax(string(source)))) // Another server may serve it unmended.
 	if err != nil {
 		return err
 	}

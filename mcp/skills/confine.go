@@ -1,6 +1,7 @@
 package skills
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,5 +44,26 @@ func openWithin(disk *os.Root, fsys fs.FS, name string) (fs.File, error) {
 		return f, nil
 	}
 	f.Close()
-	return disk.Open(within)
+	return openUnlinked(disk, within)
+}
+
+// openUnlinked opens a file that has no link in its path. A link that stays on disk could
+// still lead to a hidden file, or into a skill with other rules.
+func openUnlinked(disk *os.Root, name string) (fs.File, error) {
+	f, err := disk.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	opened, _ := f.Stat()
+	named, _ := disk.Lstat(name)
+	same := os.SameFile(opened, named)
+	for dir := filepath.Dir(name); same && dir != "."; dir = filepath.Dir(dir) {
+		info, err := disk.Lstat(dir)
+		same = err == nil && info.IsDir()
+	}
+	if !same {
+		f.Close()
+		return nil, fmt.Errorf("%s was replaced while the skills were read", filepath.ToSlash(name))
+	}
+	return f, nil
 }

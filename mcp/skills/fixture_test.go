@@ -68,6 +68,8 @@ func inBothEras(t *testing.T, test func(t *testing.T, v protocol.Version)) {
 	}
 }
 
+var quiet = &mcp.Options{Logger: slog.New(slog.DiscardHandler)}
+
 func logTo(buf *bytes.Buffer) *slog.Logger { return slog.New(slog.NewTextHandler(buf, nil)) }
 
 // wantURIs checks the URIs of a result's array, without their scheme.

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,7 +15,10 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-const maxFrontmatterBytes = 64 << 10
+const (
+	maxFrontmatterBytes = 64 << 10
+	maxNameLength       = 64
+)
 
 // decodeText returns the text of a SKILL.md as UTF-8 with no byte order mark.
 func decodeText(data []byte) ([]byte, error) {
@@ -43,6 +44,9 @@ func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data,
 // cutFrontmatter returns the text before the closing "---". The opening one stays, so
 // that the lines in YAML's errors are those of the file.
 func cutFrontmatter(text []byte) ([]byte, error) {
+	if bytes.HasPrefix(text, []byte("---\r")) && !bytes.HasPrefix(text, []byte("---\r\n")) {
+		return nil, errors.New("line 1 ends in a bare CR; save the file with LF or CRLF line ends")
+	}
 	end := 0
 	for line := range bytes.Lines(text) {
 		isFence := string(bytes.TrimRight(line, " \t\r\n")) == "---"
@@ -71,18 +75,19 @@ type frontmatter struct {
 
 var skillName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
+func checkName(name string) error {
+	if len(name) > maxNameLength || !skillName.MatchString(name) {
+		return fmt.Errorf("the name %q must be lowercase letters a-z and digits, with single hyphens between them", name)
+	}
+	return nil
+}
+
 // readFrontmatter applies the rules of the Agent Skills specification. Other fields
 // pass through.
 func readFrontmatter(text []byte) (f frontmatter, err error) {
-	if bytes.HasPrefix(text, []byte("---\r")) && !bytes.HasPrefix(text, []byte("---\r\n")) {
-		return f, errors.New("line 1 ends in a bare CR; save the file with LF or CRLF line ends")
-	}
 	source, err := cutFrontmatter(text)
 	if err != nil {
 		return f, err
-	}
-	if after := source[len("---")]; after == ' ' || after == '\t' { // The TypeScript SDK would not load the skill.
-		return f, errors.New(`line 1 has white space after "---"; remove it`)
 	}
 	if f.json, err = yamlToJSON(source); err != nil {
 		return f, err
@@ -91,11 +96,11 @@ func readFrontmatter(text []byte) (f frontmatter, err error) {
 	if err := json.Unmarshal(f.json, &fields); err != nil {
 		return f, err
 	}
-	if f.name, err = textField(fields, "name", 64); err != nil {
+	if f.name, err = textField(fields, "name", maxNameLength); err != nil {
 		return f, err
 	}
-	if !skillName.MatchString(f.name) {
-		return f, fmt.Errorf("the name %q must be lowercase letters a-z and digits, with single hyphens between them", f.name)
+	if err := checkName(f.name); err != nil {
+		return f, err
 	}
 	if f.description, err = textField(fields, "description", 1024); err != nil {
 		return f, err
@@ -103,8 +108,7 @@ func readFrontmatter(text []byte) (f frontmatter, err error) {
 	return f, checkOptionalFields(fields)
 }
 
-// checkOptionalFields is strict because one such fault makes the TypeScript SDK refuse a
-// server's whole list.
+// checkOptionalFields refuses what the TypeScript SDK would, and mend could not put right.
 func checkOptionalFields(fields protocol.Fields) error {
 	if fields["compatibility"] != nil {
 		if _, err := textField(fields, "compatibility", 500); err != nil {
@@ -114,11 +118,6 @@ func checkOptionalFields(fields protocol.Fields) error {
 	var metadata protocol.Fields
 	if raw := fields["metadata"]; raw != nil && (json.Unmarshal(raw, &metadata) != nil || metadata == nil) {
 		return errors.New(`the metadata must be indented lines such as "author: Support"`)
-	}
-	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		if value := metadata[key]; value[0] != '"' {
-			return fmt.Errorf("the metadata %.60q must be text, but YAML reads it as %.60s; put it in quotes", key, value)
-		}
 	}
 	return nil
 }

@@ -54,8 +54,11 @@ type Folder struct {
 // in fsys that is not hidden.
 //
 // mcp.Options.Visible is asked about the URI of each file. Hiding a SKILL.md hides its
-// whole folder. A skill is left out, with a warning, while another resource or template
-// of srv serves the URI of one of its files. Warnings go to the server's log.
+// whole folder, and hiding a file hides the links to it. A skill is left out, with a warning,
+// while another resource or template of srv serves the URI of one of its files.
+//
+// Front matter that hosts load from disk but the extension forbids, such as an unquoted
+// colon, is served in a valid form, with a warning. Warnings go to the server's log.
 //
 // The error names each bad skill's file and cause, and srv is then unchanged. A server
 // has one folder of skills, so a second Install fails.

@@ -35,7 +35,7 @@ func (f *Folder) list(ctx context.Context, req *mcp.Request) (protocol.Result, e
 		return nil, err
 	}
 	ctx, s := f.pin(ctx)
-	result, size := &listResult{Skills: []wireSkill{}, CacheHint: f.cacheHint()}, 0
+	result, size := &listResult{Skills: []wireSkill{}, CacheHint: f.cacheHint(s.scoped)}, 0
 	for _, n := range after(s.skills, last) {
 		skill, err := f.entry(ctx, s, n)
 		if isRefusal(err) {
@@ -66,7 +66,7 @@ func (f *Folder) get(ctx context.Context, req *mcp.Request) (protocol.Result, er
 	if n := s.byPath[pathOf(req.Name)]; n != nil && n.front != nil {
 		skill, err := f.entry(ctx, s, n)
 		if err == nil {
-			return &getResult{Skill: skill, CacheHint: f.cacheHint()}, nil
+			return &getResult{Skill: skill, CacheHint: f.cacheHint(n.scoped)}, nil
 		}
 		if !errors.Is(err, mcp.ErrNotFound) {
 			return nil, err
@@ -101,17 +101,17 @@ func (f *Folder) readDirectory(ctx context.Context, req *mcp.Request) (protocol.
 		return nil, err
 	}
 	ctx, s := f.pin(ctx)
-	dir, err := s.byPath[strings.TrimSuffix(pathOf(req.Name), "/")], mcp.ErrNotFound
-	if dir != nil && dir.file == nil {
-		err = f.authorizeAny(ctx, s, dir)
+	unknown := jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%.200q is not the URI of a folder", req.Name)
+	dir := s.byPath[strings.TrimSuffix(pathOf(req.Name), "/")]
+	if dir == nil || dir.file != nil {
+		return nil, unknown
 	}
-	if errors.Is(err, mcp.ErrNotFound) {
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%.200q is not the URI of a folder", req.Name)
-	}
-	if err != nil {
+	if err := f.authorizeAny(ctx, s, dir); errors.Is(err, mcp.ErrNotFound) {
+		return nil, unknown
+	} else if err != nil {
 		return nil, err
 	}
-	result := &protocol.ListResourcesResult{CacheHint: f.cacheHint()}
+	result := &protocol.ListResourcesResult{CacheHint: f.cacheHint(dir.scoped)}
 	for _, n := range after(dir.children, last) {
 		if err := f.authorizeAny(ctx, s, n); isRefusal(err) {
 			continue
@@ -130,11 +130,10 @@ func (f *Folder) readDirectory(ctx context.Context, req *mcp.Request) (protocol.
 	return result, nil
 }
 
-// cacheHint may be public. The server makes it private if an access check could
-// have gone another way for another caller.
-func (f *Folder) cacheHint() protocol.CacheHint {
+// cacheHint is private if any page of a result has scopes. The server knows of its other rules.
+func (f *Folder) cacheHint(scoped bool) protocol.CacheHint {
 	hint := protocol.CacheHint{TTLMs: new(f.opts.Cache.TTL.Milliseconds())}
-	if f.opts.Cache.Public {
+	if f.opts.Cache.Public && !scoped {
 		hint.CacheScope = protocol.CachePublic
 	}
 	return hint

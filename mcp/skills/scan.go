@@ -1,6 +1,7 @@
 package skills
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -26,12 +27,17 @@ type scanner struct {
 	nodes   []*node
 	bytes   int64
 	invalid []error
+	skipped map[string][]string // As in a rulebook.
+	types   map[string]string   // Media types, by extension or else by name.
 }
 
 var errFolderTooLarge = errors.New("the skills have more bytes than Options.MaxBytes")
 
 func scan(fsys fs.FS, opts *Options, log *slog.Logger) (*snapshot, error) {
-	s := &scanner{walker: walker{fsys: fsys, log: log}, opts: opts, disk: openDisk(fsys)}
+	s := &scanner{
+		walker: walker{fsys: fsys, log: log, listed: map[string][]fs.DirEntry{}},
+		opts:   opts, disk: openDisk(fsys), skipped: map[string][]string{}, types: map[string]string{},
+	}
 	if s.disk != nil {
 		defer s.disk.Close()
 	}
@@ -59,14 +65,19 @@ func scan(fsys fs.FS, opts *Options, log *slog.Logger) (*snapshot, error) {
 	for _, err := range s.invalid {
 		s.log.Warn("skills: left out", "cause", err)
 	}
-	return newSnapshot(s.nodes, opts), nil
+	s.addUnread()
+	return newSnapshot(s.nodes, s.skipped, opts), nil
 }
 
 // search looks for skills in a folder that is within none. It returns only the errors
 // that end the scan.
 func (s *scanner) search(dir *place, children []*place) error {
 	if i := slices.IndexFunc(children, isInstructions); i >= 0 {
-		return s.note(s.addSkill(dir, children[i], children))
+		err := s.addSkill(dir, children[i], children)
+		if err != nil {
+			s.skipped[children[i].path] = append([]string{children[i].path}, children[i].via...)
+		}
+		return s.note(err)
 	}
 	for _, child := range children {
 		if !child.isDir {
@@ -86,6 +97,17 @@ func (s *scanner) search(dir *place, children []*place) error {
 	return nil
 }
 
+// addUnread adds each other SKILL.md that was seen to the skipped ones: links may lead into a
+// folder whose file has the wrong case, or that lies in a skipped skill.
+func (s *scanner) addUnread() {
+	for dir, entries := range s.listed {
+		name := path.Join(dir, instructions)
+		if s.skipped[name] == nil && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && strings.EqualFold(e.Name(), instructions) }) {
+			s.skipped[name] = []string{name}
+		}
+	}
+}
+
 // note records the fault of one skill, and returns a fault of the whole folder.
 func (s *scanner) note(err error) error {
 	if err == nil || errors.Is(err, errTooManyEntries) || errors.Is(err, errFolderTooLarge) {
@@ -103,10 +125,9 @@ func (s *scanner) addSkill(dir, main *place, children []*place) error {
 	if err := s.collect(&found, children); err != nil {
 		return fmt.Errorf("%s: %w", main.path, err)
 	}
-	nodes, room, prefix := []*node{{path: dir.path, real: dir.real}}, int64(maxSkillBytes), ""
-	var nestedFaults []error
+	nodes, room, prefix := []*node{newNode(dir)}, int64(maxSkillBytes), ""
 	for _, p := range found.places {
-		n := &node{path: p.path, real: p.real}
+		n := newNode(p)
 		nodes = append(nodes, n)
 		if p.isDir {
 			continue
@@ -116,14 +137,14 @@ func (s *scanner) addSkill(dir, main *place, children []*place) error {
 			return fmt.Errorf("%s: %w", main.path, err)
 		}
 		if isInstructions(p) {
-			text, front, err := readInstructions(p.path, data)
+			served, front, err := s.readInstructions(p, data, p == main)
 			switch {
 			case err == nil:
-				data, n.front = text, &front
+				data, n.front = served, &front
 			case p == main:
 				return fmt.Errorf("%s: %w", p.path, err)
-			default: // It is still a file of the enclosing skill.
-				nestedFaults = append(nestedFaults, fmt.Errorf("%s: %w", p.path, err))
+			default:
+				s.log.Warn("skills: a nested SKILL.md is served only as a file", "path", p.path, "cause", err)
 			}
 			if p.path == instructions { // The file system is one skill, whose folder has no name.
 				prefix = front.name
@@ -139,13 +160,18 @@ func (s *scanner) addSkill(dir, main *place, children []*place) error {
 	}
 	for _, n := range nodes {
 		n.path = path.Join(prefix, n.path)
+		for i, other := range n.via {
+			n.via[i] = path.Join(prefix, other)
+		}
 	}
 	for above := dir.parent; above != nil && above.parent != nil; above = above.parent {
-		nodes = append(nodes, &node{path: above.path, real: above.real}) // Another skill may add it too.
+		nodes = append(nodes, newNode(above)) // Another skill may add it too.
 	}
-	s.nodes, s.invalid = append(s.nodes, nodes...), append(s.invalid, nestedFaults...)
+	s.nodes = append(s.nodes, nodes...)
 	return nil
 }
+
+func newNode(p *place) *node { return &node{path: p.path, via: p.via} }
 
 // contents is what a skill's folder holds, at any depth.
 type contents struct {
@@ -187,21 +213,34 @@ func (s *scanner) read(p *place, room int64) ([]byte, error) {
 	return data, err
 }
 
-// readInstructions returns a SKILL.md as it is served. That is byte for byte, unless
-// the file is UTF-16, which hosts do not read.
-func readInstructions(name string, data []byte) ([]byte, frontmatter, error) {
+// readInstructions returns a SKILL.md as it is served. That is byte for byte, unless the
+// file is UTF-16 or its front matter needs mending.
+func (s *scanner) readInstructions(p *place, data []byte, outermost bool) ([]byte, frontmatter, error) {
 	text, err := decodeText(data)
 	if err != nil {
 		return nil, frontmatter{}, err
 	}
-	front, err := readFrontmatter(text)
-	if folder := path.Base(path.Dir(name)); err == nil && folder != "." && folder != front.name {
-		err = fmt.Errorf("the name is %q but the folder is %q; they must be the same", front.name, folder)
+	folder, forcedName := path.Base(path.Dir(p.path)), ""
+	if outermost && checkName(folder) == nil { // A nested file with another name may be a template.
+		forcedName = folder
 	}
-	if !isText(data) {
-		data = text
+	mended, notes, err := mend(text, forcedName)
+	if err != nil {
+		return nil, frontmatter{}, err
 	}
-	return data, front, err
+	front, err := readFrontmatter(mended)
+	switch {
+	case err != nil:
+		return nil, front, err
+	case folder != "." && folder != front.name:
+		return nil, front, fmt.Errorf("the name is %q but the folder is %q; they must be the same", front.name, folder)
+	case len(notes) > 0:
+		s.log.Warn("skills: a skill is served despite a fault", "path", p.path, "cause", strings.Join(notes, "; "))
+	}
+	if !isText(data) || !bytes.Equal(mended, text) {
+		data = mended
+	}
+	return data, front, nil
 }
 
 func (s *scanner) newFile(p *place, data []byte) *file {
@@ -219,11 +258,16 @@ func (s *scanner) newFile(p *place, data []byte) *file {
 }
 
 // typeByName returns the media type that mcp.NewFS gives a file, or "". Unlike package
-// mime, it types source files the same on every host.
+// mime, it types source files the same on every host. One look-up may list whole folders,
+// so each type is looked up once.
 func (s *scanner) typeByName(p *place) string {
-	r, err := mcp.NewFS(s.fsys, nil).Find(context.Background(), "file:///"+escapePath(p.path))
-	if err != nil {
-		return ""
+	key := cmp.Or(path.Ext(p.real), path.Base(p.real))
+	if _, known := s.types[key]; !known {
+		r, err := mcp.NewFS(s.fsys, nil).Find(context.Background(), "file:///"+escapePath(p.real))
+		if err != nil {
+			return ""
+		}
+		s.types[key] = r.Info().MIMEType
 	}
-	return r.Info().MIMEType
+	return s.types[key]
 }

@@ -24,14 +24,14 @@ import (
 )
 
 func installError(fsys fs.FS, opts *skills.Options) error {
-	_, err := skills.Install(mcp.NewServer("test", "1", nil), fsys, opts)
+	_, err := skills.Install(mcp.NewServer("test", "1", quiet), fsys, opts)
 	return err
 }
 
 // loadOnly gets and loads the skill "a" of a server that has only this SKILL.md.
 func loadOnly(t *testing.T, text string) (*skills.Skill, string) {
 	t.Helper()
-	srv, _ := install(t, nil, tree("a/SKILL.md", text), nil)
+	srv, _ := install(t, quiet, tree("a/SKILL.md", text), nil)
 	skill, err := skills.Get(t.Context(), mcptest.Connect(t, srv, nil).Client, "skill://a/SKILL.md")
 	if err != nil {
 		t.Fatal(err)
@@ -91,28 +91,19 @@ func badInstructions() map[string]string {
 		"---\nname: a\n":        `no line "---" closes`,
 		"---\n---\n":            "must be lines such as",
 		front("- a"):            "must be lines such as",
-		"--- \n---\n":           "white space after",
 		"---\rname: a\r---\r":   "bare CR",
 		skillText("a") + "\x00": "line 6 has a NUL byte",
-		skillText("b"):          `the name is "b" but the folder is "a"`,
-		skillText("A"):          "lowercase",
-		skillText("a--b"):       "single hyphens",
-		skillText("12"):         "YAML reads it as 12; put it in quotes",
 
-		front("description: d"):                                         `has no "name"`,
 		front("name: a\nDescription: d"):                                `has no "description"`,
 		front("name: a\ndescription:"):                                  "the description is empty",
-		front("name: a\ndescription: [a, b]"):                           "must be text",
-		front("name: a\ndescription: Use when: asked"):                  `put a value that contains ": " in quotes`,
 		front("name: a\ndescription: " + strings.Repeat("é", 1025)):     "1025 characters, and the limit is 1024",
 		front("name: a\ndescription: caf\xe9"):                          "line 3 is not UTF-8",
+		more("metadata: text"):                                          "the metadata must be indented lines",
+		more("__proto__: x"):                                            "line 4: a key may not be __proto__",
+		more("x: a: b\n  c\nx: d"):                                      `line 6: the key "x" appears twice`,
+		more("allowed-tools: Read\nBash"):                               "not YAML",
 		more("name: a"):                                                 `line 4: the key "name" appears twice`,
-		more("x: {{y}}"):                                                "line 4: a key must be text",
-		more("metadata:"):                                               "the metadata must be indented lines",
-		more("metadata:\n  version: 1.0"):                               `the metadata "version" must be text, but YAML reads it as 1.0`,
 		more("compatibility: " + strings.Repeat("x", 501)):              "the limit is 500",
-		more("x: .inf"):                                                 "JSON cannot hold",
-		more("x: 1e999"):                                                "JSON cannot hold",
 		more("x: &x [*x]"):                                              "nests more than 64 deep",
 		more("...\nx: 1"):                                               "not YAML",
 		more(multiplying):                                               "expands to more than",
@@ -137,6 +128,9 @@ func FuzzInstructions(f *testing.F) {
 		if len(text) < 1000 {
 			f.Add(text)
 		}
+	}
+	for lines := range lenientFields {
+		f.Add("---\nname: a\n" + lines + "\n---\n")
 	}
 	for value := range yamlValues {
 		f.Add("---\nname: a\ndescription: d\nx: " + value + "\n---\n")
@@ -174,7 +168,7 @@ func TestLimits(t *testing.T) {
 func TestSkipInvalid(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fsys := tree("a/SKILL.md", skillText("a"), "a/sample/SKILL.md", "A sample.", "b/SKILL.md", "bad", "b/notes.md", "", "c/skill.md", skillText("c"))
-		causes := []string{"a/sample/SKILL.md: ", "b/SKILL.md: ", "c/skill.md: the file must be named SKILL.md"}
+		causes := []string{"b/SKILL.md: ", "c/skill.md: the file must be named SKILL.md"}
 		var log bytes.Buffer
 		srv := mcp.NewServer("test", "1", &mcp.Options{Logger: logTo(&log)})
 		_, err := skills.Install(srv, fsys, nil)
@@ -185,7 +179,7 @@ func TestSkipInvalid(t *testing.T) {
 		if _, err := skills.Install(srv, fsys, &skills.Options{SkipInvalid: true}); err != nil {
 			t.Fatal(err)
 		}
-		wire.WantText(t, &log, causes...)
+		wire.WantText(t, &log, append(causes, "path=a/sample/SKILL.md")...)
 		c.Do("server/discover", "").OK(`"io.modelcontextprotocol/skills":{"directoryRead":true}`, `"resources"`)
 		wantURIs(t, c.Do("skills/list", ""), "skills", "a/SKILL.md")
 		wantURIs(t, c.Do("resources/list", ""), "resources", "a/SKILL.md a/sample/SKILL.md")

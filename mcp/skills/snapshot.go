@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -17,16 +18,19 @@ type snapshot struct {
 	byPath map[string]*node
 	// Both are sorted by path. A skill is its SKILL.md.
 	files, skills []*node
+	scoped        bool // Some node needs scopes.
 }
 
 // A node is a served file or folder. A file is an mcp.Resource.
 type node struct {
 	path string
-	real string // Its place in the file system, with no link in it.
+	via  []string // As in a place.
 	info mcp.ResourceInfo
-	// owner is the SKILL.md of the innermost skill that holds this node, other than the
-	// node itself. It is nil outside all skills.
-	owner *node
+	// guards must all be visible for this node to be: the SKILL.md of each skill that holds
+	// it, the innermost first, and the same for whatever it links to.
+	guards []*node
+	// scoped says that this node, or one below it, needs scopes.
+	scoped bool
 
 	file     *file        // Nil for a folder.
 	front    *frontmatter // Set for a valid SKILL.md.
@@ -41,20 +45,30 @@ type file struct {
 	warnShadowed sync.Once
 }
 
+// standIn returns a resource that cannot be read, to ask the server's rules about a URI.
+func standIn(uri string) *node { return &node{info: mcp.ResourceInfo{URI: uri, Name: "file"}} }
+
+func (n *node) paths() []string { return append([]string{n.path}, n.via...) }
+
 func (n *node) Info() mcp.ResourceInfo { return n.info }
 
 func (n *node) Read(context.Context, string, map[string]string) (*protocol.ReadResourceResult, error) {
+	if n.file == nil {
+		return nil, mcp.ErrNotFound
+	}
 	return &protocol.ReadResourceResult{Contents: []protocol.ResourceContents{n.file.contents}}, nil
 }
 
-func newSnapshot(nodes []*node, opts *Options) *snapshot {
+func newSnapshot(nodes []*node, skipped map[string][]string, opts *Options) *snapshot {
 	s := &snapshot{byPath: map[string]*node{}}
 	for _, n := range nodes {
 		s.byPath[n.path] = n
 	}
 	nodes = slices.SortedFunc(maps.Values(s.byPath), func(a, b *node) int { return strings.Compare(a.path, b.path) })
+	rules := newRulebook(s.byPath, skipped, opts)
 	for _, n := range nodes {
-		n.info, n.owner = s.describe(n, opts), s.ownerOf(n)
+		n.info = describe(n, opts.Cache)
+		s.guard(n, rules)
 		if parent := s.byPath[path.Dir(n.path)]; parent != nil {
 			parent.children = append(parent.children, n)
 		}
@@ -68,44 +82,34 @@ func newSnapshot(nodes []*node, opts *Options) *snapshot {
 	return s
 }
 
-func (s *snapshot) describe(n *node, opts *Options) mcp.ResourceInfo {
+func describe(n *node, cache mcp.Cache) mcp.ResourceInfo {
 	info := mcp.ResourceInfo{URI: uriOf(n.path), Name: path.Base(n.path), MIMEType: "inode/directory"}
 	if n.file == nil {
 		return info
 	}
-	info.MIMEType, info.Size, info.Cache = n.file.contents.MIMEType, &n.file.size, opts.Cache
+	info.MIMEType, info.Size, info.Cache = n.file.contents.MIMEType, &n.file.size, cache
 	if n.front != nil {
 		info.Name, info.Description = n.front.name, n.front.description
 	}
-	info.Scopes = slices.Clone(opts.Scopes)
-	for dir, scopes := range opts.FolderScopes {
-		if folder := s.byPath[dir]; folder != nil && s.guards(folder, n) {
-			info.Scopes = append(info.Scopes, scopes...)
-		}
-	}
-	slices.Sort(info.Scopes)
-	info.Scopes = slices.Compact(info.Scopes)
 	return info
 }
 
-// guards reports whether a folder's scopes apply to a file: whether the file, or the
-// SKILL.md of a skill that holds it, is in the folder or is a link into it.
-func (s *snapshot) guards(folder, n *node) bool {
-	for ; n != nil; n = s.ownerOf(n) {
-		if strings.HasPrefix(n.path, folder.path+"/") || strings.HasPrefix(n.real, folder.real+"/") {
-			return true
+// guard gives a node its scopes and its guards.
+func (s *snapshot) guard(n *node, rules *rulebook) {
+	scopes, names := rules.of(n)
+	for _, name := range names {
+		guard := s.byPath[name]
+		if guard == nil {
+			guard = standIn(uriOf(name))
+		}
+		n.guards = append(n.guards, guard)
+	}
+	if len(scopes) > 0 {
+		n.info.Scopes, n.scoped, s.scoped = scopes, true, true
+		for dir := range foldersAbove(n.path) {
+			s.byPath[dir].scoped = true
 		}
 	}
-	return false
-}
-
-func (s *snapshot) ownerOf(n *node) *node {
-	for dir := path.Dir(n.path); dir != "."; dir = path.Dir(dir) {
-		if main := s.byPath[dir+"/"+instructions]; main != nil && main != n && main.front != nil {
-			return main
-		}
-	}
-	return nil
 }
 
 // after returns the nodes of a sorted list whose paths come after name.
@@ -119,10 +123,6 @@ func after(nodes []*node, name string) []*node {
 
 // filesIn returns the files below a folder, at any depth.
 func (s *snapshot) filesIn(dir string) []*node {
-	prefix := dir + "/"
-	files := after(s.files, prefix)
-	if end := slices.IndexFunc(files, func(n *node) bool { return !strings.HasPrefix(n.path, prefix) }); end >= 0 {
-		return files[:end]
-	}
-	return files
+	files := after(s.files, dir+"/")
+	return files[:sort.Search(len(files), func(i int) bool { return !strings.HasPrefix(files[i].path, dir+"/") })]
 }

@@ -15,15 +15,18 @@ import (
 const (
 	// maxEntries bounds a walk of the wrong folder, or of links that multiply.
 	maxEntries = 100_000
-	maxLinks   = 40 // In one path.
+	// maxVia ends a loop. It allows 40 links in one path, each with its start and its end.
+	maxVia = 80
 )
 
 var errTooManyEntries = fmt.Errorf("the folder has more than %d files and folders", maxEntries)
 
 // A place is a regular file or a folder.
 type place struct {
-	path   string // As reached from the root, through any links.
-	real   string // With no link in it.
+	path string // As reached from the root, through any links.
+	real string // With no link in it.
+	// via has the other paths that its links pass through. If there are any, the last is real.
+	via    []string
 	isDir  bool
 	parent *place
 }
@@ -34,10 +37,38 @@ type walker struct {
 	fsys    fs.FS
 	log     *slog.Logger
 	entries int
+	listed  map[string][]fs.DirEntry // By real path.
+}
+
+func (w *walker) list(dir string) (entries []fs.DirEntry, err error) {
+	entries, ok := w.listed[dir]
+	if !ok {
+		if entries, err = fs.ReadDir(w.fsys, dir); err == nil {
+			w.listed[dir] = entries
+		}
+	}
+	return entries, err
+}
+
+// typeOf looks a name up in its folder's listing. A disk may also answer to another case
+// or a short name, under which no access rule would know the file.
+func (w *walker) typeOf(dir, name string) (fs.FileMode, error) {
+	entries, err := w.list(dir)
+	if err != nil {
+		return 0, err
+	}
+	if name == "" || name == "." || name == ".." {
+		return fs.ModeDir, nil
+	}
+	i, found := slices.BinarySearchFunc(entries, name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+	if !found {
+		return 0, fmt.Errorf("%s: %w", path.Join(dir, name), fs.ErrNotExist)
+	}
+	return entries[i].Type(), nil
 }
 
 func (w *walker) children(dir *place) ([]*place, error) {
-	entries, err := fs.ReadDir(w.fsys, dir.real)
+	entries, err := w.list(dir.real)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +96,13 @@ func (w *walker) child(dir *place, entry fs.DirEntry) (_ *place, err error) {
 	if !utf8.ValidString(entry.Name()) {
 		return nil, errors.New("its name is not UTF-8")
 	}
-	target, mode := path.Join(dir.real, entry.Name()), entry.Type()
+	p := &place{path: path.Join(dir.path, entry.Name()), real: path.Join(dir.real, entry.Name()), parent: dir}
+	for _, other := range dir.via {
+		p.via = append(p.via, path.Join(other, entry.Name()))
+	}
+	mode := entry.Type()
 	if mode&fs.ModeSymlink != 0 {
-		if target, mode, err = w.resolve(dir.real, entry.Name()); err != nil {
+		if mode, err = w.resolve(p); err != nil {
 			return nil, err
 		}
 	}
@@ -75,47 +110,49 @@ func (w *walker) child(dir *place, entry fs.DirEntry) (_ *place, err error) {
 		return nil, errors.New("it is not a regular file")
 	}
 	for above := dir; above != nil; above = above.parent {
-		if above.real == target {
+		if above.real == p.real {
 			return nil, errors.New("it links to a folder that contains it")
 		}
 	}
-	return &place{path: path.Join(dir.path, entry.Name()), real: target, isDir: mode.IsDir(), parent: dir}, nil
+	p.isDir = mode.IsDir()
+	return p, nil
 }
 
 var errLinkOut = errors.New("it links to an absolute path, or out of the folder")
 
-// resolve follows a link one segment at a time, since os.DirFS would follow it anywhere.
-func (w *walker) resolve(dir, name string) (target string, mode fs.FileMode, err error) {
-	target, pending, links := dir, []string{name}, 0
+// resolve moves a place to where its link leads. It goes one segment at a time, since
+// os.DirFS would follow the link anywhere.
+func (w *walker) resolve(p *place) (mode fs.FileMode, err error) {
+	target, pending := path.Dir(p.real), []string{path.Base(p.real)}
 	for len(pending) > 0 {
 		segment := pending[0]
 		pending = pending[1:]
 		switch {
 		case segment == ".." && target == ".":
-			return "", 0, errLinkOut
+			return 0, errLinkOut
 		case segment != "." && segment != ".." && isHidden(segment):
-			return "", 0, errors.New("it links to a hidden file or folder")
+			return 0, errors.New("it links to a hidden file or folder")
+		}
+		if mode, err = w.typeOf(target, segment); err != nil {
+			return 0, err
 		}
 		next := path.Join(target, segment)
-		info, err := fs.Lstat(w.fsys, next)
-		if err != nil {
-			return "", 0, err
-		}
-		if mode = info.Mode().Type(); mode&fs.ModeSymlink == 0 {
+		if mode&fs.ModeSymlink == 0 {
 			target = next
 			continue
 		}
-		if links++; links > maxLinks {
-			return "", 0, errors.New("its links form a loop")
+		if p.via = append(p.via, path.Join(next, path.Join(pending...))); len(p.via) > maxVia {
+			return 0, errors.New("its links form a loop")
 		}
 		link, err := fs.ReadLink(w.fsys, next)
 		if err != nil {
-			return "", 0, err
+			return 0, err
 		}
 		if link = filepath.ToSlash(link); path.IsAbs(link) || filepath.VolumeName(link) != "" {
-			return "", 0, errLinkOut
+			return 0, errLinkOut
 		}
 		pending = slices.Concat(strings.Split(link, "/"), pending)
 	}
-	return target, mode, nil
+	p.real, p.via = target, append(p.via, target)
+	return mode, nil
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pb33f/go-yaml"
 )
@@ -18,20 +20,35 @@ const (
 	maxExpandedBytes = 4 * maxFrontmatterBytes
 )
 
+// A syntaxError is a fault that quotes may mend, as opposed to a limit or an ambiguity.
+type syntaxError struct{ error }
+
+func isSyntaxError(err error) bool {
+	_, ok := errors.AsType[syntaxError](err)
+	return ok
+}
+
 // yamlToJSON renders a YAML mapping as a JSON object, with its keys in order.
 func yamlToJSON(source []byte) (json.RawMessage, error) {
-	var document yaml.Node
-	if err := yaml.Load(source, &document); err != nil {
-		hint := ""
-		if strings.Contains(err.Error(), "mapping values are not allowed") {
-			hint = `; put a value that contains ": " in quotes`
-		}
-		return nil, fmt.Errorf("the front matter is not YAML: %w%s", err, hint)
+	root, err := loadYAML(string(source))
+	if err != nil {
+		return nil, err
 	}
-	if len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode {
+	if root.Kind != yaml.MappingNode {
 		return nil, errors.New(`the front matter must be lines such as "name: my-skill"`)
 	}
-	return appendNode(nil, document.Content[0], 0)
+	return appendNode(nil, root, 0)
+}
+
+func loadYAML(source string) (*yaml.Node, error) {
+	var document yaml.Node
+	if err := yaml.Load([]byte(source), &document); err != nil {
+		return nil, syntaxError{fmt.Errorf("the front matter is not YAML: %w", err)}
+	}
+	if len(document.Content) != 1 {
+		return &document, nil
+	}
+	return document.Content[0], nil
 }
 
 func appendNode(out []byte, n *yaml.Node, depth int) (_ []byte, err error) {
@@ -40,6 +57,8 @@ func appendNode(out []byte, n *yaml.Node, depth int) (_ []byte, err error) {
 		return nil, fmt.Errorf("line %d: the front matter nests more than %d deep", n.Line, maxYAMLDepth)
 	case len(out) > maxExpandedBytes:
 		return nil, fmt.Errorf("line %d: the front matter expands to more than %d KiB", n.Line, maxExpandedBytes>>10)
+	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
+		return nil, syntaxError{fmt.Errorf("line %d: YAML reads %.40s as a tag; put the value in quotes", n.Line, n.Tag)}
 	case n.Kind == yaml.AliasNode:
 		return appendNode(out, n.Alias, depth+1)
 	case n.Kind == yaml.MappingNode:
@@ -66,7 +85,9 @@ func appendMapping(out []byte, n *yaml.Node, depth int) (_ []byte, err error) {
 		key := n.Content[i]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			return nil, fmt.Errorf("line %d: a key must be text; put a value that starts with { in quotes", key.Line)
+			return nil, syntaxError{fmt.Errorf("line %d: a key must be text; put a value that starts with { in quotes", key.Line)}
+		case key.Value == "__proto__": // JavaScript hosts refuse it.
+			return nil, fmt.Errorf("line %d: a key may not be __proto__", key.Line)
 		case seen[key.Value]:
 			return nil, fmt.Errorf("line %d: the key %.60q appears twice", key.Line, key.Value)
 		case i > 0:
@@ -116,7 +137,7 @@ func appendNumber(out []byte, text string, n *yaml.Node) ([]byte, error) {
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("line %d: YAML reads %.40s as a number that JSON cannot hold; put it in quotes", n.Line, n.Value)
+		return nil, syntaxError{fmt.Errorf("line %d: YAML reads %.40s as a number that JSON cannot hold; put it in quotes", n.Line, n.Value)}
 	case json.Valid([]byte(text)):
 		return append(out, text...), nil
 	}
@@ -126,7 +147,22 @@ func appendNumber(out []byte, text string, n *yaml.Node) ([]byte, error) {
 	return strconv.AppendFloat(out, number, 'g', -1, 64), nil
 }
 
+// appendString writes a string that JSON and YAML read alike.
 func appendString(out []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // A string always encodes.
-	return append(out, quoted...)
+	out = append(out, '"')
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			out = append(out, '\\', byte(r))
+		case r == '\n':
+			out = append(out, `\n`...)
+		case r <= 0xffff && !unicode.IsGraphic(r):
+			out = fmt.Appendf(out, `\u%04x`, r)
+		default:
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return append(out, '"')
 }
+
+func quoted(text string) string { return string(appendString(nil, text)) }

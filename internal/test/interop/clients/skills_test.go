@@ -21,6 +21,8 @@ func TestHostsVerifySkills(t *testing.T) {
 		"windows/logo.png":      "\x89PNG\x00\xff",
 		"windows/empty.py":      "",
 		"windows/in/SKILL.md":   "---\nname: in\ndescription: |\n  Nested.\n\n---",
+		"lenient/SKILL.md": "--- \nname: Lenient Skill\ndescription: Use when: the user asks\n  about <PDFs> #1\nargument-hint: [a] [b]\n" +
+			"metadata:\n\tversion: 1.10\n\tneeds: {bins: [jq]}\nlicense: \"MIT,\n  mostly\"\nx: [&x a, *x]\nhint: [file: path]\n---\nBody\n",
 		"our team/types/SKILL.md": `---
 name: types
 description: 'Use when: "quoted" <b> & é' # A comment.
@@ -48,7 +50,7 @@ other:
 
 	for _, mode := range []string{"legacy", "auto"} {
 		t.Run("typescript "+mode, func(t *testing.T) {
-			const want = "3 skills, 7 files verified, 7 children\n"
+			const want = "4 skills, 8 files verified, 8 children\n"
 			if got := string(harness.RunNode(t, "skills.mjs", mode, url)); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
@@ -57,8 +59,8 @@ other:
 	t.Run("inspector", func(t *testing.T) {
 		t.Setenv("HOME", t.TempDir()) // It keeps files there.
 		out := harness.RunNode(t, harness.NodeBin("mcp-inspector"), "--cli", url, "--protocol-era", "modern", "--method", "skills/list", "--verify")
-		if got := strings.Count(string(out), `"outcome":"verified"`); got != 3 {
-			t.Errorf("it verified %d skills, want 3:\n%s", got, out)
+		if got := strings.Count(string(out), `"outcome":"verified"`); got != 4 {
+			t.Errorf("it verified %d skills, want 4:\n%s", got, out)
 		}
 	})
 }

@@ -1,0 +1,146 @@
+package skills
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	// Each repair parses the text before it, so these bound the work.
+	maxRepairs     = 64
+	maxRepairDepth = 4
+)
+
+// entryStart matches a line up to its value: a key, an item of a list, or both.
+var entryStart = regexp.MustCompile(`^[ \t]*(?:(?:- +)?(?:[\pL\pN_$][^\s:#]*(?: [^\s:#]+)*|"[^"]*"|'[^']*') *:|-)(?:[ \t]+|\r?\n|$)`)
+
+var blockHeader = regexp.MustCompile(`^[|>][-+0-9]*[ \t]*\r?\n`)
+
+// repairSyntax puts quotes around each value that is not YAML, such as "Use when: asked",
+// since hosts then take the text as it is written. Valid YAML comes back unchanged.
+func repairSyntax(source string) string {
+	if _, err := yamlToJSON([]byte(source)); !isSyntaxError(err) {
+		return source
+	}
+	fence, rest, _ := strings.Cut(source, "\n")
+	var r repairer
+	r.out.WriteString(fence + "\n")
+	r.addEntries(rest, 0)
+	return r.out.String()
+}
+
+type repairer struct {
+	out     strings.Builder
+	repairs int
+}
+
+func (r *repairer) addEntries(text string, depth int) {
+	for _, entry := range splitEntries(text) {
+		start := entryStart.FindString(entry)
+		if start == "" || r.repairs == maxRepairs || !isBroken(entry) {
+			r.out.WriteString(entry)
+			continue
+		}
+		r.repairs++
+		isDescription := depth == 0 && strings.HasPrefix(start, "description:")
+		first, below, _ := strings.Cut(entry, "\n")
+		value := strings.TrimSpace(strings.TrimPrefix(first, strings.TrimSuffix(start, "\n")))
+		switch {
+		case !isBroken(r.out.String() + entry): // It uses an earlier anchor.
+			r.out.WriteString(entry)
+		case isDescription:
+			r.addQuoted(entry, start)
+		case (value == "" || value[0] == '#') && depth < maxRepairDepth:
+			r.out.WriteString(first + "\n")
+			r.addEntries(untab(below), depth+1)
+		case hasStrayLine(below, indentOf(first)): // Only prose may go on without an indent.
+			r.out.WriteString(entry)
+		default:
+			r.addQuoted(entry, start)
+		}
+	}
+}
+
+// addQuoted keeps the number of lines, so that later errors name those of the file.
+func (r *repairer) addQuoted(entry, start string) {
+	r.out.WriteString(strings.TrimRight(start, " \t\r\n") + " " + quoted(textAsWritten(entry[len(start):])))
+	r.out.WriteString(strings.Repeat(lineEnd(entry), strings.Count(entry, "\n")))
+}
+
+func isBroken(text string) bool {
+	root, err := loadYAML(text)
+	if err == nil {
+		_, err = appendNode(nil, root, 0)
+	}
+	return isSyntaxError(err)
+}
+
+// splitEntries cuts text before each key or item that is indented no further than the first.
+func splitEntries(text string) (entries []string) {
+	column, inList, from, at := -1, false, 0, 0
+	for line := range strings.Lines(text) {
+		if entryStart.MatchString(line) {
+			indent := indentOf(line)
+			isItem := line[indent] == '-'
+			if column < 0 {
+				column, inList = indent, isItem
+			}
+			if indent <= column && (inList || !isItem) || inList && startsKeyOfItem(text[from:at], indent) {
+				entries, from = append(entries, text[from:at]), at
+			}
+		}
+		at += len(line)
+	}
+	return append(entries, text[from:])
+}
+
+// startsKeyOfItem reports whether a key at an indent is a sibling of the one that an entry starts with.
+func startsKeyOfItem(entry string, indent int) bool {
+	start := entryStart.FindString(entry)
+	return strings.Contains(start, ":") && indent == len(start)-len(strings.TrimLeft(start, " -"))
+}
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+func isBlankOrComment(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '#'
+}
+
+func hasStrayLine(text string, indent int) bool {
+	for line := range strings.Lines(text) {
+		if !isBlankOrComment(line) && indentOf(line) <= indent {
+			return true
+		}
+	}
+	return false
+}
+
+// untab indents with spaces, as YAML requires.
+func untab(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		indent := indentOf(line)
+		out.WriteString(strings.ReplaceAll(line[:indent], "\t", "    ") + line[indent:])
+	}
+	return out.String()
+}
+
+// textAsWritten joins the lines of a value with spaces, and leaves out those that are comments.
+func textAsWritten(value string) string {
+	var parts []string
+	for line := range strings.Lines(strings.TrimPrefix(value, blockHeader.FindString(value))) {
+		if !isBlankOrComment(line) {
+			parts = append(parts, strings.TrimSpace(line))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// lineEnd returns the line break that a text uses.
+func lineEnd(text string) string {
+	if strings.Contains(text, "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
+}
