@@ -73,7 +73,7 @@ func (c *catalog) taskToolsFor(ctx context.Context, r *request, v *view, sourced
 	if r.wire.era.takesTasks(r.wire) {
 		return nil
 	}
-	if !sourced && !slices.ContainsFunc(v.tasked, func(e *entry) bool { return c.answersEarly(e) && c.shown(ctx, callerOf(ctx), e) }) {
+	if !sourced && !slices.ContainsFunc(v.tasked, func(e *entry) bool { return c.answersEarly(e) && c.shown(ctx, e) }) {
 		return nil
 	}
 	return []*entry{c.taskTool(ctx, interim.WaitTool), c.taskTool(ctx, interim.CancelTool)}

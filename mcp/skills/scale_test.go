@@ -88,3 +88,13 @@ func callAllPages(b *testing.B, c *mcptest.Client, method, uri string) {
 		}
 	}
 }
+
+func TestACallerWithManyScopes(t *testing.T) {
+	fsys, opts, caller := scopedSkills(t, 100)
+	caller.Scopes = caller.Scopes[1:99]
+	srv, _ := install(t, nil, fsys, opts)
+	all := listAll(t, mcptest.Connect(t, srv, &mcptest.Options{Caller: caller}).Client)
+	if len(all) != 98 || all[0].Name != "s1" || all[97].Name != "s98" {
+		t.Errorf("listed %d skills, want s1 to s98", len(all))
+	}
+}
