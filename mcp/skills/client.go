@@ -107,12 +107,12 @@ func (s *Skill) compareFrontmatter(text []byte) error {
 
 // compareFields compares numbers as float64, which is all that many servers keep.
 func compareFields(source []byte, listed protocol.Fields) error {
-	encoded, err := yamlToJSON([]byte(repairSyntax(string(source)))) // Another server may serve it unmended.
+	d, err := parseLeniently(string(source)) // Another server may serve it unmended.
 	if err != nil {
 		return err
 	}
 	var fields map[string]any
-	if err := json.Unmarshal(encoded, &fields); err != nil {
+	if err := json.Unmarshal(d.json, &fields); err != nil {
 		return err
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(listed))) {

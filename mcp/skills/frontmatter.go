@@ -89,9 +89,11 @@ func readFrontmatter(text []byte) (f frontmatter, err error) {
 	if err != nil {
 		return f, err
 	}
-	if f.json, err = yamlToJSON(source); err != nil {
+	d, err := parseYAML(string(source))
+	if err != nil {
 		return f, err
 	}
+	f.json = d.json
 	var fields protocol.Fields
 	if err := json.Unmarshal(f.json, &fields); err != nil {
 		return f, err

@@ -17,20 +17,22 @@ func mend(text []byte, name string) (mended []byte, notes []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	source := repairSyntax(string(written))
+	d, err := parseLeniently(string(written))
+	if err != nil {
+		return nil, nil, err
+	}
+	source, root := d.source, d.root
 	if source != string(written) {
 		notes = append(notes, "it is not valid YAML: quote values as needed, and indent with spaces")
 	}
-	if _, err := yamlToJSON([]byte(source)); err != nil {
-		return nil, nil, err
-	}
-	root, _ := loadYAML(source) // It has just loaded.
 	m := &mender{lines: slices.Collect(strings.Lines(source)), end: lineEnd(source), notes: notes}
-	// The library counts these as line breaks too.
-	m.byLine = root.Style == 0 && root.Column == 1 && !strings.ContainsAny(strings.ReplaceAll(source, "\r\n", ""), "\r\u0085\u2028\u2029")
+	m.byLine = root.Style == 0 && root.Column == 1 && root.Anchor == "" && !oddLines.MatchString(source)
 	m.addFields(root, name)
 	return append([]byte(m.out.String()), text[len(written):]...), m.notes, nil
 }
+
+// oddLines matches what else the library takes for a line break, an explicit key, and the end of a document.
+var oddLines = regexp.MustCompile(`\r[^\n]|[\x{85}\x{2028}\x{2029}]|\n(\?|\.\.\.)\s`)
 
 // A mender copies the fields of valid YAML, and writes those that it changes on one line each.
 type mender struct {

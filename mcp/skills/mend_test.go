@@ -45,6 +45,7 @@ var lenientFields = map[string]string{
 	"description: d\nx:\n  - a: b: c\n    d: 1\n  - e":        `"description":"d","x":[{"a":"b: c","d":1},"e"]`,
 	"description: d\nmetadata:\n\tnote: See: this\n\tby: me":  `"description":"d","metadata":{"note":"See: this","by":"me"}`,
 	"description: d\nmetadata:\n  v: 1.10\n  tags: [a]\n  e:": `"description":"d","metadata":{"v":"1.10","tags":"[\"a\"]","e":""}`,
+	"description: d\n? x\n: 1\n...":                           `"description":"d","x":1`,
 	"description: d\nmetadata:\ncompatibility:":               `"description":"d"`,
 	"description: d\ncompatibility: [a, b]":                   `"description":"d","compatibility":"[\"a\",\"b\"]"`,
 }

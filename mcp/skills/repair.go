@@ -16,17 +16,17 @@ var entryStart = regexp.MustCompile(`^[ \t]*(?:(?:- +)?(?:[\pL\pN_$][^\s:#]*(?: 
 
 var blockHeader = regexp.MustCompile(`^[|>][-+0-9]*[ \t]*\r?\n`)
 
-// repairSyntax puts quotes around each value that is not YAML, such as "Use when: asked",
-// since hosts then take the text as it is written. Valid YAML comes back unchanged.
-func repairSyntax(source string) string {
-	if _, err := yamlToJSON([]byte(source)); !isSyntaxError(err) {
-		return source
+// parseLeniently puts quotes around each value that is not YAML, such as "Use when: asked",
+// since hosts then take the text as it is written. Valid YAML is parsed as it is.
+func parseLeniently(source string) (document, error) {
+	if d, err := parseYAML(source); !isSyntaxError(err) {
+		return d, err
 	}
 	fence, rest, _ := strings.Cut(source, "\n")
 	var r repairer
 	r.out.WriteString(fence + "\n")
 	r.addEntries(rest, 0)
-	return r.out.String()
+	return parseYAML(r.out.String())
 }
 
 type repairer struct {
@@ -75,29 +75,27 @@ func isBroken(text string) bool {
 	return isSyntaxError(err)
 }
 
-// splitEntries cuts text before each key or item that is indented no further than the first.
+// splitEntries cuts text before each key or item that is indented no further than the first,
+// and before each further key of an item.
 func splitEntries(text string) (entries []string) {
-	column, inList, from, at := -1, false, 0, 0
+	column, keyColumn, inList, from, at := -1, -1, false, 0, 0
 	for line := range strings.Lines(text) {
-		if entryStart.MatchString(line) {
+		if start := entryStart.FindString(line); start != "" {
 			indent := indentOf(line)
 			isItem := line[indent] == '-'
 			if column < 0 {
 				column, inList = indent, isItem
 			}
-			if indent <= column && (inList || !isItem) || inList && startsKeyOfItem(text[from:at], indent) {
-				entries, from = append(entries, text[from:at]), at
+			if indent <= column && inList || !isItem && indent <= max(column, keyColumn) {
+				entries, from, keyColumn = append(entries, text[from:at]), at, -1
+				if inList && strings.Contains(start, ":") {
+					keyColumn = len(start) - len(strings.TrimLeft(start, " -"))
+				}
 			}
 		}
 		at += len(line)
 	}
 	return append(entries, text[from:])
-}
-
-// startsKeyOfItem reports whether a key at an indent is a sibling of the one that an entry starts with.
-func startsKeyOfItem(entry string, indent int) bool {
-	start := entryStart.FindString(entry)
-	return strings.Contains(start, ":") && indent == len(start)-len(strings.TrimLeft(start, " -"))
 }
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }

@@ -28,27 +28,34 @@ func isSyntaxError(err error) bool {
 	return ok
 }
 
-// yamlToJSON renders a YAML mapping as a JSON object, with its keys in order.
-func yamlToJSON(source []byte) (json.RawMessage, error) {
-	root, err := loadYAML(string(source))
-	if err != nil {
-		return nil, err
+// A document is front matter that has been parsed.
+type document struct {
+	source string
+	root   *yaml.Node
+	json   json.RawMessage // An object, with its keys in order.
+}
+
+func parseYAML(source string) (d document, err error) {
+	d.source = source
+	if d.root, err = loadYAML(source); err != nil {
+		return d, err
 	}
-	if root.Kind != yaml.MappingNode {
-		return nil, errors.New(`the front matter must be lines such as "name: my-skill"`)
+	if d.root.Kind != yaml.MappingNode {
+		return d, errors.New(`the front matter must be lines such as "name: my-skill"`)
 	}
-	return appendNode(nil, root, 0)
+	d.json, err = appendNode(nil, d.root, 0)
+	return d, err
 }
 
 func loadYAML(source string) (*yaml.Node, error) {
-	var document yaml.Node
-	if err := yaml.Load([]byte(source), &document); err != nil {
+	var top yaml.Node
+	if err := yaml.Load([]byte(source), &top); err != nil {
 		return nil, syntaxError{fmt.Errorf("the front matter is not YAML: %w", err)}
 	}
-	if len(document.Content) != 1 {
-		return &document, nil
+	if len(top.Content) != 1 {
+		return &top, nil
 	}
-	return document.Content[0], nil
+	return top.Content[0], nil
 }
 
 func appendNode(out []byte, n *yaml.Node, depth int) (_ []byte, err error) {
