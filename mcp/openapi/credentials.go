@@ -32,7 +32,7 @@ func readCredentials(doc *document) credentials {
 		inHeader: slices.Concat(commonCredentials, reservedHeaders),
 		inCookie: slices.Clone(commonCredentials),
 	}
-	for _, schemes := range []node{doc.root.get("securityDefinitions"), doc.root.get("components").get("securitySchemes")} {
+	for _, schemes := range doc.securitySchemes() {
 		for _, scheme := range schemes.members() {
 			scheme, _ := doc.resolve(scheme) // One that cannot be read names no parameter.
 			if m := model[v3.SecurityScheme](scheme); strings.EqualFold(text(m.Type), "apiKey") {

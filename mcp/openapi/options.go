@@ -3,6 +3,7 @@ package openapi
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 )
 
@@ -16,6 +17,9 @@ type Options struct {
 	// DocumentURL is where the document came from. A relative server URL is resolved
 	// against it.
 	DocumentURL string
+	// Files is the document's folder. A $ref to another file is read from it, and never
+	// from outside it, even by a symbolic link. It is used only while the document loads.
+	Files fs.FS
 	// Variables replace the defaults of the document's server variables.
 	Variables map[string]string
 

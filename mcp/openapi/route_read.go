@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,13 +16,8 @@ type routeReader struct {
 }
 
 func (rr *routeReader) read(e *endpoint) (*route, error) {
-	switch {
-	case !e.operation.isObject():
-		return nil, e.operation.errorf("an operation must be an object")
-	case e.operation.get("$ref").exists():
-		return nil, e.operation.errorf("an operation cannot be a $ref; bundle the files into one")
-	case e.method == "TRACE":
-		return nil, errors.New("TRACE is not served, since its response would show the API's credentials")
+	if e.err != nil {
+		return nil, e.err
 	}
 	base, err := rr.servers.baseURL(e)
 	if err != nil {

@@ -50,10 +50,11 @@ func load(ctx context.Context, c config) (*openapi.API, error) {
 			op.Tool.Name = "api_" + name
 		}
 	}
-	document, err := readDocument(ctx, c.spec, credential)
+	document, err := readDocument(ctx, c.spec, credential, opts)
 	if err != nil {
 		return nil, fmt.Errorf("-spec: %w", err)
 	}
+	defer openFolder(c.spec, opts)()
 	api, err := openapi.Load(document, opts)
 	if errors.Is(err, openapi.ErrNoBaseURL) {
 		if !c.check {
