@@ -40,7 +40,10 @@ func choose(all []*endpoint, opts *Options) ([]*endpoint, error) {
 // matching returns the endpoints that match a pattern of Options.Include.
 func matching(all []*endpoint, pattern string) ([]*endpoint, error) {
 	method, rest, _ := strings.Cut(pattern, " ")
-	if !slices.Contains(methods, method) {
+	isMethod := func(word string) bool {
+		return slices.Contains(methods, word) || slices.ContainsFunc(all, func(e *endpoint) bool { return e.method == word })
+	}
+	if !isMethod(method) {
 		method, rest = "", pattern
 	} else if rest = strings.TrimSpace(rest); rest == "" {
 		rest = "*"
@@ -60,7 +63,7 @@ func matching(all []*endpoint, pattern string) ([]*endpoint, error) {
 			matched = append(matched, e)
 		}
 	}
-	if first, _, _ := strings.Cut(pattern, " "); matched == nil && method == "" && slices.Contains(methods, strings.ToUpper(first)) {
+	if first, _, _ := strings.Cut(pattern, " "); matched == nil && method == "" && isMethod(strings.ToUpper(first)) {
 		return nil, fmt.Errorf("%q matches no operation; write a method in capitals, as in %s", pattern, strings.ToUpper(first))
 	}
 	if matched == nil {

@@ -59,8 +59,16 @@ func (n node) list() []node {
 	return list
 }
 
-// errorf returns an error that starts with the node's line.
+// file returns the name of the node's file, which is empty for the document itself.
+// yaml.Node has no field for it, so it takes the place of a comment.
+func (n node) file() string        { return n.FootComment }
+func (n node) setFile(name string) { n.FootComment = name }
+
+// errorf returns an error that starts with the node's file and line.
 func (n node) errorf(format string, args ...any) error {
+	if n.file() != "" {
+		return fmt.Errorf("%q, line %d: %w", n.file(), n.Line, fmt.Errorf(format, args...))
+	}
 	return fmt.Errorf("line %d: %w", n.Line, fmt.Errorf(format, args...))
 }
 

@@ -1,12 +1,14 @@
 package openapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"math"
 	"math/bits"
 	"slices"
-	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxDepth is how many levels of a schema are published at most.
@@ -17,22 +19,24 @@ const maxDepth = 12
 // as fit in limit bytes, and the root's properties in any case.
 func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessage, error) {
 	write := func(depth, limit int) *schemaWriter {
-		w := &schemaWriter{reader: r, output: output, limit: limit}
+		w := &schemaWriter{reader: r, output: output, limit: limit, out: r.scratch[:0]}
 		w.schema(s, depth)
+		r.scratch = w.out
 		return w
 	}
-	best := write(maxDepth, limit)
-	if best.full() {
-		best = write(1, math.MaxInt)
-		for depth := 2; depth < maxDepth; depth++ {
-			deeper := write(depth, limit)
-			if deeper.full() {
-				break
-			}
-			best = deeper
-		}
+	if whole := write(maxDepth, limit); !whole.full() {
+		return json.RawMessage(slices.Clone(whole.out)), whole.err
 	}
-	return json.RawMessage(slices.Clone(best.out)), best.err
+	first := write(1, math.MaxInt)
+	best, err := slices.Clone(first.out), first.err
+	for depth := 2; depth < maxDepth; depth++ {
+		deeper := write(depth, limit)
+		if deeper.full() {
+			break
+		}
+		best, err = slices.Clone(deeper.out), deeper.err
+	}
+	return json.RawMessage(best), err
 }
 
 type schemaWriter struct {
@@ -40,6 +44,7 @@ type schemaWriter struct {
 	output    bool // The schema is of a response.
 	limit     int
 	out       value
+	text      []byte // A description. It is used again, since most of what is written is cut.
 	enclosing []*schema
 	err       error
 }
@@ -64,19 +69,24 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	}
 	s = w.reader.load(s)
 	w.err = cmp.Or(w.err, s.err)
-	description := s.description
-	recurs := slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) })
-	if recurs {
+	var cut [3]string
+	if slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) }) {
 		depth = -1
-		description += " Has the same fields as the enclosing " + cmp.Or(s.name, "value") + "."
+		cut = [3]string{"Has the same fields as the enclosing ", cmp.Or(s.name, "value"), "."}
 	} else if depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0) {
-		description += " See the API's documentation for the fields of " + cmp.Or(s.name, "this value") + "."
+		cut = [3]string{"See the API's documentation for the fields of ", cmp.Or(s.name, "this value"), "."}
 	}
 	w.enclosing = append(w.enclosing, s)
 	w.raw("{")
 	w.alternatives(s, depth)
-	if description = strings.TrimSpace(description); description != "" {
-		w.out = appendString(appendKey(w.out, "description"), description)
+	w.text = append(w.text[:0], s.description...)
+	for _, sentence := range [][3]string{{s.note}, cut} {
+		if sentence[0] != "" {
+			w.text = append(append(append(append(w.text, ' '), sentence[0]...), sentence[1]...), sentence[2]...)
+		}
+	}
+	if description := bytes.TrimSpace(w.text); len(description) > 0 {
+		w.out, _ = jsontext.AppendQuote(appendKey(w.out, "description"), description) // Invalid UTF-8 becomes U+FFFD.
 	}
 	w.member("default", s.fallback)
 	w.raw("}")
@@ -115,12 +125,12 @@ func (w *schemaWriter) alternatives(s *schema, depth int) {
 // constraints writes what s says about values of one type, or of any if t is zero.
 func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 	if t != 0 {
-		w.member("type", appendString(nil, typeNames[bits.TrailingZeros8(uint8(t))]))
+		w.out = appendString(appendKey(w.out, "type"), typeNames[bits.TrailingZeros8(uint8(t))])
 	}
 	if t == typeNull {
 		return
 	}
-	if enum := slices.DeleteFunc(slices.Clone(s.enum), func(v value) bool { return t != 0 && v.Kind() == 'n' }); len(enum) > 0 {
+	if enum := slices.DeleteFunc(slices.Clone(s.values(w.output)), func(v value) bool { return t != 0 && v.Kind() == 'n' }); len(enum) > 0 {
 		w.member("enum", listOf(enum))
 	}
 	for _, k := range s.keywords {
@@ -149,18 +159,25 @@ func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 }
 
 func (w *schemaWriter) properties(s *schema, depth int) {
-	required := slices.Clone(s.required)
+	omitted := map[string]bool{}
 	w.key("properties")
 	w.raw("{")
 	for _, p := range s.properties {
+		if w.full() {
+			return
+		}
 		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly {
-			required = slices.DeleteFunc(required, func(key string) bool { return key == p.key })
-		} else if !w.full() {
+			omitted[p.key] = true
+		} else {
 			w.key(p.key)
 			w.schema(field, depth)
 		}
 	}
 	w.raw("}")
+	required := s.required
+	if len(omitted) > 0 {
+		required = slices.DeleteFunc(slices.Clone(required), func(key string) bool { return omitted[key] })
+	}
 	w.required(required)
 	if s.others != nil {
 		w.key("additionalProperties")
@@ -190,6 +207,9 @@ func (w *schemaWriter) choices(choices [][]*schema, depth int) {
 	w.key("anyOf")
 	w.raw("[")
 	for _, alternative := range choices[0] {
+		if w.full() {
+			return
+		}
 		w.next()
 		w.schema(alternative, depth)
 	}

@@ -13,15 +13,19 @@ import (
 // cycles and only those in use are read.
 type schema struct {
 	parts []node // All of them apply. Nil once they are loaded.
+	// build replaces the parts in a schema that is made from another.
+	build func() schema
 	err   error
 
 	name                string // The last part of the reference that led to it.
 	description         string
+	note                string // Follows the description, even one that replaces it.
 	types               types
 	nullable, binary    bool
 	readOnly, writeOnly bool
 	enum                []value
-	fallback            value // The default.
+	tags                []value // The values of a discriminator. They replace enum in a request.
+	fallback            value   // The default.
 	keywords            []keyword
 	properties          []property
 	required            []string
@@ -35,6 +39,40 @@ type schema struct {
 type property struct {
 	key    string
 	schema *schema
+}
+
+// property returns nil if s does not declare the key.
+func (s *schema) property(key string) *schema {
+	if i := slices.IndexFunc(s.properties, func(p property) bool { return p.key == key }); i >= 0 {
+		return s.properties[i].schema
+	}
+	return nil
+}
+
+// setProperty leaves the old list as it is, since another schema may share it.
+func (s *schema) setProperty(key string, to *schema) {
+	s.properties = slices.Clone(s.properties)
+	if i := slices.IndexFunc(s.properties, func(p property) bool { return p.key == key }); i >= 0 {
+		s.properties[i].schema = to
+	} else {
+		s.properties = append(s.properties, property{key, to})
+	}
+}
+
+// values returns all that s allows, or nil if it has no such list. A response may be of a
+// subtype that the document does not know.
+func (s *schema) values(output bool) []value {
+	if s.tags != nil && !output {
+		return s.tags
+	}
+	return s.enum
+}
+
+func joinSentences(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + " " + second
 }
 
 // A keyword is a constraint that holds no schema, such as minimum.
@@ -69,9 +107,15 @@ func (s *schema) readAnnotations(m *base.Schema) {
 	s.writeOnly = s.writeOnly || m.WriteOnly.Value
 	media := text(m.ContentMediaType)
 	s.binary = s.binary || text(m.Format) == "binary" || media != "" && m.ContentEncoding.IsEmpty() && !isText(media)
-	for _, key := range texts(m.Required) {
-		if !slices.Contains(s.required, key) {
-			s.required = append(s.required, key)
-		}
-	}
+	s.required = append(s.required, texts(m.Required)...)
+}
+
+// distinct removes the repeats from a list, and keeps its order.
+func distinct[T comparable](list []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
 }

@@ -2,53 +2,94 @@ package openapi
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pb33f/libopenapi/datamodel/low/base"
 )
 
 // A schemaReader reads the schemas of one document, each at most once.
 type schemaReader struct {
-	doc      *document
-	known    map[node]*schema
-	patterns patternChecker
+	doc        *document
+	known      map[node]*schema
+	pairs      map[[2]*schema]*schema // The schema that is both of two.
+	extensions map[extensionKey]*extension
+	choices    map[node]*choice // By the list of alternatives.
+	lineage    func() *lineage  // Most documents never need it.
+	patterns   patternChecker
+	scratch    value // Where schemas are written.
 }
 
 func newSchemaReader(doc *document) *schemaReader {
-	return &schemaReader{doc: doc, known: map[node]*schema{}}
+	return &schemaReader{
+		doc: doc, known: map[node]*schema{}, pairs: map[[2]*schema]*schema{},
+		extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
+		lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
+	}
 }
 
 // at returns the schema of a node, not yet loaded. All plain references to one node
 // give the same schema.
 func (r *schemaReader) at(n node) *schema {
-	name := ""
-	if ref := n.get("$ref"); ref.exists() && len(n.Content) == 2 {
-		if target, err := r.doc.target(ref); err == nil { // Loading reports the error.
-			n, name = target, referenceName(ref)
-		}
-	}
+	n, ref := r.doc.unwrap(n)
 	if r.known[n] == nil {
 		r.known[n] = &schema{parts: []node{n}}
 	}
 	s := r.known[n]
-	s.name = cmp.Or(s.name, name)
+	s.name = cmp.Or(s.name, referenceName(ref))
 	return s
 }
 
-func referenceName(ref node) string { return ref.text()[strings.LastIndex(ref.text(), "/")+1:] }
-
-// all returns the schema that is every one of nodes at once.
-func (r *schemaReader) all(nodes []node) *schema {
-	if len(nodes) == 1 {
-		return r.at(nodes[0])
+// referenceName returns the last part of a pointer, an anchor, or a file's name.
+func referenceName(ref node) string {
+	name := ref.text()[strings.LastIndexAny(ref.text(), "/#")+1:]
+	if !strings.Contains(ref.text(), "#") {
+		return strings.TrimSuffix(name, path.Ext(name))
 	}
-	return &schema{parts: nodes}
+	return name
+}
+
+// all returns the schema that is every one of nodes at once. The same nodes give the same
+// schema, so a field that a subtype repeats is read once, and is seen to recur.
+func (r *schemaReader) all(nodes []node) *schema {
+	s := r.at(nodes[0])
+	if len(nodes) == 1 {
+		return s
+	}
+	parts, name := make([]node, len(nodes)), ""
+	for i, n := range nodes {
+		parts[i], _ = r.doc.unwrap(n)
+		name = cmp.Or(name, r.at(n).name)
+	}
+	parts = distinct(parts)
+	for i := 1; i < len(parts); i++ {
+		pair := [2]*schema{s, r.at(parts[i])}
+		if r.pairs[pair] == nil {
+			r.pairs[pair] = &schema{parts: parts[: i+1 : i+1], name: name}
+		}
+		s = r.pairs[pair]
+	}
+	return s
+}
+
+// derive returns a copy of from with a change, made when the copy is loaded.
+func (r *schemaReader) derive(from *schema, change func(*schema)) *schema {
+	return &schema{build: func() schema {
+		s := *r.load(from)
+		change(&s)
+		return s
+	}}
 }
 
 // load fills in s from its parts, and returns it.
 func (r *schemaReader) load(s *schema) *schema {
-	if s.parts == nil {
+	if build := s.build; build != nil {
+		s.build = nil
+		*s = build()
+	}
+	if s.parts == nil || r.loadAnnotated(s) {
 		return s
 	}
 	var parts []node
@@ -57,16 +98,23 @@ func (r *schemaReader) load(s *schema) *schema {
 		parts = r.gather(s, part, parts, seen)
 	}
 	s.parts = nil
-	models := make([]*base.Schema, len(parts))
-	for i, part := range parts {
-		models[i] = model[base.Schema](part)
+	var models []*base.Schema
+	chosen := map[node][]*schema{}
+	for _, part := range parts {
+		if len(part.Content) == 2 && (part.get("$ref").exists() || part.get("allOf").exists()) {
+			continue // It says nothing itself, and a model is large.
+		}
+		m := model[base.Schema](part)
+		models = append(models, m)
 		s.readType(part)
-		s.readAnnotations(models[i])
+		s.readAnnotations(m)
 		s.nullable = s.nullable || part.get("x-nullable").isTrue()
 		s.readKeywords(part, &r.patterns)
-		r.readChoices(s, part, seen)
+		chosen[part] = r.readChoices(s, part, parts)
 	}
+	s.required = distinct(s.required)
 	r.readProperties(s, parts)
+	r.readSubtypes(s, parts, chosen)
 	r.readItems(s, parts)
 	switch {
 	case s.types != 0:
@@ -79,6 +127,44 @@ func (r *schemaReader) load(s *schema) *schema {
 	return s
 }
 
+// annotationKeys change neither the fields of a schema nor its values.
+var annotationKeys = []string{"description", "title", "summary", "example", "examples", "deprecated", "nullable", "readOnly", "writeOnly"}
+
+// loadAnnotated loads s if it only annotates one other schema. It shares that one's fields,
+// which would otherwise be read again for each reference that has a description.
+func (r *schemaReader) loadAnnotated(s *schema) bool {
+	var target *schema
+	name := s.name
+	for _, part := range s.parts {
+		for key := range part.members() {
+			if key != "$ref" && key != "allOf" && !slices.Contains(annotationKeys, key) {
+				return false
+			}
+		}
+		included := r.doc.includes(part)
+		if len(included) != 1 || part.get("$ref").exists() && part.get("allOf").exists() || target != nil && target != r.at(included[0]) {
+			return false
+		}
+		target = r.at(included[0])
+		name = cmp.Or(name, referenceName(part.get("$ref")), target.name)
+	}
+	parts := s.parts
+	s.parts = nil // The target may lead back to s.
+	// A schema that extends its base and adds nothing is still one of its subtypes.
+	isSubtype := func(part node) bool { return len(r.extensions) > 0 && r.lineage().linked[part] }
+	if r.load(target).choices != nil || slices.ContainsFunc(parts, isSubtype) {
+		s.parts = parts
+		return false
+	}
+	*s = *target
+	s.name, s.description = cmp.Or(name, s.name), ""
+	for _, part := range parts {
+		s.readAnnotations(model[base.Schema](part))
+	}
+	s.description = cmp.Or(s.description, target.description)
+	return true
+}
+
 // gather appends n and all that it includes with $ref and allOf.
 func (r *schemaReader) gather(s *schema, n node, parts []node, seen map[node]bool) []node {
 	if !n.isObject() || seen[n] {
@@ -86,7 +172,7 @@ func (r *schemaReader) gather(s *schema, n node, parts []node, seen map[node]boo
 	}
 	seen[n] = true
 	parts = append(parts, n)
-	if ref := n.get("$ref"); ref.text() != "" {
+	if ref := r.doc.schemaRef(n); ref.exists() {
 		target, err := r.doc.target(ref)
 		s.err, s.name = cmp.Or(s.err, err), cmp.Or(s.name, referenceName(ref))
 		parts = r.gather(s, target, parts, seen)
@@ -95,28 +181,6 @@ func (r *schemaReader) gather(s *schema, n node, parts []node, seen map[node]boo
 		parts = r.gather(s, part, parts, seen)
 	}
 	return parts
-}
-
-// readChoices reads oneOf as anyOf. Real documents list alternatives that overlap,
-// and checking for exactly one would refuse calls that the API takes.
-func (r *schemaReader) readChoices(s *schema, part node, included map[node]bool) {
-	for _, key := range []string{"anyOf", "oneOf"} {
-		var choice []*schema
-		for _, alternative := range part.get(key).list() {
-			if target, err := r.doc.resolve(alternative); err == nil && included[target] {
-				choice = nil // s extends a base that lists its subtypes, and is one of them.
-				break
-			}
-			choice = append(choice, r.at(alternative))
-		}
-		saysMore := func(n node) bool { return !n.get("required").exists() || len(n.Content) > 2 }
-		if key == "oneOf" && choice != nil && !slices.ContainsFunc(part.get(key).list(), saysMore) {
-			s.exclusive = append(s.exclusive, len(s.choices))
-		}
-		if choice != nil {
-			s.choices = append(s.choices, choice)
-		}
-	}
 }
 
 func (r *schemaReader) readProperties(s *schema, parts []node) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,17 +58,20 @@ func (s *servers) baseURL(e *endpoint) (*url.URL, error) {
 	}
 	written := s.written(e)
 	if s.base != nil { // Only the path matters, so the host may be a template.
-		if _, rest, ok := strings.Cut(written, "//"); ok {
-			_, written, _ = strings.Cut(rest, "/")
+		written = schemeAndHost.ReplaceAllString(written, "/")
+		if !strings.HasPrefix(written, "/") {
+			written = "./" + written
 		}
-		written = "/" + strings.TrimLeft(written, "/")
 	}
 	if variable := placeholder.FindString(written); variable != "" {
 		return nil, fmt.Errorf("%w: the server variable %s has no value", ErrNoBaseURL, variable)
 	}
 	u, err := url.Parse(written)
 	if err == nil {
-		u = cmp.Or(s.base, s.origin).ResolveReference(u)
+		u = s.location(e).ResolveReference(u)
+	}
+	if err == nil && s.base != nil {
+		u.Scheme, u.User, u.Host, u.RawQuery = s.base.Scheme, s.base.User, s.base.Host, cmp.Or(s.base.RawQuery, u.RawQuery)
 	}
 	switch {
 	case err == nil && isWeb(u):
@@ -76,6 +80,16 @@ func (s *servers) baseURL(e *endpoint) (*url.URL, error) {
 		return nil, fmt.Errorf("%w: the document names no server", ErrNoBaseURL)
 	}
 	return nil, fmt.Errorf("%w: the document's server %q is not a full http or https URL", ErrNoBaseURL, written)
+}
+
+var schemeAndHost = regexp.MustCompile(`^([^/]*[:}])?//[^/]*/*`)
+
+// location returns the URL of the file that holds an endpoint's server. $self has no say in it.
+func (s *servers) location(e *endpoint) *url.URL {
+	if server := s.doc.server(e); server.exists() {
+		return s.origin.ResolveReference(&url.URL{Path: server.file()})
+	}
+	return s.origin
 }
 
 // keepsBasePath reports whether the options name the API but take its base path from the document.
@@ -91,7 +105,7 @@ func (s *servers) written(e *endpoint) string {
 	if root := s.doc.swagger; root != nil {
 		host, path := text(root.Host), text(root.BasePath)
 		if host == "" {
-			return cmp.Or(path, "/")
+			return "/" + strings.TrimLeft(path, "/")
 		}
 		scheme := cmp.Or(s.origin.Scheme, "https")
 		if _, _, schemes := s.doc.swaggerLists(e); slices.Contains(schemes, "https") {
@@ -102,7 +116,7 @@ func (s *servers) written(e *endpoint) string {
 		return scheme + "://" + host + "/" + strings.TrimLeft(path, "/")
 	}
 	server := s.doc.server(e)
-	if !server.exists() && s.origin.Host != "" {
+	if serverURL(server) == "" && (s.origin.Host != "" || s.base != nil) {
 		return "/"
 	}
 	return placeholder.ReplaceAllStringFunc(serverURL(server), func(variable string) string {

@@ -8,8 +8,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/tenon/tenon/mcp/openapi"
 )
 
 const maxDocumentBytes = 128 << 20
@@ -19,10 +22,23 @@ func isURL(spec string) bool {
 	return found && (scheme == "http" || scheme == "https")
 }
 
-func readDocument(ctx context.Context, spec string, c credential) ([]byte, error) {
+// openFolder gives opts the folder of a document that is a file, and returns what closes it.
+func openFolder(spec string, opts *openapi.Options) (closeFolder func()) {
+	if info, err := os.Stat(spec); !isURL(spec) && err == nil && info.Mode().IsRegular() {
+		if root, err := os.OpenRoot(filepath.Dir(spec)); err == nil { // A document of one file needs none.
+			opts.Files = root.FS()
+			return func() { root.Close() }
+		}
+	}
+	return func() {}
+}
+
+// readDocument reads a file or a URL. It updates opts.DocumentURL after a redirect within
+// the origin, since a relative server is relative to where the document was found.
+func readDocument(ctx context.Context, spec string, c credential, opts *openapi.Options) ([]byte, error) {
 	open := func() (io.ReadCloser, error) { return os.Open(spec) }
 	if isURL(spec) {
-		open = func() (io.ReadCloser, error) { return fetch(ctx, spec, c) }
+		open = func() (io.ReadCloser, error) { return fetch(ctx, spec, c, opts) }
 	}
 	source, err := open()
 	if err != nil {
@@ -36,7 +52,7 @@ func readDocument(ctx context.Context, spec string, c credential) ([]byte, error
 	return document, err
 }
 
-func fetch(ctx context.Context, spec string, c credential) (io.ReadCloser, error) {
+func fetch(ctx context.Context, spec string, c credential, opts *openapi.Options) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, spec, nil)
 	if err != nil {
 		return nil, errors.Unwrap(err) // Without the URL, whose query may hold a key.
@@ -50,6 +66,9 @@ func fetch(ctx context.Context, spec string, c credential) (io.ReadCloser, error
 	if resp.StatusCode != http.StatusOK {
 		resp.Body.Close()
 		return nil, fmt.Errorf("the server answered %s", resp.Status)
+	}
+	if origin(resp.Request.URL) == origin(req.URL) {
+		opts.DocumentURL = resp.Request.URL.String()
 	}
 	return resp.Body, nil
 }

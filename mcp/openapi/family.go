@@ -1,0 +1,264 @@
+package openapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A family is a schema with a discriminator, and all the schemas that extend it.
+type family struct {
+	key      string // The property whose value tells the members apart.
+	base     *relative
+	members  map[node]*relative
+	fallback node // The member that stands for any other value, if there is one.
+}
+
+// A relative is a member of a family.
+type relative struct {
+	node
+	values   []string // Those that stand for it. A schema without a name has none.
+	implicit bool     // Its value is only its name.
+	subtypes []*relative
+	rank     int // Greater than that of its subtypes.
+	// some are the first values of it and its subtypes, up to one more than maxListed.
+	some []string
+}
+
+// maxListed is how many of a discriminator's values the description of a field lists.
+const maxListed = 12
+
+// discriminatorKey returns the property that a schema's discriminator names. Swagger
+// writes only that name.
+func discriminatorKey(n node) string {
+	written := n.get("discriminator")
+	return cmp.Or(written.text(), written.get("propertyName").text())
+}
+
+// A lineage knows which schemas of a document extend which.
+type lineage struct {
+	doc       *document
+	names     map[node]string
+	byName    map[string]node
+	includers map[node][]node // The schemas that include each, with $ref or allOf.
+	linked    map[node]bool
+	families  map[node]*family
+}
+
+func newLineage(doc *document) *lineage {
+	l := &lineage{
+		doc: doc, names: map[node]string{}, byName: map[string]node{},
+		includers: map[node][]node{}, linked: map[node]bool{}, families: map[node]*family{},
+	}
+	sections := append([]node{doc.root.get("components").get("schemas"), doc.root.get("definitions")}, doc.components...)
+	for _, section := range sections {
+		section, _ = doc.resolve(section) // What cannot be read names no schema.
+		for name, written := range section.members() {
+			n, _ := doc.unwrap(written)
+			if l.byName[name].exists() {
+				continue
+			}
+			if l.byName[name] = n; l.names[n] == "" || n == written { // Its own name beats another for it.
+				l.names[n] = name
+			}
+			l.link(n)
+		}
+	}
+	for _, discriminator := range doc.discriminators {
+		for _, target := range l.mapping(discriminator) {
+			l.link(target.node)
+		}
+	}
+	return l
+}
+
+func (l *lineage) link(n node) {
+	if !n.isObject() || l.linked[n] {
+		return
+	}
+	l.linked[n] = true
+	for _, included := range l.doc.includes(n) {
+		l.includers[included] = append(l.includers[included], n)
+		l.link(included)
+	}
+}
+
+// A mapped schema is one that a discriminator gives a value.
+type mapped struct {
+	node  // Absent if it cannot be found. The API may still know the value.
+	value string
+}
+
+func (l *lineage) mapping(discriminator node) (list []mapped) {
+	for value, target := range discriminator.get("mapping").members() {
+		list = append(list, mapped{l.named(discriminator, target), value})
+	}
+	return list
+}
+
+// named returns the schema that a discriminator means by a name or a reference.
+func (l *lineage) named(discriminator, target node) node {
+	n, ok := l.byName[target.text()]
+	if !ok {
+		n, _ = l.doc.find(reference{cmp.Or(l.doc.scopes[discriminator], l.doc.entry), target.text()})
+		n, _ = l.doc.unwrap(n)
+	}
+	return n
+}
+
+// family returns the family of a schema that has a discriminator.
+func (l *lineage) family(base node) *family {
+	if f := l.families[base]; f != nil {
+		return f
+	}
+	written := base.get("discriminator")
+	f := &family{key: discriminatorKey(base), members: map[node]*relative{}, fallback: l.named(written, written.get("defaultMapping"))}
+	l.families[base] = f
+	var order []*relative // Subtypes come first.
+	var add func(n node) *relative
+	add = func(n node) *relative {
+		if f.members[n] != nil {
+			return f.members[n]
+		}
+		m := &relative{node: n}
+		f.members[n] = m
+		for _, subtype := range l.includers[n] {
+			m.subtypes = append(m.subtypes, add(subtype))
+		}
+		m.rank, order = len(order), append(order, m)
+		return m
+	}
+	f.base = add(base)
+	for _, m := range slices.Clone(order) {
+		if discriminatorKey(m.node) != f.key {
+			continue
+		}
+		for _, target := range l.mapping(m.get("discriminator")) {
+			if f.members[target.node] == nil { // A mapping may name a schema that does not extend the base.
+				f.base.subtypes = append(f.base.subtypes, add(target.node))
+			}
+			if one := f.members[target.node]; !slices.Contains(one.values, target.value) {
+				one.values = append(one.values, target.value)
+			}
+		}
+	}
+	if f.fallback.exists() && f.members[f.fallback] == nil {
+		f.base.subtypes = append(f.base.subtypes, add(f.fallback))
+	}
+	f.base.rank, order = len(order), append(order, f.base)
+	l.assignValues(f, order)
+	return f
+}
+
+// assignValues gives a value to each member that no mapping names. order has subtypes first.
+func (l *lineage) assignValues(f *family, order []*relative) {
+	hasMapping := f.base.get("discriminator").get("mapping").isObject()
+	inherited := map[*relative]bool{} // Another discriminator tells these from their parent.
+	for _, m := range slices.Backward(order) {
+		if m.values == nil && !inherited[m] && m.node != f.fallback {
+			m.values = l.ownValues(m, f)
+		}
+		if name := l.names[m.node]; m.values == nil && !inherited[m] && name != "" && m.node != f.fallback && !(hasMapping && f.isBase(m)) {
+			m.values, m.implicit = []string{name}, true
+		}
+		key := discriminatorKey(m.node)
+		for _, subtype := range m.subtypes {
+			inherited[subtype] = inherited[subtype] || inherited[m] || key != "" && key != f.key && l.names[m.node] != ""
+		}
+	}
+	for _, m := range order {
+		m.some = slices.Clone(m.values[:min(len(m.values), maxListed+1)])
+		for _, subtype := range m.subtypes {
+			for _, v := range subtype.some {
+				if len(m.some) <= maxListed && !slices.Contains(m.some, v) {
+					m.some = append(m.some, v)
+				}
+			}
+		}
+	}
+}
+
+// isBase reports whether m is the base, or has it written within its allOf.
+func (f *family) isBase(m *relative) bool {
+	return m == f.base || slices.Contains(m.get("allOf").list(), f.base.node)
+}
+
+// ownValues returns the values that a member states for itself: by an extension or, in a
+// subtype, as all that the property allows.
+func (l *lineage) ownValues(m *relative, f *family) (values []string) {
+	for _, part := range append([]node{m.node}, m.get("allOf").list()...) {
+		if stated := statedValue(part); stated != "" {
+			return []string{stated}
+		}
+		property, _ := l.doc.unwrap(part.get("properties").get(f.key))
+		for _, v := range append(property.get("enum").list(), property.get("const")) {
+			if v.text() != "" && !f.isBase(m) {
+				values = append(values, v.text())
+			}
+		}
+	}
+	return values
+}
+
+// subject returns the most specific member among the parts of a schema.
+func (l *lineage) subject(f *family, parts []node) *relative {
+	subject := f.base
+	for _, part := range parts {
+		if m := f.members[part]; m != nil && m.rank < subject.rank && (m.values != nil || l.names[part] != "" || part == f.fallback) {
+			subject = m
+		}
+	}
+	return subject
+}
+
+// valuesBelow returns the values of a schema and its subtypes where no mapping gives any.
+func (l *lineage) valuesBelow(n node) (values []string) {
+	seen := map[node]bool{n: true}
+	for list := []node{n}; len(list) > 0; list = list[1:] {
+		if v := cmp.Or(statedValue(list[0]), l.names[list[0]]); v != "" {
+			values = append(values, v)
+		}
+		for _, subtype := range l.includers[list[0]] {
+			if !seen[subtype] {
+				seen[subtype], list = true, append(list, subtype)
+			}
+		}
+	}
+	return values
+}
+
+// statedValue reads the extensions with which AutoRest and OpenAPI Generator replace a schema's name.
+func statedValue(n node) string {
+	return cmp.Or(n.get("x-ms-discriminator-value").text(), n.get("x-discriminator-value").text())
+}
+
+// withSubtypes returns m, and all that extend it at any remove.
+func (m *relative) withSubtypes() (list []*relative) {
+	seen := map[*relative]bool{}
+	var add func(*relative)
+	add = func(m *relative) {
+		if !seen[m] {
+			seen[m], list = true, append(list, m)
+			for _, subtype := range m.subtypes {
+				add(subtype)
+			}
+		}
+	}
+	add(m)
+	return list
+}
+
+// listed writes values for a description.
+func listed(values []string, limit int) string {
+	var quoted []string
+	for _, v := range values[:min(len(values), limit)] {
+		quoted = append(quoted, string(appendString(nil, v)))
+	}
+	if len(values) > limit {
+		quoted = append(quoted, "others")
+	}
+	if last := len(quoted) - 1; last > 0 {
+		return strings.Join(quoted[:last], ", ") + " or " + quoted[last]
+	}
+	return strings.Join(quoted, "")
+}

@@ -1,0 +1,285 @@
+package openapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pb33f/go-yaml"
+)
+
+const (
+	maxHops        = 64 // How many references may lead to one another.
+	maxPointerHops = 8  // How many a JSON pointer may pass through.
+)
+
+// A resolver follows references, within a document and to the files of its folder.
+type resolver struct {
+	index
+	source  []byte
+	entry   *scope
+	base    *url.URL // Where the document is, whatever its $self says.
+	folder  folder
+	files   map[string]openedFile
+	targets map[reference]node
+	keys    map[node]map[string]node // Of the objects that pointers have led through.
+	hops    int                      // The references within the pointers that are being followed.
+}
+
+type openedFile struct {
+	scope *scope
+	err   error
+}
+
+type reference struct {
+	in   *scope
+	text string
+}
+
+func newResolver(root node, source []byte, documentURL string, files fs.FS) *resolver {
+	r := &resolver{
+		index:  index{scopes: map[node]*scope{}, byURI: map[string]*scope{}, dynamicAnchors: map[string]int{}},
+		source: source, base: &url.URL{Scheme: "file", Path: "/"}, folder: folder{fsys: files},
+		files: map[string]openedFile{}, targets: map[reference]node{}, keys: map[node]map[string]node{},
+	}
+	if u, err := url.Parse(documentURL); err == nil && isWeb(u) { // newServers reports any other.
+		r.base = &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
+	}
+	r.entry = r.add("", root)
+	if isWeb(r.base) {
+		r.byURI[r.base.String()] = r.entry
+	}
+	if files != nil {
+		r.openAll()
+	}
+	return r
+}
+
+func (r *resolver) add(name string, root node) *scope {
+	s := &scope{root: root, uri: r.base.ResolveReference(&url.URL{Path: name}), dir: path.Dir(name), anchors: map[string]node{}}
+	if s.rename(root.get("$self").text()) {
+		r.register(s)
+	}
+	walk := fileWalk{&r.index, name, map[node]bool{}}
+	walk.visit(root, "", s, false)
+	return s
+}
+
+// openAll reads every file that references lead to. Any of them may hold an $id or a
+// subtype, and what is found must not depend on which operations are chosen.
+func (r *resolver) openAll() {
+	open := func(in *scope, ref string) {
+		if u, err := url.Parse(ref); err == nil {
+			_, _ = r.scopeOf(in, u) // An operation that needs it reports the error.
+		}
+	}
+	for refs, discriminators := 0, 0; refs < len(r.refs) || discriminators < len(r.discriminators); {
+		for ; refs < len(r.refs); refs++ {
+			open(r.scopes[r.refs[refs]], r.refs[refs].text())
+		}
+		for ; discriminators < len(r.discriminators); discriminators++ {
+			d := r.discriminators[discriminators]
+			for _, target := range d.get("mapping").members() {
+				open(r.scopes[d], target.text())
+			}
+			open(r.scopes[d], d.get("defaultMapping").text())
+		}
+	}
+}
+
+func (r *resolver) open(name string) (*scope, error) {
+	source, err := r.folder.read(name)
+	if err != nil {
+		return nil, err
+	}
+	if path.Dir(name) == "." && bytes.Equal(source, r.source) { // A file refers back to the document.
+		return r.entry, nil
+	}
+	root, err := parseFile(name, source)
+	if err != nil {
+		return nil, err
+	}
+	return r.add(name, root), nil
+}
+
+var errNothing = errors.New("points to nothing")
+
+// scopeOf returns the file or schema that a reference names before its fragment.
+func (r *resolver) scopeOf(in *scope, ref *url.URL) (*scope, error) {
+	if withoutFragment(ref) == "" {
+		return in, nil
+	}
+	if s := r.byURI[withoutFragment(in.uri.ResolveReference(ref))]; s != nil {
+		return s, nil
+	}
+	name := in.fileName(ref)
+	switch {
+	case name == "":
+		return nil, errors.New("is outside the document's folder, and is not fetched")
+	case r.folder.fsys == nil:
+		return nil, errors.New("is in another file, which is not fetched; load the document from its folder")
+	}
+	file, ok := r.files[name]
+	if !ok {
+		if file.scope, file.err = r.open(name); file.err != nil {
+			file.err = fmt.Errorf("needs the file %q: %w", name, file.err)
+		}
+		r.files[name] = file
+	}
+	return file.scope, file.err
+}
+
+// target returns what the value of a $ref points to.
+func (r *resolver) target(ref node) (node, error) {
+	n, err := r.find(reference{cmp.Or(r.scopes[ref], r.entry), ref.text()})
+	if err != nil {
+		return node{}, ref.errorf("$ref %q %w", ref.text(), err)
+	}
+	return n, nil
+}
+
+func (r *resolver) find(ref reference) (node, error) {
+	if n, ok := r.targets[ref]; ok {
+		return n, nil
+	}
+	address, fragment, _ := strings.Cut(ref.text, "#")
+	u, err := url.Parse(address)
+	if err != nil {
+		return node{}, errors.New("is not a URI")
+	}
+	if fragment, err = url.PathUnescape(fragment); err != nil || ref.text == "" {
+		return node{}, errNothing
+	}
+	in, err := r.scopeOf(ref.in, u)
+	if err != nil {
+		return node{}, err
+	}
+	n, err := r.within(in, fragment)
+	if !n.exists() && address == "" && in.file != nil { // Generators add an $id, and still point into the file.
+		n, err = r.within(in.file, fragment)
+	}
+	if !n.exists() || n == r.entry.root {
+		return node{}, cmp.Or(err, errNothing)
+	}
+	r.targets[ref] = n
+	return n, nil
+}
+
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+// within returns the node that an anchor or a JSON pointer names, if there is one.
+func (r *resolver) within(in *scope, fragment string) (node, error) {
+	if fragment != "" && fragment[0] != '/' {
+		return in.anchors[fragment], nil
+	}
+	n := in.root
+	for _, escaped := range strings.Split(fragment, "/")[1:] {
+		key := pointerEscapes.Replace(escaped)
+		if !r.child(n, key).exists() && r.hops < maxPointerHops { // A whole section may stand in another file.
+			hops := r.hops
+			r.hops++
+			whole, err := r.resolve(n)
+			if hops == 0 {
+				r.hops = 0
+			}
+			if err != nil {
+				return node{}, fmt.Errorf("cannot be followed: %w", err)
+			}
+			n = whole
+		}
+		n = r.child(n, key)
+	}
+	return n, nil
+}
+
+// child is like get, but takes no longer in an object of many members.
+func (r *resolver) child(n node, key string) node {
+	if n.is(yaml.SequenceNode) {
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(n.Content) {
+			return node{n.Content[i]}
+		}
+	}
+	if !n.isObject() || len(n.Content) < 32 {
+		return n.get(key)
+	}
+	if r.keys[n] == nil {
+		r.keys[n] = map[string]node{}
+		for name, member := range n.members() {
+			r.keys[n][name] = cmp.Or(r.keys[n][name], member)
+		}
+	}
+	return r.keys[n][key]
+}
+
+// resolve follows references until it comes to an object that is not one.
+func (r *resolver) resolve(n node) (node, error) {
+	for hops := 0; r.child(n, "$ref").exists(); hops++ {
+		if hops == maxHops {
+			return node{}, n.errorf("$ref %q leads back to itself", n.get("$ref").text())
+		}
+		var err error
+		if n, err = r.target(n.get("$ref")); err != nil {
+			return node{}, err
+		}
+	}
+	return n, nil
+}
+
+// schemaRef returns the reference of a schema, if it has one. A $dynamicRef counts unless
+// several schemas have its anchor: its target then depends on the way that led to it.
+func (r *resolver) schemaRef(n node) node {
+	if ref := n.get("$ref"); ref.text() != "" {
+		return ref
+	}
+	ref := n.get("$dynamicRef")
+	if _, anchor, _ := strings.Cut(ref.text(), "#"); ref.text() == "" || r.dynamicAnchors[anchor] > 1 {
+		return node{}
+	}
+	return ref
+}
+
+// unwrap follows a schema's references while they have nothing beside them. It returns the
+// last one too. It stops at one that is broken, which loading the schema reports.
+func (r *resolver) unwrap(n node) (target, ref node) {
+	for hops := 0; hops < maxHops && n.isObject() && len(n.Content) == 2 && r.schemaRef(n).exists(); hops++ {
+		next, err := r.target(r.schemaRef(n))
+		if err != nil {
+			break
+		}
+		n, ref = next, r.schemaRef(n)
+	}
+	return n, ref
+}
+
+// includes returns the schemas that n includes with $ref and allOf, if they can be found.
+func (r *resolver) includes(n node) []node {
+	list := n.get("allOf").list()
+	if ref := r.schemaRef(n); ref.exists() {
+		if target, err := r.target(ref); err == nil {
+			list = append(list, target)
+		}
+	}
+	return list
+}
+
+// inline replaces members of n that are references by their targets. OpenAPI allows no
+// reference for a whole section, but documents that are split have them.
+func (r *resolver) inline(n node, keys ...string) error {
+	for i := 0; n.isObject() && i+1 < len(n.Content); i += 2 {
+		if slices.Contains(keys, n.Content[i].Value) {
+			target, err := r.resolve(node{n.Content[i+1]})
+			if err != nil {
+				return err
+			}
+			n.Content[i+1] = target.Node
+		}
+	}
+	return nil
+}
