@@ -112,15 +112,21 @@ func (r *bodyReader) readFields(s *schema, encodings node) {
 // required list name.
 func (r *bodyReader) fieldsOf(s *schema) []property {
 	fields := slices.Clone(s.properties)
-	index := func(key string) int { return slices.IndexFunc(fields, func(p property) bool { return p.key == key }) }
+	index := map[string]int{}
+	for i, p := range fields {
+		index[p.key] = i
+	}
+	add := func(p property) {
+		if _, ok := index[p.key]; !ok {
+			index[p.key], fields = len(fields), append(fields, p)
+		}
+	}
 	variants := map[string][]*schema{}
 	for _, alternative := range slices.Concat(s.choices...) {
 		s.err = cmp.Or(s.err, r.schemas.load(alternative).err)
 		for _, p := range alternative.properties {
-			if index(p.key) < 0 {
-				fields = append(fields, p)
-			}
-			if i := index(p.key); i >= len(s.properties) && !slices.Contains(variants[p.key], p.schema) {
+			add(p)
+			if i := index[p.key]; i >= len(s.properties) && !slices.Contains(variants[p.key], p.schema) {
 				if variants[p.key] = append(variants[p.key], p.schema); len(variants[p.key]) > 1 {
 					fields[i].schema = &schema{choices: [][]*schema{variants[p.key]}}
 				}
@@ -132,9 +138,7 @@ func (r *bodyReader) fieldsOf(s *schema) []property {
 		required = append(required, alternative.required...)
 	}
 	for _, key := range required {
-		if index(key) < 0 {
-			fields = append(fields, property{key, cmp.Or(s.others, &schema{})})
-		}
+		add(property{key, cmp.Or(s.others, &schema{})})
 	}
 	return fields
 }
