@@ -26,7 +26,7 @@ func newConverter(source []byte, opts Options) (*converter, error) {
 	}
 	opts.MaxResponseBytes = cmp.Or(opts.MaxResponseBytes, 1<<20)
 	opts.MaxSchemaBytes = cmp.Or(opts.MaxSchemaBytes, 64<<10)
-	doc, err := parseDocument(source, &opts)
+	doc, err := parseDocument(source, opts.DocumentURL, opts.Files)
 	if err != nil {
 		return nil, err
 	}

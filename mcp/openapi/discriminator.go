@@ -1,12 +1,9 @@
 package openapi
 
-import (
-	"cmp"
-)
+import "cmp"
 
 // tagSchema returns the schema of a discriminating property that takes these values.
-// declared may be nil. An enum of its own is narrowed only by values that are all in it.
-// Without exact, other values are left to the API.
+// declared may be nil.
 func (r *schemaReader) tagSchema(declared *schema, values []string, exact bool) *schema {
 	if declared == nil {
 		declared = &schema{types: typeString}
@@ -14,6 +11,8 @@ func (r *schemaReader) tagSchema(declared *schema, values []string, exact bool) 
 	return r.derive(declared, func(s *schema) { s.tag(values, exact) })
 }
 
+// tag publishes a discriminator's values, unless the type or the enum of s refuses one.
+// Without exact, it only names them, and leaves others to the API.
 func (s *schema) tag(values []string, exact bool) {
 	allowed, seen := map[string]bool{}, map[string]bool{}
 	for _, v := range s.enum {

@@ -76,6 +76,7 @@ func TestSubtypesAreSent(t *testing.T) {
 		sent("the default alternative", zoo(fmt.Sprintf(either, "defaultMapping: B"), ""), `{"v":{"kind":"new","b":1}}`),
 		sent("the default subtype", zoo("@Pet", "discriminator: {propertyName: kind, defaultMapping: Dog}"), `{"kind":"wolf","bark":"x"}`),
 		sent("no subtype", zoo("@Fish", "", "Fish: {properties: {kind: {}}, "+byName+"}"), `{"kind":"cod"}`),
+		sent("no subtype, and a discriminator within allOf", zoo("@Fish", "", "Fish: {allOf: [@A, {properties: {kind: {}}, "+byName+"}]}"), `{"kind":"cod"}`),
 		sent("Swagger", old, `{"kind":"Cat","lives":9}`),
 		{"an unknown value", zoo("@Pet", byMap), `{"kind":"Cat"}`, "!kind"},
 		{"an unknown field", zoo("@Pet", byMap), `{"kind":"cat","wings":2}`, "!wings"},
@@ -120,4 +121,22 @@ func TestResponseMayBeOfANewSubtype(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"kind":"bird"}`)
 	})}).Tool("op", nil).Want(`{"kind":"bird"}`)
+}
+
+func TestSubtypesThatDoNotFitAreStillTaken(t *testing.T) {
+	schemas := []string{
+		`"Base":{` + tagged + `"properties":{"name":{"type":"string"}}}`,
+		repeat(50, `"S%i":{"allOf":[`+refTo("Base")+`],"properties":{"a%i":{"type":"string"}}}`),
+	}
+	for schema, args := range map[string]string{
+		refTo("Base"): `{"kind":"S7","a7":"x"}`, `{"properties":{"v":` + refTo("Base") + `}}`: `{"v":{"kind":"S7","a7":"x"}}`,
+	} {
+		doc, opts := jsonDocument(posting("x", schema), schemas...), &openapi.Options{MaxSchemaBytes: 1000}
+		if text := string(published(t, doc, opts)); len(text) > 1000 || !strings.Contains(text, `"name"`) || !strings.Contains(text, `"S49"`) {
+			t.Errorf("%d bytes: %s", len(text), text)
+		}
+		c := connect(t, doc, opts)
+		c.Tool("post_x", args).Want("POST /x application/json " + args)
+		c.Tool("post_x", `{"other":1}`).WantError("other")
+	}
 }

@@ -1,6 +1,6 @@
 // Package openapi makes tools from the operations of an existing HTTP API.
 //
-// It reads OpenAPI 3.0 and 3.1 and Swagger 2.0, as JSON or YAML. [Install] puts the
+// It reads OpenAPI 3.0 to 3.2 and Swagger 2.0, as JSON or YAML. [Install] puts the
 // tools on a server, and [Load] returns them:
 //
 //	api, err := openapi.Install(srv, document, &openapi.Options{Handler: mux})
@@ -11,5 +11,6 @@
 //
 // The API gets the arguments that the caller sent, with no defaults added. No
 // argument can set a credential or change the host, and the caller's own token and
-// headers never reach the API. The package opens no file and fetches no reference.
+// headers never reach the API. The package fetches no reference, and reads files only
+// from Options.Files.
 package openapi

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/pb33f/go-yaml"
@@ -17,12 +18,12 @@ type document struct {
 	swagger *v2.Swagger // Nil for OpenAPI 3.
 }
 
-func parseDocument(source []byte, opts *Options) (*document, error) {
+func parseDocument(source []byte, documentURL string, files fs.FS) (*document, error) {
 	root, err := parseFile("", source)
 	if err != nil {
 		return nil, fmt.Errorf("not an OpenAPI document: %w", err)
 	}
-	d := &document{resolver: newResolver(root, source, opts.DocumentURL, opts.Files), root: root}
+	d := &document{resolver: newResolver(root, source, documentURL, files), root: root}
 	openapi, swagger := root.get("openapi"), root.get("swagger")
 	switch {
 	case strings.HasPrefix(openapi.text()+".", "3."):

@@ -11,6 +11,7 @@ type family struct {
 	key      string // The property whose value tells the members apart.
 	base     *relative
 	members  map[node]*relative
+	varies   bool // The document gives a value other than the name of the base.
 	fallback node // The member that stands for any other value, if there is one.
 }
 
@@ -35,85 +36,10 @@ func discriminatorKey(n node) string {
 	return cmp.Or(written.text(), written.get("propertyName").text())
 }
 
-// A lineage knows which schemas of a document extend which.
-type lineage struct {
-	doc       *document
-	names     map[node]string
-	byName    map[string]node
-	includers map[node][]node // The schemas that include each, with $ref or allOf.
-	linked    map[node]bool
-	families  map[node]*family
-}
-
-func newLineage(doc *document) *lineage {
-	l := &lineage{
-		doc: doc, names: map[node]string{}, byName: map[string]node{},
-		includers: map[node][]node{}, linked: map[node]bool{}, families: map[node]*family{},
-	}
-	sections := append([]node{doc.root.get("components").get("schemas"), doc.root.get("definitions")}, doc.components...)
-	for _, section := range sections {
-		section, _ = doc.resolve(section) // What cannot be read names no schema.
-		for name, written := range section.members() {
-			n, _ := doc.unwrap(written)
-			if l.byName[name].exists() {
-				continue
-			}
-			if l.byName[name] = n; l.names[n] == "" || n == written { // Its own name beats another for it.
-				l.names[n] = name
-			}
-			l.link(n)
-		}
-	}
-	for _, discriminator := range doc.discriminators {
-		for _, target := range l.mapping(discriminator) {
-			l.link(target.node)
-		}
-	}
-	return l
-}
-
-func (l *lineage) link(n node) {
-	if !n.isObject() || l.linked[n] {
-		return
-	}
-	l.linked[n] = true
-	for _, included := range l.doc.includes(n) {
-		l.includers[included] = append(l.includers[included], n)
-		l.link(included)
-	}
-}
-
-// A mapped schema is one that a discriminator gives a value.
-type mapped struct {
-	node  // Absent if it cannot be found. The API may still know the value.
-	value string
-}
-
-func (l *lineage) mapping(discriminator node) (list []mapped) {
-	for value, target := range discriminator.get("mapping").members() {
-		list = append(list, mapped{l.named(discriminator, target), value})
-	}
-	return list
-}
-
-// named returns the schema that a discriminator means by a name or a reference.
-func (l *lineage) named(discriminator, target node) node {
-	n, ok := l.byName[target.text()]
-	if !ok {
-		n, _ = l.doc.find(reference{cmp.Or(l.doc.scopes[discriminator], l.doc.entry), target.text()})
-		n, _ = l.doc.unwrap(n)
-	}
-	return n
-}
-
-// family returns the family of a schema that has a discriminator.
-func (l *lineage) family(base node) *family {
-	if f := l.families[base]; f != nil {
-		return f
-	}
+// newFamily returns the family of a schema that has a discriminator.
+func newFamily(l *lineage, base node) *family {
 	written := base.get("discriminator")
 	f := &family{key: discriminatorKey(base), members: map[node]*relative{}, fallback: l.named(written, written.get("defaultMapping"))}
-	l.families[base] = f
 	var order []*relative // Subtypes come first.
 	var add func(n node) *relative
 	add = func(n node) *relative {
@@ -146,21 +72,24 @@ func (l *lineage) family(base node) *family {
 		f.base.subtypes = append(f.base.subtypes, add(f.fallback))
 	}
 	f.base.rank, order = len(order), append(order, f.base)
-	l.assignValues(f, order)
+	f.assignValues(l, order)
 	return f
 }
 
 // assignValues gives a value to each member that no mapping names. order has subtypes first.
-func (l *lineage) assignValues(f *family, order []*relative) {
+func (f *family) assignValues(l *lineage, order []*relative) {
 	hasMapping := f.base.get("discriminator").get("mapping").isObject()
 	inherited := map[*relative]bool{} // Another discriminator tells these from their parent.
 	for _, m := range slices.Backward(order) {
+		isBase := f.isBase(m)
 		if m.values == nil && !inherited[m] && m.node != f.fallback {
-			m.values = l.ownValues(m, f)
+			m.values = f.ownValues(l.doc, m)
+			// A base whose mapping does not name it is taken for abstract.
+			if name := l.names[m.node]; m.values == nil && name != "" && (!isBase || !hasMapping) {
+				m.values, m.implicit = []string{name}, true
+			}
 		}
-		if name := l.names[m.node]; m.values == nil && !inherited[m] && name != "" && m.node != f.fallback && !(hasMapping && f.isBase(m)) {
-			m.values, m.implicit = []string{name}, true
-		}
+		f.varies = f.varies || m.values != nil && (!isBase || !m.implicit) || f.fallback.exists()
 		key := discriminatorKey(m.node)
 		for _, subtype := range m.subtypes {
 			inherited[subtype] = inherited[subtype] || inherited[m] || key != "" && key != f.key && l.names[m.node] != ""
@@ -185,12 +114,12 @@ func (f *family) isBase(m *relative) bool {
 
 // ownValues returns the values that a member states for itself: by an extension or, in a
 // subtype, as all that the property allows.
-func (l *lineage) ownValues(m *relative, f *family) (values []string) {
+func (f *family) ownValues(doc *document, m *relative) (values []string) {
 	for _, part := range append([]node{m.node}, m.get("allOf").list()...) {
 		if stated := statedValue(part); stated != "" {
 			return []string{stated}
 		}
-		property, _ := l.doc.unwrap(part.get("properties").get(f.key))
+		property, _ := doc.unwrap(part.get("properties").get(f.key))
 		for _, v := range append(property.get("enum").list(), property.get("const")) {
 			if v.text() != "" && !f.isBase(m) {
 				values = append(values, v.text())
@@ -201,7 +130,7 @@ func (l *lineage) ownValues(m *relative, f *family) (values []string) {
 }
 
 // subject returns the most specific member among the parts of a schema.
-func (l *lineage) subject(f *family, parts []node) *relative {
+func (f *family) subject(l *lineage, parts []node) *relative {
 	subject := f.base
 	for _, part := range parts {
 		if m := f.members[part]; m != nil && m.rank < subject.rank && (m.values != nil || l.names[part] != "" || part == f.fallback) {
@@ -209,27 +138,6 @@ func (l *lineage) subject(f *family, parts []node) *relative {
 		}
 	}
 	return subject
-}
-
-// valuesBelow returns the values of a schema and its subtypes where no mapping gives any.
-func (l *lineage) valuesBelow(n node) (values []string) {
-	seen := map[node]bool{n: true}
-	for list := []node{n}; len(list) > 0; list = list[1:] {
-		if v := cmp.Or(statedValue(list[0]), l.names[list[0]]); v != "" {
-			values = append(values, v)
-		}
-		for _, subtype := range l.includers[list[0]] {
-			if !seen[subtype] {
-				seen[subtype], list = true, append(list, subtype)
-			}
-		}
-	}
-	return values
-}
-
-// statedValue reads the extensions with which AutoRest and OpenAPI Generator replace a schema's name.
-func statedValue(n node) string {
-	return cmp.Or(n.get("x-ms-discriminator-value").text(), n.get("x-discriminator-value").text())
 }
 
 // withSubtypes returns m, and all that extend it at any remove.

@@ -15,7 +15,8 @@ type API struct {
 	Title, Version, Description string
 	// Tools are in the order of the document.
 	Tools []mcp.Tool
-	// Skipped lists the chosen operations that did not become tools.
+	// Skipped lists the chosen operations that did not become tools. Webhooks and
+	// callbacks are requests that the API sends, so they are in neither list.
 	Skipped []Skip
 }
 

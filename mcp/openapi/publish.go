@@ -1,14 +1,12 @@
 package openapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"math"
 	"math/bits"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"strings"
 )
 
 // maxDepth is how many levels of a schema are published at most.
@@ -16,25 +14,29 @@ const maxDepth = 12
 
 // publish writes a schema in the JSON Schema that strict clients accept: no references,
 // one type at a time, and properties and items always present. It writes as many levels
-// as fit in limit bytes, and the root's properties in any case.
+// as fit in limit bytes, and the root's own properties in any case.
 func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessage, error) {
-	write := func(depth, limit int) *schemaWriter {
-		w := &schemaWriter{reader: r, output: output, limit: limit, out: r.scratch[:0]}
+	var best value
+	var err error
+	fits := func(depth, limit int, brief bool) bool {
+		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0]}
 		w.schema(s, depth)
-		r.scratch = w.out
-		return w
-	}
-	if whole := write(maxDepth, limit); !whole.full() {
-		return json.RawMessage(slices.Clone(whole.out)), whole.err
-	}
-	first := write(1, math.MaxInt)
-	best, err := slices.Clone(first.out), first.err
-	for depth := 2; depth < maxDepth; depth++ {
-		deeper := write(depth, limit)
-		if deeper.full() {
-			break
+		if r.scratch = w.out; !w.full() {
+			best, err = slices.Clone(w.out), w.err
 		}
-		best, err = slices.Clone(deeper.out), deeper.err
+		return !w.full()
+	}
+	if fits(maxDepth, limit, false) {
+		return json.RawMessage(best), err
+	}
+	depth := 1
+	for depth < maxDepth && fits(depth, limit, false) {
+		depth++
+	}
+	if depth == 1 {
+		fits(depth, math.MaxInt, true)
+	} else if len(r.extensions) > 0 {
+		fits(depth, limit, true)
 	}
 	return json.RawMessage(best), err
 }
@@ -42,9 +44,9 @@ func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessa
 type schemaWriter struct {
 	reader    *schemaReader
 	output    bool // The schema is of a response.
+	brief     bool // The last level leaves out the fields of subtypes.
 	limit     int
 	out       value
-	text      []byte // A description. It is used again, since most of what is written is cut.
 	enclosing []*schema
 	err       error
 }
@@ -69,28 +71,31 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	}
 	s = w.reader.load(s)
 	w.err = cmp.Or(w.err, s.err)
-	var cut [3]string
-	if slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) }) {
+	description := joinSentences(s.description, s.note)
+	recurs := slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) })
+	switch {
+	case recurs:
 		depth = -1
-		cut = [3]string{"Has the same fields as the enclosing ", cmp.Or(s.name, "value"), "."}
-	} else if depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0) {
-		cut = [3]string{"See the API's documentation for the fields of ", cmp.Or(s.name, "this value"), "."}
+		description += " Has the same fields as the enclosing " + cmp.Or(s.name, "value") + "."
+	case depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0):
+		description += " See the API's documentation for the fields of " + cmp.Or(s.name, "this value") + "."
+	case w.omitsSubtypes(s, depth-1):
+		description += " See the API's documentation for the further fields of each subtype."
 	}
 	w.enclosing = append(w.enclosing, s)
 	w.raw("{")
 	w.alternatives(s, depth)
-	w.text = append(w.text[:0], s.description...)
-	for _, sentence := range [][3]string{{s.note}, cut} {
-		if sentence[0] != "" {
-			w.text = append(append(append(append(w.text, ' '), sentence[0]...), sentence[1]...), sentence[2]...)
-		}
-	}
-	if description := bytes.TrimSpace(w.text); len(description) > 0 {
-		w.out, _ = jsontext.AppendQuote(appendKey(w.out, "description"), description) // Invalid UTF-8 becomes U+FFFD.
+	if description = strings.TrimSpace(description); description != "" {
+		w.out = appendString(appendKey(w.out, "description"), description)
 	}
 	w.member("default", s.fallback)
 	w.raw("}")
 	w.enclosing = w.enclosing[:len(w.enclosing)-1]
+}
+
+// omitsSubtypes reports whether s loses fields, if those are written with depth levels below them.
+func (w *schemaWriter) omitsSubtypes(s *schema, depth int) bool {
+	return w.brief && depth == 0 && slices.ContainsFunc(s.properties, func(p property) bool { return p.schema.ofSubtype })
 }
 
 // sharesFields reports whether two schemas differ at most in their annotations, as a
@@ -159,14 +164,14 @@ func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 }
 
 func (w *schemaWriter) properties(s *schema, depth int) {
-	omitted := map[string]bool{}
+	omitted, brief := map[string]bool{}, w.omitsSubtypes(s, depth)
 	w.key("properties")
 	w.raw("{")
 	for _, p := range s.properties {
 		if w.full() {
 			return
 		}
-		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly {
+		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly || brief && field.ofSubtype {
 			omitted[p.key] = true
 		} else {
 			w.key(p.key)
@@ -179,6 +184,9 @@ func (w *schemaWriter) properties(s *schema, depth int) {
 		required = slices.DeleteFunc(slices.Clone(required), func(key string) bool { return omitted[key] })
 	}
 	w.required(required)
+	if brief {
+		return
+	}
 	if s.others != nil {
 		w.key("additionalProperties")
 		w.schema(s.others, depth)

@@ -23,6 +23,7 @@ type schema struct {
 	types               types
 	nullable, binary    bool
 	readOnly, writeOnly bool
+	ofSubtype           bool // It is a field that only subtypes of its object have.
 	enum                []value
 	tags                []value // The values of a discriminator. They replace enum in a request.
 	fallback            value   // The default.

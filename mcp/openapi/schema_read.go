@@ -15,6 +15,7 @@ type schemaReader struct {
 	doc        *document
 	known      map[node]*schema
 	pairs      map[[2]*schema]*schema // The schema that is both of two.
+	families   map[node]*family
 	extensions map[extensionKey]*extension
 	choices    map[node]*choice // By the list of alternatives.
 	lineage    func() *lineage  // Most documents never need it.
@@ -25,7 +26,7 @@ type schemaReader struct {
 func newSchemaReader(doc *document) *schemaReader {
 	return &schemaReader{
 		doc: doc, known: map[node]*schema{}, pairs: map[[2]*schema]*schema{},
-		extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
+		families: map[node]*family{}, extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
 		lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
 	}
 }

@@ -32,6 +32,8 @@ func (s *scope) rename(id string) bool {
 	return true
 }
 
+func isWeb(u *url.URL) bool { return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" }
+
 func isRelativePath(u *url.URL) bool { return u.Scheme == "" && u.Host == "" && !path.IsAbs(u.Path) }
 
 // fileName returns the file that a reference names, or "" if it names none by a relative

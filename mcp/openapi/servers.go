@@ -49,8 +49,6 @@ func newServers(doc *document, opts *Options) (*servers, error) {
 	return s, nil
 }
 
-func isWeb(u *url.URL) bool { return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" }
-
 // baseURL returns the URL that an endpoint's path is added to.
 func (s *servers) baseURL(e *endpoint) (*url.URL, error) {
 	if s.base != nil && s.base.Path != "" {

@@ -35,12 +35,15 @@ func (r *schemaReader) readSubtypes(s *schema, parts []node, chosen map[node][]*
 		if families[key] == nil {
 			keys = append(keys, key)
 		}
-		if families[key] == nil || r.lineage().family(part).members[families[key].base.node] != nil {
-			families[key] = r.lineage().family(part) // The topmost has all the mappings.
+		if r.families[part] == nil {
+			r.families[part] = newFamily(r.lineage(), part)
+		}
+		if families[key] == nil || r.families[part].members[families[key].base.node] != nil {
+			families[key] = r.families[part] // The topmost has all the mappings.
 		}
 	}
 	for _, key := range keys {
-		id := extensionKey{r.lineage().subject(families[key], parts), s.property(key)}
+		id := extensionKey{families[key].subject(r.lineage(), parts), s.property(key)}
 		if r.extensions[id] == nil {
 			r.extensions[id] = r.readExtension(families[key], id)
 		}
@@ -68,55 +71,38 @@ func (s *schema) extend(key string, x *extension) {
 type subtypeField struct {
 	key                string
 	variants           []*schema
+	written            map[string]bool // The variants as JSON, so that each is listed once.
 	owners, requiredBy []*relative
 }
 
 func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 	x, members := &extension{}, id.subject.withSubtypes()
-	if len(f.members) == 1 && f.base.implicit {
+	if !f.varies {
 		return x // The document does not say what else the property can be.
 	}
 	x.tag = r.familyTag(f, members, id.tag)
-	if len(members) == 1 {
-		return x
-	}
+	inherited, byKey := map[node]bool{}, map[string]*subtypeField{}
+	r.gather(&schema{}, id.subject.node, nil, inherited)
 	var fields []*subtypeField
-	byKey, written := map[string]*subtypeField{}, map[[2]string]bool{}
-	inherited := r.gather(&schema{}, id.subject.node, nil, map[node]bool{})
-	stop := map[node]bool{}
-	for _, part := range inherited {
-		stop[part] = true
-	}
 	for _, m := range members[1:] {
-		parts := r.ownParts(m.node, func(n node) bool { return stop[n] || f.members[n] != nil })
-		required := map[string]bool{}
+		parts := r.ownParts(m.node, func(n node) bool { return inherited[n] || f.members[n] != nil })
+		required := requiredBy(parts)
 		for _, part := range parts {
-			for _, key := range part.get("required").list() {
-				required[key.text()] = required[key.text()] || !part.optional
-			}
 			others := part.get("additionalProperties")
 			x.open = x.open || others.exists() && !others.isFalse() || part.get("patternProperties").exists()
-		}
-		for _, part := range parts {
 			for key, n := range part.get("properties").members() {
 				if n.isFalse() {
 					continue
 				}
 				if byKey[key] == nil {
-					byKey[key] = &subtypeField{key: key}
+					byKey[key] = &subtypeField{key: key, written: map[string]bool{}}
 					fields = append(fields, byKey[key])
 				}
-				field, variant := byKey[key], r.at(n)
-				if key == discriminatorKey(part.node) && key != f.key {
+				variant := r.at(n)
+				if key == discriminatorKey(part.node) { // Only the subtype as a whole has its values.
 					variant = r.derive(r.at(m.node), func(s *schema) { *s = *r.load(cmp.Or(s.property(key), r.at(n))) })
 				}
-				if text := string(n.json()); text == "" || !written[[2]string{key, n.file() + text}] {
-					written[[2]string{key, n.file() + text}] = true
-					field.variants = append(field.variants, variant)
-				}
-				if field.owners = append(field.owners, m); required[key] {
-					field.requiredBy = append(field.requiredBy, m)
-				}
+				byKey[key].add(m, n, variant, required[key])
 			}
 		}
 	}
@@ -124,6 +110,27 @@ func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 		x.fields = append(x.fields, property{field.key, r.fieldSchema(f, field)})
 	}
 	return x
+}
+
+func (field *subtypeField) add(owner *relative, n node, variant *schema, required bool) {
+	if text := n.json(); text == nil || !field.written[n.file()+string(text)] {
+		field.written[n.file()+string(text)] = true
+		field.variants = append(field.variants, variant)
+	}
+	field.owners = append(field.owners, owner)
+	if required {
+		field.requiredBy = append(field.requiredBy, owner)
+	}
+}
+
+func requiredBy(parts []ownPart) map[string]bool {
+	required := map[string]bool{}
+	for _, part := range parts {
+		for _, key := range part.get("required").list() {
+			required[key.text()] = required[key.text()] || !part.optional
+		}
+	}
+	return required
 }
 
 // An ownPart is a part of a subtype that it does not inherit.
@@ -171,9 +178,11 @@ func (r *schemaReader) fieldSchema(f *family, field *subtypeField) *schema {
 	if len(field.variants) > 1 {
 		from = &schema{choices: [][]*schema{field.variants}}
 	}
-	return r.derive(from, func(s *schema) {
-		s.note = joinSentences(s.note, note)
+	noted := r.derive(from, func(s *schema) {
+		s.note, s.ofSubtype = joinSentences(s.note, note), true
 		s.readOnly = !slices.ContainsFunc(field.variants, func(v *schema) bool { return !r.load(v).readOnly })
 		s.writeOnly = !slices.ContainsFunc(field.variants, func(v *schema) bool { return !r.load(v).writeOnly })
 	})
+	noted.ofSubtype = true // The writer asks before it loads.
+	return noted
 }
