@@ -20,7 +20,7 @@ func zoo(schema, pet string, more ...string) string {
   Dog: {allOf: [@Pet, {properties: {bark: {type: string}, size: {type: string}, id: {readOnly: true}}}]},
   A: {properties: {a: {type: integer}}}, B: {properties: {b: {type: integer}}}, ` + strings.Join(more, ", ") + "}}"
 	doc := post("application/json", schema, schemas)
-	for _, name := range []string{"Pet", "Cat", "Kitten", "Dog", "Fish", "A", "B"} {
+	for _, name := range []string{"Pet", "Cat", "Kitten", "Dog", "Fish", "Bird", "A", "B"} {
 		doc = strings.ReplaceAll(doc, "@"+name, "{$ref: '#/components/schemas/"+name+"'}")
 	}
 	return doc
@@ -77,6 +77,9 @@ func TestSubtypesAreSent(t *testing.T) {
 		sent("the default subtype", zoo("@Pet", "discriminator: {propertyName: kind, defaultMapping: Dog}"), `{"kind":"wolf","bark":"x"}`),
 		sent("no subtype", zoo("@Fish", "", "Fish: {properties: {kind: {}}, "+byName+"}"), `{"kind":"cod"}`),
 		sent("no subtype, and a discriminator within allOf", zoo("@Fish", "", "Fish: {allOf: [@A, {properties: {kind: {}}, "+byName+"}]}"), `{"kind":"cod"}`),
+		sent("subtypes with a second discriminator", zoo("@Pet", byName,
+			"Fish: {allOf: [@Pet], properties: {v: {}}, discriminator: {propertyName: v}}, Salt: {allOf: [@Fish]}",
+			"Bird: {allOf: [@Pet], properties: {v: {}}, discriminator: {propertyName: v}}, Hen: {allOf: [@Bird, @B]}"), `{"kind":"Bird","v":"Hen","b":1}`),
 		sent("Swagger", old, `{"kind":"Cat","lives":9}`),
 		{"an unknown value", zoo("@Pet", byMap), `{"kind":"Cat"}`, "!kind"},
 		{"an unknown field", zoo("@Pet", byMap), `{"kind":"cat","wings":2}`, "!wings"},

@@ -195,6 +195,7 @@ func FuzzLoad(f *testing.F) {
 		pets, swagger(get("/{a}", "{name: a, in: path, type: array, items: {type: integer, enum: [1]}}, {name: b, in: body, schema: {}}")),
 		post("multipart/form-data", "{allOf: [{$ref: '#/components/schemas/A'}], oneOf: [{required: [b]}]}",
 			"components: {schemas: {A: {properties: {a: {$ref: '#/components/schemas/A'}, f: {format: binary, default: 1}}}}}"),
+		zoo("@Pet", byMap+", oneOf: [@Cat, @A]"), zoo("{items: @Cat}", byName+", $id: pet, $anchor: a"),
 		post("application/json", "&s {properties: {a: *s}, default: *s}"),
 		bomb + "paths: {/x: {get: {parameters: [{name: a, in: query, schema: *a40, example: *a40}]}}}",
 	} {

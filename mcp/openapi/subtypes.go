@@ -98,11 +98,14 @@ func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 					byKey[key] = &subtypeField{key: key, written: map[string]bool{}}
 					fields = append(fields, byKey[key])
 				}
-				variant := r.at(n)
+				variant, text := r.at(n), n.json()
 				if key == discriminatorKey(part.node) { // Only the subtype as a whole has its values.
-					variant = r.derive(r.at(m.node), func(s *schema) { *s = *r.load(cmp.Or(s.property(key), r.at(n))) })
+					variant, text = r.derive(r.at(m.node), func(s *schema) { *s = *r.load(cmp.Or(s.property(key), r.at(n))) }), nil
 				}
-				byKey[key].add(m, n, variant, required[key])
+				if id := n.file() + string(text); text == nil || !byKey[key].written[id] {
+					byKey[key].written[id], byKey[key].variants = true, append(byKey[key].variants, variant)
+				}
+				byKey[key].addOwner(m, required[key])
 			}
 		}
 	}
@@ -112,11 +115,7 @@ func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 	return x
 }
 
-func (field *subtypeField) add(owner *relative, n node, variant *schema, required bool) {
-	if text := n.json(); text == nil || !field.written[n.file()+string(text)] {
-		field.written[n.file()+string(text)] = true
-		field.variants = append(field.variants, variant)
-	}
+func (field *subtypeField) addOwner(owner *relative, required bool) {
 	field.owners = append(field.owners, owner)
 	if required {
 		field.requiredBy = append(field.requiredBy, owner)
