@@ -40,6 +40,13 @@ func repeatingSubtypes(n, fields int, beside, more string) string {
 		repeat(n, `"S%i":{"allOf":[`+refTo("Base")+`,{`+properties+`,"own%i":{"type":"string"}}}]}`))
 }
 
+// repeatingChain is like repeatingSubtypes, but each subtype extends the one before it.
+func repeatingChain(n int, field string) string {
+	properties := `"properties":{` + repeat(8, `"f%i":`+field) + `}`
+	return jsonDocument(repeat(n, posting("s%i", refTo("S%i"))), `"S0":{`+properties+`}`,
+		repeat(n, `"S%j":{"allOf":[`+refTo("S%i")+`,{`+properties+`}]}`))
+}
+
 const (
 	flatSchema = `"S%i":{"type":"object","properties":{"a%i":{"type":"string"},"b":{"type":"integer"}}}`
 	tagged     = `"discriminator":{"propertyName":"kind"},`
@@ -98,16 +105,22 @@ var shapes = map[string]func(n int) string{
 }
 
 var repeating = map[string]string{
-	"plain":         repeatingSubtypes(150, 8, "", ""),
-	"few fields":    repeatingSubtypes(250, 3, "", ""),
-	"many fields":   repeatingSubtypes(40, 40, "", ""),
-	"described":     repeatingSubtypes(120, 8, `"description":"d",`, ""),
-	"discriminator": repeatingSubtypes(150, 8, "", tagged),
+	"plain":              repeatingSubtypes(150, 8, "", ""),
+	"few fields":         repeatingSubtypes(250, 3, "", ""),
+	"many fields":        repeatingSubtypes(40, 40, "", ""),
+	"described":          repeatingSubtypes(120, 8, `"description":"d",`, ""),
+	"discriminator":      repeatingSubtypes(150, 8, "", tagged),
+	"chain":              repeatingChain(130, `{"$ref":"#/components/schemas/S%i"}`),
+	"chain of lists":     repeatingChain(100, `{"type":"array","items":{"$ref":"#/components/schemas/S%i"}}`),
+	"chain of nullables": repeatingChain(100, `{"anyOf":[{"$ref":"#/components/schemas/S%i"}],"nullable":true}`),
 }
 
 func loadAll(tb testing.TB, doc []byte) {
-	if api, err := openapi.Load(doc, withDefaults(nil)); err != nil || len(api.Skipped) > 0 {
-		tb.Fatal(err, api)
+	api, err := openapi.Load(doc, withDefaults(nil))
+	if err != nil {
+		tb.Fatal(err)
+	} else if len(api.Skipped) > 0 {
+		tb.Fatal(api.Skipped[0])
 	}
 }
 

@@ -116,7 +116,7 @@ func (f *family) isBase(m *relative) bool {
 // subtype, as all that the property allows.
 func (f *family) ownValues(doc *document, m *relative) (values []string) {
 	for _, part := range append([]node{m.node}, m.get("allOf").list()...) {
-		if stated := statedValue(part); stated != "" {
+		if stated := extensionValue(part); stated != "" {
 			return []string{stated}
 		}
 		property, _ := doc.unwrap(part.get("properties").get(f.key))

@@ -86,16 +86,25 @@ func (s *schema) constrain(k keyword) {
 	}
 }
 
+// statedValues are the enum or const, and the default, of one part of a schema.
+type statedValues struct {
+	listed   []node
+	fallback node
+}
+
+func valuesIn(m *base.Schema) statedValues {
+	if constant := m.Const.Value; constant != nil {
+		return statedValues{[]node{{constant}}, node{m.Default.Value}}
+	}
+	return statedValues{node{m.Enum.ValueNode}.list(), node{m.Default.Value}}
+}
+
 // readValues reads enum, const and default, once the type is known.
-func (s *schema) readValues(parts []*base.Schema) {
+func (s *schema) readValues(parts []statedValues) {
 	for _, part := range parts {
-		listed := node{part.Enum.ValueNode}.list()
-		if constant := part.Const.Value; constant != nil {
-			listed = []node{{constant}}
-		}
-		s.restrictTo(listed)
-		if n := (node{part.Default.Value}); n.exists() && s.fallback == nil {
-			s.fallback = s.valueOf(n)
+		s.restrictTo(part.listed)
+		if part.fallback.exists() && s.fallback == nil {
+			s.fallback = s.valueOf(part.fallback)
 		}
 	}
 	if s.enum == nil {

@@ -76,7 +76,7 @@ func (l *lineage) named(discriminator, target node) node {
 func (l *lineage) valuesBelow(n node) (values []string) {
 	seen := map[node]bool{n: true}
 	for list := []node{n}; len(list) > 0; list = list[1:] {
-		if v := cmp.Or(statedValue(list[0]), l.names[list[0]]); v != "" {
+		if v := cmp.Or(extensionValue(list[0]), l.names[list[0]]); v != "" {
 			values = append(values, v)
 		}
 		for _, subtype := range l.includers[list[0]] {
@@ -88,7 +88,7 @@ func (l *lineage) valuesBelow(n node) (values []string) {
 	return values
 }
 
-// statedValue reads the extensions with which AutoRest and OpenAPI Generator replace a schema's name.
-func statedValue(n node) string {
+// extensionValue reads the extensions with which AutoRest and OpenAPI Generator replace a schema's name.
+func extensionValue(n node) string {
 	return cmp.Or(n.get("x-ms-discriminator-value").text(), n.get("x-discriminator-value").text())
 }

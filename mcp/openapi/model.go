@@ -9,8 +9,12 @@ import (
 // model reads one object into a model of libopenapi, and leaves the objects within it
 // unread. The library's model of a whole document gives up on a path at one broken
 // reference, even in an example, and its error does not name the operation.
-func model[T any](n node) *T {
-	m := new(T)
+func model[T any](n node) *T { return modelIn(new(T), n) }
+
+// modelIn is like model, and overwrites m. A schema's model has kilobytes.
+func modelIn[T any](m *T, n node) *T {
+	var empty T
+	*m = empty
 	if n.isObject() {
 		_ = low.BuildModel(n.Node, m) // It fails only for a type that is no model.
 	}

@@ -20,7 +20,8 @@ type schemaReader struct {
 	choices    map[node]*choice // By the list of alternatives.
 	lineage    func() *lineage  // Most documents never need it.
 	patterns   patternChecker
-	scratch    value // Where schemas are written.
+	model      base.Schema // Of the part that is being read.
+	scratch    value       // Where schemas are written.
 }
 
 func newSchemaReader(doc *document) *schemaReader {
@@ -99,19 +100,18 @@ func (r *schemaReader) load(s *schema) *schema {
 		parts = r.gather(s, part, parts, seen)
 	}
 	s.parts = nil
-	var models []*base.Schema
+	values := make([]statedValues, 0, len(parts))
 	chosen := map[node][]*schema{}
 	for _, part := range parts {
-		if len(part.Content) == 2 && (part.get("$ref").exists() || part.get("allOf").exists()) {
-			continue // It says nothing itself, and a model is large.
-		}
-		m := model[base.Schema](part)
-		models = append(models, m)
+		m := modelIn(&r.model, part)
+		values = append(values, valuesIn(m))
 		s.readType(part)
 		s.readAnnotations(m)
 		s.nullable = s.nullable || part.get("x-nullable").isTrue()
 		s.readKeywords(part, &r.patterns)
-		chosen[part] = r.readChoices(s, part, parts)
+		if tagged := r.readChoices(s, part, parts); tagged != nil {
+			chosen[part] = tagged
+		}
 	}
 	s.required = distinct(s.required)
 	r.readProperties(s, parts)
@@ -124,7 +124,7 @@ func (r *schemaReader) load(s *schema) *schema {
 	case s.items != nil:
 		s.types = typeArray
 	}
-	s.readValues(models)
+	s.readValues(values)
 	return s
 }
 
@@ -160,7 +160,7 @@ func (r *schemaReader) loadAnnotated(s *schema) bool {
 	*s = *target
 	s.name, s.description = cmp.Or(name, s.name), ""
 	for _, part := range parts {
-		s.readAnnotations(model[base.Schema](part))
+		s.readAnnotations(modelIn(&r.model, part))
 	}
 	s.description = cmp.Or(s.description, target.description)
 	return true
