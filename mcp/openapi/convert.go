@@ -26,7 +26,7 @@ func newConverter(source []byte, opts Options) (*converter, error) {
 		return nil, err
 	}
 	opts.MaxSchemaBytes = cmp.Or(opts.MaxSchemaBytes, 64<<10)
-	doc, err := parseDocument(source)
+	doc, err := parseDocument(source, opts.DocumentURL, opts.Files)
 	if err != nil {
 		return nil, err
 	}

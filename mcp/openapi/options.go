@@ -3,6 +3,7 @@ package openapi
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 )
 
@@ -16,6 +17,9 @@ type Options struct {
 	// DocumentURL is where the document came from. A relative server URL is resolved
 	// against it.
 	DocumentURL string
+	// Files is the document's folder. A $ref to another file is read from it, and never
+	// from outside it, even by a symbolic link. It is used only while the document loads.
+	Files fs.FS
 	// TrustedOrigins are further origins, such as "https://uploads.example.com", whose
 	// operations may be called with credentials: Client, ClientFor, Prepare, or one from
 	// Operation.Fix. Otherwise only the origin of BaseURL gets them, or else that of

@@ -14,30 +14,37 @@ const maxDepth = 12
 
 // publish writes a schema in the JSON Schema that strict clients accept: no references,
 // one type at a time, and properties and items always present. It writes as many levels
-// as fit in limit bytes, and the root's properties in any case.
+// as fit in limit bytes, and the root's own properties in any case.
 func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessage, error) {
-	write := func(depth, limit int) *schemaWriter {
-		w := &schemaWriter{reader: r, output: output, limit: limit}
+	var best value
+	var err error
+	fits := func(depth, limit int, brief bool) bool {
+		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0]}
 		w.schema(s, depth)
-		return w
-	}
-	best := write(maxDepth, limit)
-	if best.full() {
-		best = write(1, math.MaxInt)
-		for depth := 2; depth < maxDepth; depth++ {
-			deeper := write(depth, limit)
-			if deeper.full() {
-				break
-			}
-			best = deeper
+		if r.scratch = w.out; !w.full() {
+			best, err = slices.Clone(w.out), w.err
 		}
+		return !w.full()
 	}
-	return json.RawMessage(slices.Clone(best.out)), best.err
+	if fits(maxDepth, limit, false) {
+		return json.RawMessage(best), err
+	}
+	depth := 1
+	for depth < maxDepth && fits(depth, limit, false) {
+		depth++
+	}
+	if depth == 1 {
+		fits(depth, math.MaxInt, true)
+	} else if len(r.extensions) > 0 {
+		fits(depth, limit, true)
+	}
+	return json.RawMessage(best), err
 }
 
 type schemaWriter struct {
 	reader    *schemaReader
 	output    bool // The schema is of a response.
+	brief     bool // The last level leaves out the fields of subtypes.
 	limit     int
 	out       value
 	enclosing []*schema
@@ -64,13 +71,16 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	}
 	s = w.reader.load(s)
 	w.err = cmp.Or(w.err, s.err)
-	description := s.description
+	description := joinSentences(s.description, s.note)
 	recurs := slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) })
-	if recurs {
+	switch {
+	case recurs:
 		depth = -1
 		description += " Has the same fields as the enclosing " + cmp.Or(s.name, "value") + "."
-	} else if depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0) {
+	case depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0):
 		description += " See the API's documentation for the fields of " + cmp.Or(s.name, "this value") + "."
+	case w.omitsSubtypes(s, depth-1):
+		description += " See the API's documentation for the further fields of each subtype."
 	}
 	w.enclosing = append(w.enclosing, s)
 	w.raw("{")
@@ -81,6 +91,11 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	w.member("default", s.fallback)
 	w.raw("}")
 	w.enclosing = w.enclosing[:len(w.enclosing)-1]
+}
+
+// omitsSubtypes reports whether s loses fields, if those are written with depth levels below them.
+func (w *schemaWriter) omitsSubtypes(s *schema, depth int) bool {
+	return w.brief && depth == 0 && slices.ContainsFunc(s.properties, func(p property) bool { return p.schema.ofSubtype })
 }
 
 // sharesFields reports whether two schemas differ at most in their annotations, as a
@@ -115,12 +130,12 @@ func (w *schemaWriter) alternatives(s *schema, depth int) {
 // constraints writes what s says about values of one type, or of any if t is zero.
 func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 	if t != 0 {
-		w.member("type", appendString(nil, typeNames[bits.TrailingZeros8(uint8(t))]))
+		w.out = appendString(appendKey(w.out, "type"), typeNames[bits.TrailingZeros8(uint8(t))])
 	}
 	if t == typeNull {
 		return
 	}
-	if enum := slices.DeleteFunc(slices.Clone(s.enum), func(v value) bool { return t != 0 && v.Kind() == 'n' }); len(enum) > 0 {
+	if enum := slices.DeleteFunc(slices.Clone(s.values(w.output)), func(v value) bool { return t != 0 && v.Kind() == 'n' }); len(enum) > 0 {
 		w.member("enum", listOf(enum))
 	}
 	for _, k := range s.keywords {
@@ -149,19 +164,29 @@ func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 }
 
 func (w *schemaWriter) properties(s *schema, depth int) {
-	required := slices.Clone(s.required)
+	omitted, brief := map[string]bool{}, w.omitsSubtypes(s, depth)
 	w.key("properties")
 	w.raw("{")
 	for _, p := range s.properties {
-		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly {
-			required = slices.DeleteFunc(required, func(key string) bool { return key == p.key })
-		} else if !w.full() {
+		if w.full() {
+			return
+		}
+		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly || brief && field.ofSubtype {
+			omitted[p.key] = true
+		} else {
 			w.key(p.key)
 			w.schema(field, depth)
 		}
 	}
 	w.raw("}")
+	required := s.required
+	if len(omitted) > 0 {
+		required = slices.DeleteFunc(slices.Clone(required), func(key string) bool { return omitted[key] })
+	}
 	w.required(required)
+	if brief {
+		return
+	}
 	if s.others != nil {
 		w.key("additionalProperties")
 		w.schema(s.others, depth)
@@ -190,6 +215,9 @@ func (w *schemaWriter) choices(choices [][]*schema, depth int) {
 	w.key("anyOf")
 	w.raw("[")
 	for _, alternative := range choices[0] {
+		if w.full() {
+			return
+		}
 		w.next()
 		w.schema(alternative, depth)
 	}
