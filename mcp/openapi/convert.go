@@ -79,9 +79,6 @@ func (c *converter) convertAll(all, chosen []*endpoint) (tools []*tool, skipped 
 
 func (c *converter) newTool(e *endpoint, op *Operation) (*tool, error) {
 	info, r := op.Tool, op.route
-	if err := c.trust.check(r); err != nil {
-		return nil, err
-	}
 	results := &resultMaker{
 		route: r, name: info.Name, limit: c.opts.MaxResponseBytes,
 		keep: newFieldSet(op.Keep), trim: op.Trim, succeeded: c.succeeded,
@@ -106,7 +103,10 @@ func (c *converter) newTool(e *endpoint, op *Operation) (*tool, error) {
 	results.structured = info.OutputSchema != nil
 	r.body.others = nil
 	for _, a := range r.arguments {
-		a.types, a.schema = a.schema.types, nil
+		a.types, a.schema = c.schemas.load(a.schema).types, nil
+	}
+	if err := c.trust.check(r); err != nil {
+		return nil, err
 	}
 	return &tool{info, r, c.sender, results}, nil
 }

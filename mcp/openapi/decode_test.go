@@ -28,6 +28,7 @@ func TestResponsesAreDecodedAsDeclared(t *testing.T) {
 		want    string
 	}{
 		"UTF-16LE":           {answer(200, "text/csv; charset=utf-16le", "a\x00,\x00b\x00"), "a,b"},
+		"a bad parameter":    {answer(200, "text/csv; header; charset=utf-16le", "a\x00"), "a"},
 		"UTF-16 with a mark": {answer(200, "application/json; charset=UTF-16", "\xfe\xff\x00[\x00 \x00]"), "[]"},
 		"ISO-2022-JP":        {answer(200, "text/plain; charset=iso-2022-jp", "\x1b$B$\"\x1b(B"), "あ"},
 		"UTF-8 with a mark":  {answer(200, "application/json", "\uFEFF{ }"), "{}"},

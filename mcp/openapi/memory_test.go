@@ -115,3 +115,38 @@ func TestResponsesWaitForMemory(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenResponsesLeaveRoomForOthers(t *testing.T) {
+	for _, open := range []struct{ calls, size int }{{80, 10 << 10}, {10, 3 << 20}, {3, 34 << 20}} {
+		synctest.Test(t, func(t *testing.T) {
+			finish, piece := make(chan struct{}), strings.Repeat("x", 1<<10)
+			api := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				size, _ := strconv.Atoi(r.FormValue("size"))
+				for range size / len(piece) {
+					fmt.Fprint(w, piece)
+				}
+				if size == open.size {
+					<-finish
+				}
+			})
+			srv := newServer(t, get("/x", "{name: size, in: query}"), &openapi.Options{Handler: api, MaxResponseBytes: 50 << 20, Edit: func(op *openapi.Operation) {
+				op.Trim = func([]byte) ([]byte, error) { return []byte("done"), nil }
+			}})
+			call := func(c *client.Client, size int) {
+				if got, err := c.CallTool(t.Context(), "op", map[string]int{"size": size}, nil); err != nil || got.Content[0].Text != "done" {
+					t.Errorf("%d bytes beside %v: got %v, %v", size, open, got, err)
+				}
+			}
+			ann := connectAs(t, srv, "ann")
+			var running sync.WaitGroup
+			for range open.calls {
+				running.Go(func() { call(ann, open.size) })
+			}
+			synctest.Wait()
+			call(ann, 30<<10)
+			call(connectAs(t, srv, "bob"), 5<<20)
+			close(finish)
+			running.Wait()
+		})
+	}
+}

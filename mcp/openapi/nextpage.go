@@ -11,7 +11,7 @@ import (
 // argumentsFor returns the arguments to change so that the tool asks for exactly a link, or nil
 // if there are none. The link has no credentials.
 func (r *route) argumentsFor(link string, resp *response) value {
-	target, err := resp.url.Parse(link)
+	target, err := resp.lastURL.Parse(link)
 	if err != nil || !reads(r.method) || target.Host != resp.url.Host && !resp.inProcess {
 		return nil
 	}
@@ -40,7 +40,16 @@ func (r *route) leadsTo(target *url.URL, bindings []binding, resp *response) boo
 		return false
 	}
 	query, err := url.ParseQuery(target.RawQuery)
-	return err == nil && u.Path == target.Path && maps.EqualFunc(u.Query(), query, slices.Equal)
+	return err == nil && slices.Equal(segmentsOf(u), segmentsOf(target)) && maps.EqualFunc(u.Query(), query, slices.Equal)
+}
+
+// segmentsOf tells an escaped slash from one between segments.
+func segmentsOf(u *url.URL) []string {
+	segments := strings.Split(u.EscapedPath(), "/")
+	for i, segment := range segments {
+		segments[i], _ = url.PathUnescape(segment) // EscapedPath is valid.
+	}
+	return segments
 }
 
 // pathBindings reads the values of the tool's path arguments from an escaped path.

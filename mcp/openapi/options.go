@@ -62,7 +62,7 @@ type Options struct {
 	// content. A response that breaks its schema is then an error.
 	OutputSchemas bool
 	// MaxResponseBytes is how much of a response is returned. The default is 1 MiB, or
-	// 50 MiB of text if package overflow holds the tool to a budget.
+	// 50 MiB of text and 4 MiB of other bytes if package overflow holds the tool to a budget.
 	MaxResponseBytes int
 	// MaxSchemaBytes is the size past which a tool's schema leaves out its most deeply
 	// nested fields. The caller can still send them. The default is 64 KiB.

@@ -35,8 +35,7 @@ func newTrust(opts *Options, s *servers) (trust, error) {
 
 // check refuses a route that could take a credential to an origin that is not trusted.
 func (t trust) check(r *route) error {
-	fixesSecret := r.arguments.find(r.fixesSecret) != nil
-	if t.inProcess || !t.authorizes && !fixesSecret || slices.Contains(t.origins, origin(r.base)) {
+	if t.inProcess || !t.authorizes && r.arguments.find(r.mayFixSecret) == nil || slices.Contains(t.origins, origin(r.base)) {
 		return nil
 	}
 	return fmt.Errorf("%w: the document names %s, which gets credentials only as the base URL or as a trusted origin", ErrNoBaseURL, origin(r.base))

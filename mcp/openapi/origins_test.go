@@ -19,7 +19,7 @@ func setKey(r *http.Request) error {
 
 func TestCredentialsGoOnlyToNamedOrigins(t *testing.T) {
 	main, other := listen(t, http.HandlerFunc(echo)), listen(t, http.HandlerFunc(echo))
-	const key = "parameters: [{name: api_key, in: query, schema: {type: string}}, {name: owner, in: query, schema: {type: string}}]"
+	const key = "parameters: [{name: api_key, in: query, schema: {type: string}}, {name: owner, in: query, schema: {type: string}}, {name: X-Access, in: header}]"
 	doc := document(fmt.Sprintf(`/a: {get: {operationId: root, %[1]s}}, /b: {get: {operationId: operation, %[1]s, servers: [{url: '%[2]s'}]}},
 		/c: {servers: [{url: '%[2]s'}], get: {operationId: path, %[1]s}}`, key, other), "servers: [{url: '"+main+"'}]")
 	fix := func(name string) func(*openapi.Operation) { return func(op *openapi.Operation) { op.Fix(name, "v") } }
@@ -33,6 +33,7 @@ func TestCredentialsGoOnlyToNamedOrigins(t *testing.T) {
 		"Client":                  {openapi.Options{Client: withHeader("X-Key", "k")}, "root"},
 		"ClientFor":               {openapi.Options{ClientFor: clientFor}, "root"},
 		"Fix":                     {openapi.Options{Edit: fix("api_key")}, "root"},
+		"Fix of a header":         {openapi.Options{Edit: fix("X-Access")}, "root"},
 		"trusted":                 {openapi.Options{Prepare: setKey, TrustedOrigins: []string{other + "/"}}, "root operation path"},
 		"BaseURL":                 {openapi.Options{Prepare: setKey, BaseURL: main, DocumentURL: other}, "root operation path"},
 		"fetched from the others": {openapi.Options{Prepare: setKey, DocumentURL: other + "/api.yaml"}, "operation path"},

@@ -51,6 +51,7 @@ func TestNextPageAdviceReproducesTheLink(t *testing.T) {
 		{`{"page":1}`, "2", `{"page":2}`},
 		{`{"page":1,"tag":["a","b"]}`, "?tag=a&tag=b&after=x%26y", `{"page":1,"after":"x&y"}`},
 		{`{"page":1}`, "/v1/items/last?limit=10", ""},
+		{`{"page":1}`, "/v1/items%2F2", ""},
 		{`{"page":1}`, "/v1/other/2?limit=10", ""},
 		{`{"page":1}`, "http://127.0.0.1:1/v1/items/2", ""},
 		{`{"page":1}`, "?limit=all&after=x", ""},
@@ -65,6 +66,9 @@ func TestNextPageAdviceReproducesTheLink(t *testing.T) {
 		api := listen(t, answer(200, "application/json", "[]", "Link", "<"+tc.link+`>; rel="next"`))
 		connect(t, doc, &openapi.Options{BaseURL: api, Prepare: prepare(addQuery("lang", "en"))}).Tool("op", tc.args).Want(want)
 	}
+	tags := get("/tags/{tag}", "{name: tag, in: path, required: true, schema: {type: string}}")
+	connect(t, tags, &openapi.Options{Handler: answer(200, "text/plain", "go", "Link", "</tags/go/page/2>; rel=next")}).
+		Tool("op", `{"tag":"go"}`).Want("go\nNext page: /tags/go/page/2")
 }
 
 func TestAHandlersPanicFailsOnlyItsCall(t *testing.T) {

@@ -17,22 +17,24 @@ import (
 // A reply is the body of a response, as far as it was read, without the request's secrets.
 type reply struct {
 	data    []byte
+	size    int // Of data as it was read.
 	media   string
 	isText  bool
 	partial bool      // The response is longer than data.
 	whole   io.Reader // The body from its start. It may hold secrets.
 }
 
-func readReply(ctx context.Context, resp *response, limit int) (r reply, err error) {
+func readReply(ctx context.Context, resp *response, limit, likely int) (r reply, err error) {
 	body, err := decodedBody(resp.Response)
 	if err == io.EOF { //nolint:errorlint // A wrapped one is the fault of a body that is not empty.
 		return reply{whole: http.NoBody}, nil
 	} else if err != nil {
 		return r, err
 	}
-	if r.data, err = readCounted(ctx, body, resp.ContentLength, limit); err != nil {
+	if r.data, err = readCounted(ctx, body, resp.ContentLength, limit, likely); err != nil {
 		return reply{}, withoutURL(err)
 	}
+	r.size = len(r.data)
 	if r.partial, r.whole = len(r.data) == limit, bytes.NewReader(r.data); r.partial {
 		r.whole = io.MultiReader(r.whole, body)
 	}
@@ -40,12 +42,12 @@ func readReply(ctx context.Context, resp *response, limit int) (r reply, err err
 		r.data = resp.secrets.overwrite(r.data)
 		return r, nil
 	}
-	r.data = resp.secrets.redact(bytes.TrimPrefix(r.data, []byte("\uFEFF")))
-	if r.partial {
-		r.data = resp.secrets.withoutTail(r.data)
-	} else if isJSON(r.media) {
+	if r.data = bytes.TrimPrefix(r.data, []byte("\uFEFF")); isJSON(r.media) && !r.partial {
 		r.data = compact(r.data)
 		r.whole = bytes.NewReader(r.data)
+	}
+	if r.data = resp.secrets.redact(r.data); r.partial {
+		r.data = resp.secrets.withoutTail(r.data)
 	}
 	return r, nil
 }

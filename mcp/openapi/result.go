@@ -21,6 +21,8 @@ const (
 	// keptResponseBytes is the default for text that overflow keeps. It fits the default
 	// of Limits.MaxStoredBytes.
 	keptResponseBytes = 50 << 20
+	// keptBinaryBytes is lower, since bytes go to the model as they are.
+	keptBinaryBytes = 4 << 20
 	// maxErrorBytes is how much of an error response's body is returned.
 	maxErrorBytes = 4 << 10
 )
@@ -38,6 +40,8 @@ type resultMaker struct {
 	// succeeded is shared by a document's tools. It is true once a request has had a
 	// 2xx status, which shows that the base URL is right.
 	succeeded *atomic.Bool
+	// lastLarge is the size of the tool's last response that was not small.
+	lastLarge atomic.Int64
 }
 
 // sizes are the limits for one response, in bytes.
@@ -54,6 +58,7 @@ func (m *resultMaker) sizes(ctx context.Context) sizes {
 		s.held /= 4
 	}
 	if m.limit == 0 && overflow.Budget(ctx) > 0 {
+		s.binary = keptBinaryBytes
 		s.text, s.held, s.scanned = keptResponseBytes, keptResponseBytes+1, 2*keptResponseBytes
 	}
 	return s
@@ -73,7 +78,10 @@ func (m *resultMaker) result(ctx context.Context, resp *response) (*protocol.Cal
 		return m.failure(ctx, resp), nil
 	}
 	limits := m.sizes(ctx)
-	r, err := readReply(ctx, resp, limits.held)
+	r, err := readReply(ctx, resp, limits.held, int(cmp.Or(m.lastLarge.Load()/4*5, 4<<20)))
+	if r.size > smallBody {
+		m.lastLarge.Store(int64(r.size))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s, but its response could not be read: %w", m.answered(resp), err)
 	}
@@ -156,7 +164,7 @@ func (m *resultMaker) trimmed(r reply, held int) (_ reply, err error) {
 func (m *resultMaker) failure(ctx context.Context, resp *response) *protocol.CallToolResult {
 	lines := append([]string{statusLine(resp)}, m.route.headerNotes(resp)...)
 	limit := min(m.sizes(ctx).text, maxErrorBytes)
-	r, err := readReply(ctx, resp, 16*maxErrorBytes)
+	r, err := readReply(ctx, resp, smallBody, 0)
 	redirect := resp.StatusCode < http.StatusBadRequest && resp.Header.Get("Location") != ""
 	switch {
 	case redirect:

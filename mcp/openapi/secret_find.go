@@ -3,112 +3,107 @@ package openapi
 import (
 	"encoding/base64"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// A field is one value of a request's query, headers or cookies.
-type field struct {
-	in          location
-	name, value string
-}
-
-func queryFields(u *url.URL) (fields []field) {
-	for name, values := range u.Query() {
-		for _, value := range values {
-			fields = append(fields, field{inQuery, name, value})
-		}
-	}
-	return fields
-}
-
-func fieldsOf(req *http.Request) []field {
-	fields := queryFields(req.URL)
-	for name, values := range req.Header {
-		if name != "Cookie" {
-			for _, value := range values {
-				fields = append(fields, field{inHeader, name, value})
-			}
-		}
-	}
-	return append(fields, cookieFields(req.Header)...)
-}
-
-func cookieFields(header http.Header) (fields []field) {
-	for _, cookie := range (&http.Request{Header: header}).Cookies() {
-		fields = append(fields, field{inCookie, cookie.Name, cookie.Value})
-	}
-	return fields
-}
-
-// These match names in the form that canonicalName gives.
+// These match names in the form that wordsOf gives.
 var (
-	secretName = regexp.MustCompile(`(key|token|secret|pass(word|wd)?|pwd|auth(orization)?|sig(nature)?|credentials?|cookie|jwt|app-?id|sess(ion)?-?(id)?|\bsid)$`)
+	secretName = regexp.MustCompile(`(key|token|secret|passw(or)?d|signature|credentials?|sess(ion)?-?(id)?|\b(pass|pwd|auth|authorization|sig|jwt|sid))$`)
+	// vagueName is a credential's only if its value looks random.
+	vagueName = regexp.MustCompile(`\b(code|app-?id|(project|partition|cache|sort|object|space|issue|routing)-?key)$`)
 	// plainName is for values that responses repeat as data, however random they look.
 	plainName = regexp.MustCompile(`^(accept|content-|trace|referer|origin|x-forwarded-)|idempotency|` +
-		`(version|agent|host|date|time(stamp)?|user|e-?mail|tenant|org(anization)?|account|project|workspace|\bid|uuid)$`)
+		`\b(version|agent|host|date|time|timestamp|user|e?mail|tenant|org|organization|account|project|workspace|(uu|gu)?ids?)$`)
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 )
+
+// wordsOf puts a hyphen between the words of a name, and gives them in lower case.
+func wordsOf(name string) string { return canonicalName(wordStart.ReplaceAllString(name, "$1-$2")) }
 
 // minSecret is the length below which a value would match ordinary text.
 const minSecret = 6
 
-// looksRandom is true of most keys and tokens, and of few words, dates and host names.
+var (
+	dateOrAddress = regexp.MustCompile(`^\d{4}-\d\d-\d\d|://|^[a-z0-9.@-]+\.[a-z]{2,}$`)
+	uuid          = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+)
+
+// looksRandom is true of most keys and tokens, and of few words.
 func looksRandom(value string) bool {
-	return len(value) >= 16 && strings.ContainsAny(value, "0123456789") && !strings.Contains(value, " ")
+	return len(value) >= 16 && strings.ContainsAny(value, "0123456789") && !strings.Contains(value, " ") && !dateOrAddress.MatchString(value)
 }
 
-// namesCredential reports whether a security scheme or common use makes a name a credential's.
-func (r *route) namesCredential(in location, key string) bool {
-	if in != inHeader && in != inCookie {
-		in = inQuery
+// isDeclared reports whether a security scheme or common use makes a name a credential's.
+func (r *route) isDeclared(in location, name string) bool {
+	if in == inHeader { // The names that no argument may set include those that route or frame a request.
+		return r.credentials.has(in, name) && !slices.Contains(reservedHeaders, canonicalName(name)) && !strings.HasPrefix(wordsOf(name), "x-forwarded-")
 	}
-	// The names that no argument may set include those that route or frame a request.
-	return r.credentials.has(in, key) && (in != inHeader || !slices.Contains(reservedHeaders, canonicalName(key)) && !plainName.MatchString(canonicalName(key)))
+	return r.credentials.has(in, name) || r.credentials.has(inQuery, name)
 }
 
-// fixesSecret reports whether Operation.Fix may have given an argument a credential.
-func (r *route) fixesSecret(a *argument) bool {
-	return a.fixed != nil && (r.namesCredential(a.in, a.key) || secretName.MatchString(canonicalName(a.key)))
+// isNamedSecret reports whether a field's name says that it is a credential.
+func (r *route) isNamedSecret(f field) bool {
+	name := wordsOf(f.name)
+	if r.isDeclared(f.in, f.name) {
+		return true
+	} else if vagueName.MatchString(name) {
+		return looksRandom(f.value)
+	}
+	return secretName.MatchString(name) && !strings.Contains(name, "idempotency")
 }
 
-// secretsOf returns the credentials among what the application has put in a request. own
-// are the request's fields before Prepare, and each of sent is the request at a later stage.
-func (r *route) secretsOf(bindings []binding, own []field, sent ...*http.Request) (found secrets) {
-	added := queryFields(r.base)
+// mayFixSecret reports whether Operation.Fix could give an argument a credential.
+func (r *route) mayFixSecret(a *argument) bool {
+	name := wordsOf(a.key)
+	return a.fixed != nil && (a.in == inHeader || a.in == inCookie || a.types&(typeObject|typeArray) != 0 || a.types == 0 ||
+		r.isDeclared(a.in, a.key) || secretName.MatchString(name) || vagueName.MatchString(name))
+}
+
+// secretsOf returns the credentials in a call's fixed arguments, its base URL, and the fields
+// that the application has added to its request.
+func (r *route) secretsOf(bindings []binding, added []field) (found secrets) {
+	added = append(added, urlFields(r.base)...)
 	for _, b := range bindings {
-		if b.fixed == nil {
-			continue
-		}
-		switch f := (field{b.in, b.key, textOf(b.value)}); {
+		switch {
+		case b.fixed == nil:
 		case b.in == inHeader && strings.EqualFold(b.key, "Cookie"):
-			added = append(added, cookieFields(http.Header{"Cookie": {f.value}})...)
+			added = append(added, cookieFields(http.Header{"Cookie": {textOf(b.value)}})...)
 		case b.in == inHeader || b.in == inCookie:
-			added = append(added, f)
-		case r.fixesSecret(b.argument): // A name such as projectKey may also be that of plain data.
-			found.addField(f, looksRandom(f.value) || r.namesCredential(b.in, b.key))
-		}
-	}
-	for _, req := range sent {
-		added = append(added, slices.DeleteFunc(fieldsOf(req), func(f field) bool { return slices.Contains(own, f) })...)
-		if password, _ := req.URL.User.Password(); req.URL.User != nil {
-			found.addLogin(req.URL.User.Username(), password)
+			added = append(added, jsonFields(b.in, b.key, b.value)...)
+		default: // Most fixed values are ids, so here only the name counts.
+			for _, f := range jsonFields(b.in, b.key, b.value) {
+				if r.isNamedSecret(f) {
+					found.addField(f)
+				}
+			}
 		}
 	}
 	for _, f := range added {
-		switch name := canonicalName(f.name); {
-		case r.namesCredential(f.in, f.name), secretName.MatchString(name) && !strings.Contains(name, "idempotency"):
-			found.addField(f, true)
-		case !plainName.MatchString(name) && len(f.value) >= minSecret:
-			found.addField(f, looksRandom(f.value))
+		switch {
+		case f.in == inPath: // After a collection, such as accounts, it is an id.
+			if looksRandom(f.value) && !uuid.MatchString(f.value) && !strings.HasSuffix(f.name, "s") {
+				found.addField(f)
+			}
+		case f.in == inField: // The caller's own fields are among these.
+			if r.isDeclared(f.in, f.name) && !slices.ContainsFunc(bindings, func(b binding) bool { return b.key == f.name }) {
+				found.addField(f)
+			}
+		case r.isNamedSecret(f):
+			found.addField(f)
+		case len(f.value) < minSecret || plainName.MatchString(wordsOf(f.name)):
+		case looksRandom(f.value):
+			found.addField(f)
+		case f.in == inQuery && !dateOrAddress.MatchString(f.value):
+			found.add(secret{after: f.name + "=", value: f.value})
 		}
 	}
 	return found
 }
 
-// addField adds a value that is secret wherever it stands, or else only after its name in a query.
-func (s *secrets) addField(f field, anywhere bool) {
+// addField adds a credential, and the parts of it that an API may repeat alone.
+func (s *secrets) addField(f field) {
 	value := f.value
 	if scheme, token, found := strings.Cut(value, " "); found && f.in == inHeader {
 		value = strings.TrimSpace(token)
@@ -117,14 +112,15 @@ func (s *secrets) addField(f field, anywhere bool) {
 			s.addLogin(user, password)
 		}
 	}
-	switch {
-	case anywhere && len(value) >= minSecret:
+	if len(value) >= minSecret {
 		s.add(secret{value: value})
-		if _, token, found := strings.Cut(strings.TrimRight(value, "="), "="); found && f.in == inHeader && looksRandom(token) {
-			s.add(secret{value: strings.Trim(token, `"`)}) // As in "Token token=KEY".
-		}
-	case f.in == inQuery && value != "":
+	} else if f.in == inQuery && value != "" {
 		s.add(secret{after: f.name + "=", value: value})
+	}
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(` ,;:="`, r) }) {
+		if looksRandom(part) {
+			s.add(secret{value: part})
+		}
 	}
 }
 
@@ -133,7 +129,7 @@ func (s *secrets) addLogin(user, password string) {
 	if len(password) >= minSecret {
 		s.add(secret{value: password})
 	}
-	if len(password) <= len("X") && len(user) >= minSecret || looksRandom(user) && !strings.Contains(user, "@") {
+	if len(password) <= len("X") && len(user) >= minSecret || looksRandom(user) {
 		s.add(secret{value: user})
 	}
 }

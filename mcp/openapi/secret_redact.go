@@ -91,7 +91,7 @@ func (s secret) pattern() *regexp.Regexp {
 	if last, _ := utf8.DecodeLastRuneInString(s.value); len(s.value) < 16 && isPlain(last) {
 		end = `\b` // A short secret may be the start of a word,
 		if s.after == "" && strings.Trim(s.value, "0123456789") == "" {
-			start = `(?:\b|%3[dD]|\\u003[dD])` // or a part of a number.
+			start = `(?:^|[^\w.:,\[-]|%3[dD]|\\u003[dD])` // or a number of compact JSON, or a part of one.
 		}
 	}
 	return regexp.MustCompile("(" + start + spellings(s.after) + ")" + spellings(s.value) + end)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -92,12 +93,17 @@ func TestEchoedCredentialsAreRedacted(t *testing.T) {
 func TestRedactionChangesNothingElse(t *testing.T) {
 	const tenant = "7f9c24e8-3b12-4fef-91e0-56a1c2d3e4f5"
 	body := `{"tenant":"` + tenant + `","version":"2024-01-01","region":"eu-west-1","project":"PLATFORM","type":"application/json",` +
-		`"id":91234567,"n":1,"self":"/x?api-version=2024-01-01&v=2&key=%s&pin=%s"}`
+		`"at":"2024-01-01T00:00:00Z","url":"https://store2024.example.com/always","zone":"023e105f4ecef8ad9ca31a8372d0c353",` +
+		`"ratio":1.123456,"count":123456,"id":91234567,"n":1,"self":"/x?api-version=2024-01-01&v=2&key=%s&pin=%s"}`
 	opts := &openapi.Options{
 		Handler: answer(200, "application/json", fmt.Sprintf(body, "1", "123456")),
 		Edit:    func(op *openapi.Operation) { op.Fix("projectKey", "PLATFORM") },
 		Prepare: prepare(func(r *http.Request) {
-			r.URL.RawQuery += "&api-version=2024-01-01&v=2&key=1&token=123456"
+			r.URL.RawQuery += "&api-version=2024-01-01&v=2&key=1&token=123456&since=2024-01-01T00:00:00Z&tenantId=" + tenant
+			r.URL.Path = "/zones/023e105f4ecef8ad9ca31a8372d0c353/v1/" + tenant + r.URL.Path
+			r.Header.Set("X-Shop", "store2024.example.com")
+			r.Header.Set("X-Project-Key", "PLATFORM")
+			r.Header.Set("X-Cache-Bypass", "always")
 			r.Header.Set("X-Tenant-Id", tenant)
 			r.Header.Set("Idempotency-Key", tenant)
 			r.Header.Set("X-Region", "eu-west-1")
@@ -113,5 +119,34 @@ func TestEchoedAuthorizationIsRedacted(t *testing.T) {
 	inURL := &openapi.Options{BaseURL: listen(t, http.HandlerFunc(echo)) + "/", Prepare: prepare(func(r *http.Request) { r.URL.User = url.UserPassword("ada", "pw") })}
 	if got := wholeResult(t, get("/x", ""), inURL); strings.Contains(got, base64.StdEncoding.EncodeToString([]byte("ada:pw"))) {
 		t.Error(got)
+	}
+}
+
+func TestCredentialsAreFoundWhereverTheyAreSent(t *testing.T) {
+	const key = "Zq9xSecret7wTail42abc"
+	header := func(name, value string) openapi.Options {
+		return openapi.Options{Prepare: prepare(func(r *http.Request) { r.Header.Set(name, value) })}
+	}
+	fix := func(name string, value any) openapi.Options {
+		return openapi.Options{Edit: func(op *openapi.Operation) { op.Fix(name, value) }}
+	}
+	doc := document("/x: {post: {operationId: op, parameters: [{name: code, in: query}], requestBody: {required: true, content: " +
+		"{application/json: {schema: {type: object, properties: {login: {type: object}}}}}}}}")
+	for name, opts := range map[string]openapi.Options{
+		"body": {Prepare: prepare(func(r *http.Request) {
+			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(`{"api_key":"`+key+`"}`)), -1
+		})},
+		"base path":      {BaseURL: "/bot123456:" + key},
+		"added path":     {Prepare: prepare(func(r *http.Request) { r.URL.Path = "/" + key + r.URL.Path })},
+		"fixed code":     fix("code", key),
+		"fixed object":   fix("login", map[string]string{"api_key": key}),
+		"user and key":   header("Authorization", "ApiKey ada:"+key),
+		"parameters":     header("Authorization", `Token token="`+key+`", email="a@b.test"`),
+		"escaped cookie": header("Cookie", "connect.sid=s%3A"+key),
+	} {
+		opts.Handler = answer(200, "text/plain", "bad key "+key)
+		if got := wholeResult(t, doc, &opts); got != "bad key [redacted]" {
+			t.Errorf("%s: got %q", name, got)
+		}
 	}
 }

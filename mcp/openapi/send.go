@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -23,6 +24,7 @@ type sender struct {
 type response struct {
 	*http.Response
 	url       *url.URL // Of the first request, as it was sent.
+	lastURL   *url.URL // After redirects.
 	bindings  []binding
 	secrets   secrets
 	inProcess bool
@@ -64,13 +66,19 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 			return nil, err
 		}
 	}
-	own, cookies := fieldsOf(req), req.Header.Get("Cookie")
+	own, body, cookies := fieldsOf(req), req.Body, req.Header.Get("Cookie")
 	if s.prepare != nil {
 		if err := s.prepare(req); err != nil {
 			return nil, err
 		}
 	}
 	mergeCookies(req, cookies, client.Jar)
+	var added []field
+	if req.Body != body {
+		if added, err = bodyFields(req); err != nil {
+			return nil, fmt.Errorf("the body that Prepare set: %w", err)
+		}
+	}
 	watch, guarded := &watcher{next: client.Transport}, *client
 	if watch.next == nil {
 		watch.next = http.DefaultTransport
@@ -79,24 +87,31 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 	guarded.CheckRedirect = func(next *http.Request, via []*http.Request) error { return checkRedirect(client, next, via) }
 	answer, err := guarded.Do(req) //nolint:bodyclose // The caller closes it.
 	sent, accepted := cmp.Or(watch.first, req), watch.sawOther && !reads(r.method)
-	secrets := r.secretsOf(bindings, own, req, sent)
+	for _, f := range append(fieldsOf(req), fieldsOf(sent)...) {
+		// A segment is the caller's own even if Prepare has put another before it.
+		if !slices.ContainsFunc(own, func(o field) bool { return o == f || o.in == inPath && f.in == inPath && o.value == f.value }) {
+			added = append(added, f)
+		}
+	}
+	secrets := r.secretsOf(bindings, added)
 	if err != nil {
 		return nil, secrets.redactError(sendFailure(r.method, accepted, withoutURL(err)))
 	}
-	return &response{Response: answer, url: sent.URL, bindings: bindings, secrets: secrets, inProcess: s.inProcess, accepted: accepted}, nil
+	return &response{Response: answer, url: sent.URL, lastURL: watch.last, bindings: bindings, secrets: secrets, inProcess: s.inProcess, accepted: accepted}, nil
 }
 
 // A watcher sees each response of one call, redirects included.
 type watcher struct {
 	next     http.RoundTripper
 	first    *http.Request // As it was sent. A transport adds its credentials to a copy.
-	sawOther bool          // A response was 303 See Other.
+	last     *url.URL
+	sawOther bool // A response was 303 See Other.
 }
 
 func (w *watcher) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.next.RoundTrip(req)
 	if resp != nil {
-		w.first = cmp.Or(w.first, resp.Request, req)
+		w.first, w.last = cmp.Or(w.first, resp.Request, req), req.URL
 		w.sawOther = w.sawOther || resp.StatusCode == http.StatusSeeOther
 	}
 	return resp, err

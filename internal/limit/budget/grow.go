@@ -8,7 +8,8 @@ import (
 // Grow waits until h holds the bytes of a Want, whose Holder is h's. A released Hold stays empty.
 //
 // Holds that all wait to grow would wait for each other. So one Hold of each holder may
-// pass that holder's share, and one of those may pass the pool's limit, until it is released.
+// overdraw until it is released. Overdrafts lie outside the pool, so they take nobody's room.
+// They add up to a quarter of the pool, apart from one that may have any size.
 func (h *Hold) Grow(ctx context.Context, want Want) error {
 	p := h.pool
 	p.mu.Lock()
@@ -25,18 +26,34 @@ func (p *Pool) tryGrow(h *Hold, bytes int) bool {
 	if more <= 0 || h.bytes == 0 {
 		return true
 	}
-	if own := p.holders[h.holder]; !p.fits(Want{Holder: h.holder, Bytes: more}) {
-		passesLimit := p.total.held+more > p.limit
-		if own.ahead != nil && own.ahead != h || passesLimit && p.total.ahead != nil && p.total.ahead != h {
+	wanted := Want{Holder: h.holder, Bytes: more}
+	if p.isLarge(wanted) { // It leaves some of its holder's share for small ones.
+		wanted.Bytes += p.limit / 16
+	}
+	if p.fits(wanted) {
+		h.bytes += more
+		p.count(h.holder, func(u *usage) { u.held += more })
+		return true
+	}
+	own := p.holders[h.holder]
+	if own.overdrawn != nil && own.overdrawn != h {
+		return false
+	}
+	if largest := p.total.overdrawn; largest != h && p.overdrafts+more > p.limit/4+largest.overdraft() {
+		if largest != nil {
 			return false
 		}
-		if own.ahead = h; passesLimit {
-			p.total.ahead = h
-		}
+		p.total.overdrawn = h
 	}
-	h.bytes += more
-	p.count(h.holder, func(u *usage) { u.held += more })
+	own.overdrawn, h.bytes, h.over, p.overdrafts = h, h.bytes+more, h.over+more, p.overdrafts+more
 	return true
+}
+
+func (h *Hold) overdraft() int {
+	if h == nil {
+		return 0
+	}
+	return h.over
 }
 
 // A Room is the memory of one piece of work that learns its size as it goes. The zero

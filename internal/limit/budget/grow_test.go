@@ -13,7 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/limit/share"
 )
 
-func TestRoomsThatAllGrowFinishWithinOneOfTheLimit(t *testing.T) {
+func TestRoomsThatAllGrowFinishWithinTheLimitAndItsOverdrafts(t *testing.T) {
 	const limit, largest = 1000, 400
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
@@ -31,7 +31,7 @@ func TestRoomsThatAllGrowFinishWithinOneOfTheLimit(t *testing.T) {
 						if err := room.Reserve(t.Context(), want, func() (*budget.Hold, error) { return p.Take(t.Context(), want) }); err != nil {
 							t.Errorf("seed %d: %v", seed, err)
 						}
-						if now := inUse.Add(int64(next - had)); now > limit+largest {
+						if now := inUse.Add(int64(next - had)); now > limit+limit/4+largest {
 							t.Errorf("seed %d: %d bytes are in use", seed, now)
 						}
 						time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)

@@ -24,22 +24,23 @@ type Pool struct {
 	// crowded is set while more is held and parked than the limit.
 	crowded atomic.Bool
 
-	mu      sync.Mutex
-	total   usage
-	holders map[share.Holder]*usage
-	tenants map[string]int // The bytes that each holds.
-	waiters list.List      // Of *waiter, oldest first.
+	mu         sync.Mutex
+	total      usage
+	holders    map[share.Holder]*usage
+	tenants    map[string]int // The bytes that each holds.
+	overdrafts int
+	waiters    list.List // Of *waiter, oldest first.
 }
 
 type usage struct {
-	held     int
-	parked   int   // Of the waiting, what is in memory already.
-	waiting  int   // How many Wants wait,
-	large    int   // and how many of them are large.
-	growing  int   // How many Holds wait to grow. They go before the holder's new Wants.
-	ahead    *Hold // The one that may grow past the holder's share, or past the pool's limit.
-	released time.Time
-	blocked  bool // During wake: an older large Want of this holder is still waiting.
+	held      int
+	parked    int   // Of the waiting, what is in memory already.
+	waiting   int   // How many Wants wait,
+	large     int   // and how many of them are large.
+	growing   int   // How many Holds wait to grow. They go before the holder's new large Wants.
+	overdrawn *Hold // The holder's that may overdraw; of the total, the one that may by any amount.
+	released  time.Time
+	blocked   bool // During wake: an older large Want of this holder is still waiting.
 }
 
 // A Want asks for bytes.
@@ -66,6 +67,7 @@ type Hold struct {
 	pool   *Pool
 	holder share.Holder
 	bytes  int
+	over   int // Of bytes, those that lie outside the pool.
 }
 
 // NewPool returns a Pool of limit bytes.
@@ -148,14 +150,15 @@ func (h *Hold) Resize(bytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change := bytes - h.bytes
-	h.bytes = bytes
+	repaid := min(h.over, max(-change, 0))
+	h.bytes, h.over, p.overdrafts = bytes, h.over-repaid, p.overdrafts-repaid
 	p.count(h.holder, func(u *usage) {
-		u.held += change
+		u.held += change + repaid
 		if change < 0 {
 			u.released = time.Now()
 		}
-		if bytes == 0 && u.ahead == h {
-			u.ahead = nil
+		if bytes == 0 && u.overdrawn == h {
+			u.overdrawn = nil
 		}
 	})
 	if change < 0 {
@@ -201,7 +204,7 @@ func (p *Pool) grant(bytes int) int { return min(bytes, p.limit/4*3) }
 func (p *Pool) isLarge(w Want) bool { return w.Bytes > p.limit/64 }
 
 func (p *Pool) tryTake(w Want) *Hold {
-	if u := p.holders[w.Holder]; u != nil && (u.growing > 0 && w.Bytes > 0 || u.large > 0 && p.isLarge(w)) || !p.fits(w) {
+	if u := p.holders[w.Holder]; u != nil && u.growing+u.large > 0 && p.isLarge(w) || !p.fits(w) {
 		return nil
 	}
 	return p.hold(w.Holder, p.grant(w.Bytes))
@@ -231,7 +234,7 @@ func (p *Pool) fits(w Want) bool {
 
 func (p *Pool) hold(holder share.Holder, bytes int) *Hold {
 	p.count(holder, func(u *usage) { u.held += bytes })
-	return &Hold{p, holder, bytes}
+	return &Hold{pool: p, holder: holder, bytes: bytes}
 }
 
 func (p *Pool) countWaiter(w *waiter, sign int) {
@@ -282,7 +285,7 @@ func (p *Pool) wake() {
 	var blocked []*usage
 	p.serve(func(w *waiter) *Hold {
 		switch u, large := p.holders[w.Holder], p.isLarge(w.Want); {
-		case u.growing > 0 && w.Bytes > 0, large && u.blocked:
+		case w.grows != nil, large && (u.blocked || u.growing > 0):
 		case p.fits(w.Want):
 			return p.hold(w.Holder, p.grant(w.Bytes))
 		case large:

@@ -1,0 +1,88 @@
+package openapi
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// A field is one value that a request carries. The name of a path's segment is the one before it.
+type field struct {
+	in          location
+	name, value string
+}
+
+// fieldsOf returns the fields of a request's URL and headers.
+func fieldsOf(req *http.Request) []field {
+	fields := append(urlFields(req.URL), cookieFields(req.Header)...)
+	for name, values := range req.Header {
+		if name != "Cookie" {
+			for _, value := range values {
+				fields = append(fields, field{inHeader, name, value})
+			}
+		}
+	}
+	return fields
+}
+
+func urlFields(u *url.URL) []field {
+	fields, before := formFields(inQuery, u.RawQuery), ""
+	for segment := range strings.SplitSeq(u.Path, "/") {
+		fields, before = append(fields, field{inPath, before, segment}), segment
+	}
+	return fields
+}
+
+func formFields(in location, encoded string) (fields []field) {
+	form, _ := url.ParseQuery(encoded) // It returns the fields that it can read.
+	for name, values := range form {
+		for _, value := range values {
+			fields = append(fields, field{in, name, value})
+		}
+	}
+	return fields
+}
+
+func cookieFields(header http.Header) (fields []field) {
+	for _, cookie := range (&http.Request{Header: header}).Cookies() {
+		value, err := url.PathUnescape(cookie.Value)
+		if err != nil {
+			value = cookie.Value
+		}
+		fields = append(fields, field{inCookie, cookie.Name, value})
+	}
+	return fields
+}
+
+// jsonFields returns the scalars of v, each with the name of the nearest key.
+func jsonFields(in location, name string, v value) (fields []field) {
+	if !isComposite(v) {
+		return []field{{in, name, textOf(v)}}
+	}
+	for _, m := range membersOf(v) {
+		if v.Kind() == '{' {
+			name = m.key
+		}
+		fields = append(fields, jsonFields(in, name, m.value)...)
+	}
+	return fields
+}
+
+// bodyFields returns the top-level fields of a form or of JSON, and leaves the body to be sent.
+func bodyFields(req *http.Request) (fields []field, err error) {
+	media := mediaType(req.Header.Get("Content-Type"))
+	if req.Body == nil || media != formMedia && !isJSON(media) {
+		return nil, nil
+	}
+	defer req.Body.Close()
+	data, err := io.ReadAll(req.Body)
+	if req.Body = io.NopCloser(bytes.NewReader(data)); media == formMedia {
+		return formFields(inField, string(data)), err
+	}
+	for _, m := range membersOf(data) {
+		fields = append(fields, field{inField, m.key, textOf(m.value)})
+	}
+	return fields, err
+}
