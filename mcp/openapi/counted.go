@@ -32,7 +32,7 @@ func readCounted(ctx context.Context, body io.Reader, length int64, limit, likel
 			data = append(make([]byte, 0, size), data...)
 		}
 		n, err := body.Read(data[len(data):cap(data)])
-		if data = data[:len(data)+n]; err == io.EOF { //nolint:errorlint // A reader returns it unwrapped.
+		if data = data[:len(data)+n]; err == io.EOF {
 			break
 		} else if err != nil {
 			return nil, err
