@@ -176,7 +176,8 @@ func (res *response) finish(out Outcome) {
 	res.reserved.end()
 	res.mu.Lock()
 	defer res.mu.Unlock()
-	res.ex.Body = nil // Writing may take long.
+	// Writing may take long, and a handler's context may keep the response after that.
+	res.ex.Body, res.ex.Buffer, res.ex.AfterReply = nil, nil, nil
 	status := cmp.Or(out.Status, http.StatusOK)
 	if !res.streaming {
 		res.describe(out)

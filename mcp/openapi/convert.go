@@ -103,7 +103,10 @@ func (c *converter) newTool(e *endpoint, op *Operation) (*tool, error) {
 	results.structured = info.OutputSchema != nil
 	r.body.others = nil
 	for _, a := range r.arguments {
-		a.types, a.schema = c.schemas.load(a.schema).types, nil
+		for _, s := range c.schemas.alternatives(a.schema) {
+			a.types |= s.types
+		}
+		a.schema = nil
 	}
 	if err := c.trust.check(r); err != nil {
 		return nil, err

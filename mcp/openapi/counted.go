@@ -12,11 +12,12 @@ import (
 const uncountedBody, smallBody = 16 << 10, 64 << 10
 
 // readCounted reads up to limit bytes, as the caller gets room for them in the server's memory.
-// Until then the API waits to send them. length is the one declared, if above zero.
+// Until then the API waits to send them.
 //
 // A large body of no declared length takes room for its likely size at once. Responses then
 // finish in turn, where small steps would fill the memory with their starts.
-func readCounted(ctx context.Context, body io.Reader, length int64, limit, likely int) ([]byte, error) {
+func readCounted(ctx context.Context, resp *response, body io.Reader, limit, likely int) ([]byte, error) {
+	length := resp.ContentLength
 	var data []byte
 	for len(data) < limit {
 		if len(data) == cap(data) {
@@ -25,9 +26,10 @@ func readCounted(ctx context.Context, body io.Reader, length int64, limit, likel
 			if size > smallBody && int64(size) > length+1 {
 				room = max(size, min(likely, limit))
 			}
-			if size > uncountedBody && mcp.ReserveReply(ctx, 2*room) != nil { // The bytes, and one copy at a time.
-				// The error is not wrapped, since its code would make a client repeat the call.
-				return nil, cmp.Or(ctx.Err(), errors.New("the server has no memory free for it (Limits.MaxHeldBytes)"))
+			if size > uncountedBody {
+				if err := resp.reserve(ctx, 2*room); err != nil { // The bytes, and one copy at a time.
+					return nil, err
+				}
 			}
 			data = append(make([]byte, 0, size), data...)
 		}
@@ -39,6 +41,14 @@ func readCounted(ctx context.Context, body io.Reader, length int64, limit, likel
 		}
 	}
 	return data, nil
+}
+
+func (resp *response) reserve(ctx context.Context, bytes int) error {
+	defer resp.clock.pause()()
+	if mcp.ReserveReply(ctx, bytes) != nil { // Its error has a code that would make a client repeat the call.
+		return cmp.Or(ctx.Err(), errors.New("the server has no memory free for it (Limits.MaxHeldBytes)"))
+	}
+	return nil
 }
 
 // nextSize grows a buffer fourfold, and by half once it is large.

@@ -88,9 +88,9 @@ func chooseMedia(declared string, data []byte, hints ...string) string {
 }
 
 // narrowMedia returns a schema's contentMediaType, unless what is declared beside the
-// schema contradicts it.
+// schema contradicts it. FastAPI states application/octet-stream for every file, so that says nothing.
 func narrowMedia(declared, stated string) string {
-	if stated == "" || declared != "" && !slices.ContainsFunc(mediaList(declared), func(one string) bool { return covers(one, stated) }) {
+	if stated == "" || stated == bytesMedia || declared != "" && !slices.ContainsFunc(mediaList(declared), func(one string) bool { return covers(one, stated) }) {
 		return declared
 	}
 	return stated

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -149,4 +150,42 @@ func TestOpenResponsesLeaveRoomForOthers(t *testing.T) {
 			running.Wait()
 		})
 	}
+}
+
+func TestAWaitForMemoryIsNotTheAPIsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// A response takes 10 s for each piece that is read, and the API never finishes the last call's.
+		piece := strings.Repeat("x", 1<<20)
+		slow := roundTripper(func(r *http.Request) (*http.Response, error) {
+			body, w := io.Pipe()
+			context.AfterFunc(r.Context(), func() { w.CloseWithError(context.Cause(r.Context())) })
+			go func() {
+				for range 3 {
+					_, _ = io.WriteString(w, piece)
+					time.Sleep(10 * time.Second)
+				}
+				if r.FormValue("hang") == "" {
+					w.Close()
+				}
+			}()
+			return &http.Response{StatusCode: http.StatusOK, Body: body, ContentLength: -1}, nil
+		})
+		srv := newServer(t, get("/x", "{name: hang, in: query}"), &openapi.Options{
+			BaseURL: "http://127.0.0.1:1", Client: &http.Client{Transport: slow, Timeout: 40 * time.Second},
+			Edit: func(op *openapi.Operation) { op.Trim = func(body []byte) ([]byte, error) { return body[:1], nil } },
+		})
+		c, began := connectAs(t, srv, "ann"), time.Now()
+		var running sync.WaitGroup
+		for range 30 {
+			running.Go(func() {
+				if got, err := c.CallTool(t.Context(), "op", nil, nil); err != nil || got.IsError {
+					t.Errorf("got %v, %v", got, err)
+				}
+			})
+		}
+		if running.Wait(); time.Since(began) < time.Minute {
+			t.Error("no response had to wait")
+		}
+		mcptest.Connect(t, srv, nil).Tool("op", `{"hang":1}`).WantError("took longer than 40s")
+	})
 }

@@ -66,6 +66,10 @@ func TestNextPageAdviceReproducesTheLink(t *testing.T) {
 		api := listen(t, answer(200, "application/json", "[]", "Link", "<"+tc.link+`>; rel="next"`))
 		connect(t, doc, &openapi.Options{BaseURL: api, Prepare: prepare(addQuery("lang", "en"))}).Tool("op", tc.args).Want(want)
 	}
+	optional := v31(get("/x", "{name: size, in: query, schema: {anyOf: [{type: integer}, {type: 'null'}]}},"+
+		"{name: tag, in: query, schema: {anyOf: [{type: array, items: {type: string}}, {type: 'null'}]}}"))
+	connect(t, optional, &openapi.Options{Handler: answer(200, "text/plain", "a", "Link", "<?size=5&tag=a>; rel=next")}).
+		Tool("op", `{"tag":["a"]}`).Want("a\nNext page: ?size=5&tag=a\nTo get it, call this tool again with these arguments changed: {\"size\":5}")
 	tags := get("/tags/{tag}", "{name: tag, in: path, required: true, schema: {type: string}}")
 	connect(t, tags, &openapi.Options{Handler: answer(200, "text/plain", "go", "Link", "</tags/go/page/2>; rel=next")}).
 		Tool("op", `{"tag":"go"}`).Want("go\nNext page: /tags/go/page/2")

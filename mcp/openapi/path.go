@@ -18,8 +18,11 @@ func placeholderKey(written string) string {
 }
 
 var (
-	spanningMark = regexp.MustCompile(`^\{[+*]|\+\}$|=.*(/|\*\*)`)
-	afterVersion = regexp.MustCompile(`/v\d[^/]*/$`)
+	spanningMark    = regexp.MustCompile(`^\{[+*]|\+\}$|=.*(/|\*\*)`)
+	afterCollection = regexp.MustCompile(`s/$|\}/$`)
+	// resourceNames are what Google calls the full name of a resource of any type.
+	resourceNames = []string{"name", "parent", "resource"}
+	afterVersion  = regexp.MustCompile(`/v\d[^/]*/$`)
 )
 
 // spanning returns the placeholders of an operation's path whose values keep their slashes.
@@ -32,7 +35,8 @@ func (d *document) spanning(e *endpoint) []string {
 	var found []string
 	for _, at := range placeholder.FindAllStringIndex(e.path, -1) {
 		written := e.path[at[0]:at[1]]
-		isResource := fromGoogle && (written == "{name}" || written == "{parent}" || afterVersion.MatchString(e.path[:at[0]]))
+		before := e.path[:at[0]] // The version may be in the server's URL. After a collection, a value is an id.
+		isResource := fromGoogle && (afterVersion.MatchString(before) || slices.Contains(resourceNames, placeholderKey(written)) && !afterCollection.MatchString(before))
 		if isResource || spanningMark.MatchString(written) || d.declaresSlashes(e, placeholderKey(written)) {
 			found = append(found, written)
 		}

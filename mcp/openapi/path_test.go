@@ -22,6 +22,8 @@ func TestAMarkedPathValueKeepsItsSlashes(t *testing.T) {
 		{"pattern", marked("/v1/{v=a/*}", ""), args, kept},
 		{"Google's mark", marked("/v1/{v}", "x-reservedExpansion: true"), args, kept},
 		{"Google without a mark", fromGoogle(marked("/v1/{v}", "")), args, kept},
+		{"Google's version in the server", fromGoogle(get("/{resource}:go", "")), `{"resource":"a/b"}`, "GET /a/b:go"},
+		{"Google's name in a collection", fromGoogle(get("/v1/rrsets/{name}/A", "")), `{"name":"0/26"}`, "GET /v1/rrsets/0%2F26/A"},
 		{"Google's other values", fromGoogle(marked("/v1/o/{v}", "")), args, "GET /v1/o/a%2Fb"},
 		{"Azure", marked("/{v}/c", "x-ms-skip-url-encoding: true"), `{"v":"/a/b"}`, "GET /a/b/c"},
 		{"allowReserved", marked("/v1/{v}", "allowReserved: true"), args, kept},

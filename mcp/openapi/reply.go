@@ -31,7 +31,7 @@ func readReply(ctx context.Context, resp *response, limit, likely int) (r reply,
 	} else if err != nil {
 		return r, err
 	}
-	if r.data, err = readCounted(ctx, body, resp.ContentLength, limit, likely); err != nil {
+	if r.data, err = readCounted(ctx, resp, body, limit, likely); err != nil {
 		return reply{}, withoutURL(err)
 	}
 	r.size = len(r.data)

@@ -15,6 +15,7 @@ import (
 // A sender sends the requests of all of a document's tools.
 type sender struct {
 	client    *http.Client
+	pool      http.RoundTripper // For a client that has no transport.
 	clientFor func(context.Context) (*http.Client, error)
 	prepare   func(*http.Request) error
 	inProcess bool
@@ -23,6 +24,7 @@ type sender struct {
 // A response is the API's answer, with what is known of its request.
 type response struct {
 	*http.Response
+	clock     *clock   // The caller stops it.
 	url       *url.URL // Of the first request, as it was sent.
 	lastURL   *url.URL // After redirects.
 	bindings  []binding
@@ -32,27 +34,27 @@ type response struct {
 }
 
 func newSender(opts *Options) *sender {
-	s := &sender{client: opts.Client, clientFor: opts.ClientFor, prepare: opts.Prepare, inProcess: opts.Handler != nil}
+	s := &sender{client: opts.Client, pool: newPool(), clientFor: opts.ClientFor, prepare: opts.Prepare, inProcess: opts.Handler != nil}
 	if s.inProcess {
 		s.client = &http.Client{Transport: handlerTransport{opts.Handler}}
 	} else if s.client == nil {
-		s.client = defaultClient()
+		s.client = &http.Client{Timeout: time.Minute}
 	}
 	return s
 }
 
-// defaultClient keeps enough idle connections for concurrent calls. They all go to one
-// host, for which http.DefaultTransport keeps only two.
-func defaultClient() *http.Client {
-	client := &http.Client{Timeout: time.Minute}
-	if shared, ok := http.DefaultTransport.(*http.Transport); ok {
-		own := shared.Clone()
-		own.MaxIdleConnsPerHost = 100
-		// A response that waits for memory would otherwise fill a buffer of 4 MiB.
-		own.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
-		client.Transport = own
+// newPool keeps enough idle connections for concurrent calls. They all go to one host, for
+// which http.DefaultTransport keeps only two. It returns nil if that has another type.
+func newPool() http.RoundTripper {
+	shared, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return nil
 	}
-	return client
+	own := shared.Clone()
+	own.MaxIdleConnsPerHost = 100
+	// A response that waits for memory would otherwise fill a buffer of 4 MiB.
+	own.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
+	return own
 }
 
 func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*response, error) {
@@ -79,13 +81,11 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 			return nil, fmt.Errorf("the body that Prepare set: %w", err)
 		}
 	}
-	watch, guarded := &watcher{next: client.Transport}, *client
-	if watch.next == nil {
-		watch.next = http.DefaultTransport
-	}
-	guarded.Transport = watch
+	watch, guarded := &watcher{next: cmp.Or(client.Transport, s.pool, http.DefaultTransport)}, *client
+	guarded.Transport, guarded.Timeout = watch, 0
 	guarded.CheckRedirect = func(next *http.Request, via []*http.Request) error { return checkRedirect(client, next, via) }
-	answer, err := guarded.Do(req) //nolint:bodyclose // The caller closes it.
+	timed, clock := startClock(req.Context(), client.Timeout)
+	answer, err := guarded.Do(req.WithContext(timed)) //nolint:bodyclose // The caller closes it.
 	sent, accepted := cmp.Or(watch.first, req), watch.sawOther && !reads(r.method)
 	for _, f := range append(fieldsOf(req), fieldsOf(sent)...) {
 		// A segment is the caller's own even if Prepare has put another before it.
@@ -95,9 +95,13 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 	}
 	secrets := r.secretsOf(bindings, added)
 	if err != nil {
+		clock.stop()
 		return nil, secrets.redactError(sendFailure(r.method, accepted, withoutURL(err)))
 	}
-	return &response{Response: answer, url: sent.URL, lastURL: watch.last, bindings: bindings, secrets: secrets, inProcess: s.inProcess, accepted: accepted}, nil
+	return &response{
+		Response: answer, clock: clock, url: sent.URL, lastURL: watch.last, bindings: bindings,
+		secrets: secrets, inProcess: s.inProcess, accepted: accepted,
+	}, nil
 }
 
 // A watcher sees each response of one call, redirects included.

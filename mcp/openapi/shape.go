@@ -73,5 +73,5 @@ func (s pathShape) mayOwn(filled string, other pathShape) bool {
 	}
 	collection := path.Base(path.Dir(filled))
 	isOf := func(resource string) bool { return strings.HasPrefix(collection, strings.TrimSuffix(resource, "y")) }
-	return isOf(s.resource) || !isOf(other.resource) && slices.Contains([]string{"name", "parent", "resource"}, s.resource)
+	return isOf(s.resource) || !isOf(other.resource) && slices.Contains(resourceNames, s.resource)
 }

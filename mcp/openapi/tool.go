@@ -27,6 +27,7 @@ func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 	if err != nil {
 		return nil, err
 	}
+	defer resp.clock.stop()
 	defer resp.Body.Close()
 	result, err := t.results.result(ctx, resp)
 	return result, resp.secrets.redactError(err)

@@ -108,6 +108,7 @@ func TestTheTypeOfAPart(t *testing.T) {
 		{"", "image/png", "a.jpg", "image/png"},
 		{"", "", "a.csv", "text/csv"},
 		{"", "", "a.unknown", "application/octet-stream"},
+		{"contentMediaType: application/octet-stream", "", "a.png", "image/png"},
 		{"contentMediaType: image/png", "", "a.jpg", "image/png"},
 		{"contentMediaType: image/png", "image/gif, image/png", "a", "image/png"},
 		{"contentMediaType: image/png", "image/gif", "a", "image/gif"},

@@ -31,6 +31,8 @@ func newPool() http.RoundTripper {
 	}
 	pool := shared.Clone()
 	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = maxIdleConns, maxIdleConns
+	// A response that waits for memory, as in package openapi, would otherwise fill a buffer of 4 MiB.
+	pool.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
 	return pool
 }
 
