@@ -1,6 +1,7 @@
 package toolsearch
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,28 +28,27 @@ type span struct{ start, end int }
 // stands for up to limit tools.
 func named(query string, tools []*protocol.Tool, limit int) (asked, mentioned []string) {
 	query = strings.TrimSpace(query)
-	spans := spansOf(query)
-	candidates := map[string][]string{}     // By a span's text, in lower case.
-	hasLength := make([]bool, len(query)+1) // It rules out most tools without a look-up.
-	for _, s := range spans {
-		candidates[strings.ToLower(query[s.start:s.end])], hasLength[s.end-s.start] = nil, true
+	spans, folded := spansOf(query), foldASCII(query)
+	hasLength := make([]bool, len(query)+1) // It rules out most tools without a search.
+	for s := range spans {
+		hasLength[s.end-s.start] = true
 	}
+	candidates := map[string][]string{} // By a part of folded.
 	for _, t := range tools {
 		for name, more := t.Name, true; more; _, name, more = strings.Cut(name, gatewayMark) {
 			if len(name) > len(query) || !hasLength[len(name)] {
 				continue
 			}
-			key := strings.ToLower(name)
-			if names, ok := candidates[key]; ok {
-				candidates[key] = append(names, t.Name)
+			if key := foldASCII(name); strings.Contains(folded, key) {
+				candidates[key] = append(candidates[key], t.Name)
 			}
 		}
 	}
 
 	var found []span
 	isSentence, end := false, 0
-	for _, s := range spans {
-		if s.start >= end && candidates[strings.ToLower(query[s.start:s.end])] != nil {
+	for s := range spans {
+		if s.start >= end && candidates[folded[s.start:s.end]] != nil {
 			isSentence = isSentence || strings.ContainsFunc(query[end:s.start], unicode.IsLetter)
 			found, end = append(found, s), s.end
 		}
@@ -57,7 +57,7 @@ func named(query string, tools []*protocol.Tool, limit int) (asked, mentioned []
 
 	for _, s := range found {
 		text := query[s.start:s.end]
-		names := candidates[strings.ToLower(text)]
+		names := candidates[folded[s.start:s.end]]
 		exact := slices.Contains(names, text)
 		switch isWord := isSentence && isPlainWord(query, s); {
 		case exact && isWord:
@@ -72,24 +72,43 @@ func named(query string, tools []*protocol.Tool, limit int) (asked, mentioned []
 	return distinct(asked), mentioned
 }
 
-// spansOf returns the spans by their start, and then the longest first. Since ".", "-" and
-// "__" can be part of a name or stand beside one, a span may start and end at each.
-func spansOf(query string) []span {
-	spans := []span{{0, len(query)}}
-	for _, run := range nameRun.FindAllStringIndex(query, -1) {
-		text := query[run[0]:run[1]]
-		for start := range len(text) {
-			if start > 0 && !isBreak(text, start-1) {
-				continue
-			}
-			for end := min(len(text), start+maxNameBytes); end > start; end-- {
-				if end == len(text) || isBreak(text, end) {
-					spans = append(spans, span{run[0] + start, run[0] + end})
+// foldASCII is strings.ToLower for the letters of a name. It keeps every offset.
+func foldASCII(text string) string {
+	if !strings.ContainsFunc(text, unicode.IsUpper) {
+		return text
+	}
+	folded := []byte(text)
+	for i, c := range folded {
+		if 'A' <= c && c <= 'Z' {
+			folded[i] += 'a' - 'A'
+		}
+	}
+	return string(folded)
+}
+
+// spansOf yields the spans by their start, and then the longest first. Since ".", "-" and
+// "__" can be part of a name or stand beside one, a span may start and end at each. So a
+// query can have too many spans to keep.
+func spansOf(query string) iter.Seq[span] {
+	runs := nameRun.FindAllStringIndex(query, -1)
+	return func(yield func(span) bool) {
+		if !yield(span{0, len(query)}) {
+			return
+		}
+		for _, run := range runs {
+			text := query[run[0]:run[1]]
+			for start := range len(text) {
+				if start > 0 && !isBreak(text, start-1) {
+					continue
+				}
+				for end := min(len(text), start+maxNameBytes); end > start; end-- {
+					if (end == len(text) || isBreak(text, end)) && !yield(span{run[0] + start, run[0] + end}) {
+						return
+					}
 				}
 			}
 		}
 	}
-	return spans
 }
 
 // isBreak reports whether the character at i can separate names. An underscore that joins two words cannot.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -100,4 +101,25 @@ func TestEveryNameIsReturnedWithinTheBudget(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAQueryOfSeparatorsTakesLittleMemory(t *testing.T) {
+	srv := install(t, newServer(mcp.Options{}, described("get_user", "")), nil)
+	var varied strings.Builder
+	for i := range 990 {
+		fmt.Fprintf(&varied, "%c-", 'A'+(i*i/7+i)%26)
+	}
+	for _, noise := range []string{strings.Repeat("-", 1980), strings.Repeat("_", 1980), varied.String()} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		result, err := srv.CallTool(t.Context(), "search_tools", json.RawMessage(`{"query":"`+noise+`GET_USER"}`))
+		runtime.ReadMemStats(&after)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wire.WantText(t, result.Content[0].Text, "get_user")
+		if used := after.TotalAlloc - before.TotalAlloc; used > 2<<20 {
+			t.Errorf("%.10q allocated %d bytes", noise, used)
+		}
+	}
 }
