@@ -32,7 +32,7 @@ func Install(srv *mcp.Server, views ...View) error {
 	}
 	changes := mcp.Changes{ToolRule: requireView}
 	for _, view := range views {
-		resource, err := view.resource()
+		resource, err := view.resource(srv.Logger())
 		if err != nil {
 			return fmt.Errorf("apps: view %q: %w", view.URI, err)
 		}

@@ -2,7 +2,6 @@ package apps
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -22,31 +21,55 @@ const (
 type load struct {
 	kind      loadKind
 	written   string // As in the source, with its quotes.
-	specifier string // Only the start, if the script computes the rest.
+	specifier string // Only the start, if computed is set.
+	computed  bool
 	json      bool
-	// optional is set if the script may not get here, or goes on after a failure.
-	optional bool
+	optional  bool // The script may never get here.
+	caught    bool // The script goes on after a failure.
 }
 
-// loadsIn returns the imports and workers of a script.
+var (
+	// importAttributes matches a specifier and its attributes, which the parser lacks.
+	importAttributes = regexp.MustCompile(`("[^"\n]*"|'[^'\n]*')\s*with\s*(\{[^{}]*\})`)
+	jsonType         = regexp.MustCompile("[\"'`]json[\"'`]")
+)
+
+// loadsIn returns the imports and workers of a script. One that surely runs may also be there as optional.
 func loadsIn(text string) (loads []load) {
 	if !strings.Contains(text, "import") && !strings.Contains(text, "export") && !strings.Contains(text, "Worker") {
 		return nil
 	}
+	isJSON := map[string]bool{}
 	tree, err := js.Parse(parse.NewInputString(text), js.Options{})
 	if err != nil {
-		return leadingImports(text)
+		for _, m := range importAttributes.FindAllStringSubmatch(text, -1) {
+			isJSON[m[1]] = jsonType.MatchString(m[2])
+		}
+		text = importAttributes.ReplaceAllString(text, "$1")
+		tree, err = js.Parse(parse.NewInputString(text), js.Options{})
 	}
-	js.Walk(loadFinder{loads: &loads}, tree)
+	if err != nil {
+		loads = leadingImports(text)
+	} else {
+		js.Walk(loadFinder{constants: constantsOf(tree), loads: &loads, called: map[js.INode]bool{}, left: new(bool)}, tree)
+	}
+	for i, l := range loads {
+		loads[i].json = l.json || isJSON[l.written]
+	}
 	return loads
 }
 
 type loadFinder struct {
-	loads    *[]load
-	optional bool
+	constants constants
+	loads     *[]load
+	called    map[js.INode]bool // The functions that surely run.
+	left      *bool             // The present function may have returned.
+
+	optional, caught bool // As in a load.
 }
 
 func (f loadFinder) Enter(node js.INode) js.IVisitor {
+	f.optional = f.optional || *f.left
 	switch n := node.(type) {
 	case *js.ImportStmt:
 		*f.loads = append(*f.loads, importOf(n.Module))
@@ -55,79 +78,82 @@ func (f loadFinder) Enter(node js.INode) js.IVisitor {
 			*f.loads = append(*f.loads, importOf(n.Module))
 		}
 	case *js.CallExpr:
+		f.caught = f.caught || catchesImport(n)
 		if isImportCall(n) {
 			json := len(n.Args.List) > 1 && jsonType.MatchString(n.Args.List[1].String())
 			f.add(load{kind: dynamicImport, json: json}, n.Args.List[0].Value)
+		} else {
+			f.call(f.constants.functionOf(n.X))
 		}
 	case *js.NewExpr:
 		if url := constructed(n, "Worker", "SharedWorker"); url != nil {
 			f.add(load{kind: worker}, url)
+		} else {
+			f.call(f.constants.functionOf(n.X))
 		}
-	case *js.FuncDecl, *js.ArrowFunc, *js.MethodDecl, *js.ClassDecl, *js.IfStmt, *js.SwitchStmt, *js.TryStmt, *js.CondExpr:
+	case *js.FuncDecl, *js.ArrowFunc, *js.MethodDecl, *js.ClassDecl:
+		f.optional, f.left = true, new(bool)
+	case *js.IfStmt, *js.SwitchStmt, *js.CondExpr, *js.ForStmt, *js.ForInStmt, *js.ForOfStmt, *js.WhileStmt, *js.LabelledStmt:
 		f.optional = true
 	case *js.BinaryExpr:
 		f.optional = f.optional || n.Op != js.EqToken
-	case *js.DotExpr:
-		f.optional = f.optional || n.Y.String() == "catch"
-	case *js.ExprStmt: // Nothing waits for the result of such a call.
-		f.optional = f.optional || isImportCall(n.Value)
+	case *js.TryStmt:
+		f.caught = f.caught || n.Catch != nil
 	}
 	return f
 }
 
-func (loadFinder) Exit(js.INode) {}
-
-var (
-	jsonType = regexp.MustCompile("[\"'`]json[\"'`]")
-	// knownSite matches the start of a specifier whose rest cannot change where it is loaded from.
-	knownSite = regexp.MustCompile(`^(data:|(\w+:)?//[^/]+/|/?[^/:]+/)`)
-)
-
-// add notes a load whose specifier is an expression, if enough of that is written out.
-func (f loadFinder) add(l load, specifier js.IExpr) {
-	written, whole := leadingString(specifier)
-	if written == "" {
-		return
-	}
-	l.written, l.specifier, l.optional = written, unquote(written), f.optional || !whole
-	if whole || knownSite.MatchString(l.specifier) {
-		*f.loads = append(*f.loads, l)
+func (f loadFinder) Exit(node js.INode) {
+	switch node.(type) {
+	case *js.ReturnStmt, *js.ThrowStmt:
+		*f.left = true
 	}
 }
 
-// leadingString returns the literal that an expression's value starts with, or "".
-func leadingString(expr js.IExpr) (literal string, whole bool) {
-	switch n := expr.(type) {
-	case *js.LiteralExpr:
-		if n.TokenType == js.StringToken {
-			return string(n.Data), true
-		}
-	case *js.TemplateExpr:
-		if n.Tag == nil && len(n.List) == 0 {
-			return string(n.Tail), true
-		} else if n.Tag == nil {
-			return strings.TrimSuffix(string(n.List[0].Value), "${") + "`", false
-		}
-	case *js.GroupExpr:
-		return leadingString(n.X)
-	case *js.BinaryExpr:
-		if n.Op != js.AddToken {
-			break
-		}
-		if literal, whole = leadingString(n.X); whole && unquote(literal) == "" {
-			return leadingString(n.Y)
-		}
-		return literal, false
-	case *js.DotExpr:
-		if n.Y.String() == "href" {
-			return leadingString(n.X)
-		}
-	case *js.NewExpr: // Bundlers write new URL("a.js", import.meta.url) for a file beside the script.
-		if url := constructed(n, "URL"); url != nil && (len(n.Args.List) == 1 || strings.Contains(n.Args.List[1].String(), "import.meta")) {
-			return leadingString(url)
+// call reads the body of a function again, if it surely runs. function may be nil.
+func (f loadFinder) call(function js.INode) {
+	if f.optional || f.caught || f.called[function] {
+		return
+	}
+	f.called[function], f.left = true, new(bool)
+	switch n := function.(type) {
+	case *js.ArrowFunc:
+		js.Walk(f, &n.Body)
+	case *js.FuncDecl:
+		if !n.Generator {
+			js.Walk(f, &n.Body)
 		}
 	}
-	return "", false
+}
+
+// knownSite matches the start of a specifier whose rest cannot change where it is loaded from.
+var knownSite = regexp.MustCompile(`^(data:|(\w+:)?//[^/]+/|/?[^/:]+/)`)
+
+// add notes a load whose specifier is an expression, if enough of that is known.
+func (f loadFinder) add(l load, specifier js.IExpr) {
+	known := f.constants.textOf(specifier)
+	if !known.whole && !knownSite.MatchString(known.start) {
+		return
+	}
+	l.written, l.specifier, l.computed, l.optional, l.caught = strconv.Quote(known.start), known.start, !known.whole, f.optional, f.caught
+	if template, ok := specifier.(*js.TemplateExpr); ok && len(template.List) == 0 {
+		l.written = string(template.Tail)
+	}
+	*f.loads = append(*f.loads, l)
+}
+
+// catchesImport reports whether a call handles the failure of a chain that starts with import().
+func catchesImport(call *js.CallExpr) bool {
+	method, ok := call.X.(*js.DotExpr)
+	if !ok || method.Y.String() != "catch" && (method.Y.String() != "then" || len(call.Args.List) < 2) {
+		return false
+	}
+	for ok && !isImportCall(method.X) {
+		if call, ok = method.X.(*js.CallExpr); ok {
+			method, ok = call.X.(*js.DotExpr)
+		}
+	}
+	return ok
 }
 
 func isImportCall(expr js.IExpr) bool {
@@ -139,30 +165,15 @@ func isImportCall(expr js.IExpr) bool {
 	return ok && callee.TokenType == js.ImportToken
 }
 
-// constructed returns the first argument of a new expression for one of the browser's classes.
-func constructed(n *js.NewExpr, classes ...string) js.IExpr {
-	class, ok := n.X.(*js.Var)
-	if !ok || n.Args == nil || len(n.Args.List) == 0 {
-		return nil
-	}
-	for class.Link != nil {
-		class = class.Link
-	}
-	if class.Decl != js.NoDecl || !slices.Contains(classes, string(class.Data)) {
-		return nil
-	}
-	return n.Args.List[0].Value
-}
-
 func importOf(literal []byte) load {
 	return load{kind: staticImport, written: string(literal), specifier: unquote(string(literal))}
 }
 
 // leadingImports reads the declarations at the start of a script whose syntax is newer
-// than the parser, as import attributes are. The rest is left for the browser to judge.
+// than the parser, as "using" is. The rest is left for the browser to judge.
 func leadingImports(text string) (loads []load) {
 	lexer := js.NewLexer(parse.NewInputString(text))
-	previous, inDeclaration, inAttributes := js.ErrorToken, false, false
+	previous, inDeclaration := js.ErrorToken, false
 	for {
 		kind, data := lexer.Next()
 		switch {
@@ -170,16 +181,11 @@ func leadingImports(text string) (loads []load) {
 			continue
 		case kind == js.ErrorToken:
 			return loads
-		case inAttributes:
-			loads[len(loads)-1].json = loads[len(loads)-1].json || jsonType.Match(data)
-			inAttributes = kind != js.CloseBraceToken
 		case inDeclaration && kind == js.StringToken && (previous == js.FromToken || previous == js.ImportToken):
 			loads, inDeclaration = append(loads, importOf(data)), false
 		case inDeclaration && (js.IsIdentifierName(kind) || len(data) == 1 && strings.Contains("{},*", string(data))):
 		case kind == js.ImportToken || kind == js.ExportToken:
 			inDeclaration = true
-		case kind == js.WithToken && len(loads) > 0:
-			inAttributes = true
 		case kind == js.SemicolonToken || kind == js.StringToken: // A string is a directive, such as "use client".
 			inDeclaration = false
 		default:
@@ -187,16 +193,4 @@ func leadingImports(text string) (loads []load) {
 		}
 		previous = kind
 	}
-}
-
-var stringEscape = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|u\{[[:xdigit:]]+\}|.)`)
-
-// unquote returns the value of a string literal that holds a URL.
-func unquote(literal string) string {
-	return stringEscape.ReplaceAllStringFunc(literal[1:len(literal)-1], func(escape string) string {
-		if code, err := strconv.ParseInt(strings.Trim(escape[2:], "{}"), 16, 32); err == nil {
-			return string(rune(code))
-		}
-		return strings.TrimSuffix(escape[1:], "\n")
-	})
 }

@@ -6,16 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 )
 
 // A moduleChecker refuses the imports and workers of a page that would fail in a host.
+// It only warns of those that the page may do without.
 type moduleChecker struct {
 	files *inliner
 	rules importMap
 	// later holds the calls of import(), which may run after all import maps are read.
-	later  []placedLoad
-	remote []string // The URLs of the scripts that the page loads from other sites.
+	later    []placedLoad
+	warnings []string
 }
 
 type placedLoad struct {
@@ -28,17 +30,21 @@ func (c *moduleChecker) base() *url.URL { return cmp.Or(c.files.base, &url.URL{P
 
 func (c *moduleChecker) addMap(text string) error { return c.rules.add(text, c.base()) }
 
-// addRemote notes a script element that stays as it is.
-func (c *moduleChecker) addRemote(src string) { c.remote = append(c.remote, absolute(src, c.base())) }
+// warn notes a load that would fail. err may be nil.
+func (c *moduleChecker) warn(place string, err error) {
+	if err != nil {
+		c.warnings = append(c.warnings, place+": "+err.Error())
+	}
+}
 
-// addScript checks a script that the page holds. place names it in an error of finish.
+// addScript checks a script that the page holds. place names it in a warning, or in an error of finish.
 func (c *moduleChecker) addScript(text string, isModule bool, place string) error {
 	for _, l := range loadsIn(text) {
 		if l.kind == dynamicImport {
 			c.later = append(c.later, placedLoad{l, place})
 			continue
 		}
-		if err := c.check(l); err != nil {
+		if err := c.judge(l, place); err != nil {
 			return err
 		}
 		if l.kind == staticImport && !isModule {
@@ -51,48 +57,61 @@ func (c *moduleChecker) addScript(text string, isModule bool, place string) erro
 // finish checks what depends on the whole page.
 func (c *moduleChecker) finish() error {
 	for _, l := range c.later {
-		if err := c.check(l.load); err != nil {
+		if err := c.judge(l.load, l.place); err != nil {
 			return fmt.Errorf("%s: %w", l.place, err)
 		}
 	}
-	// The imports of another site's module cannot be read, but the rules of its scope are there for them.
-	checked := map[string]bool{}
-	for i := 0; i < len(c.remote); i++ { // The list grows.
-		for _, scope := range keysCovering(c.rules, c.remote[i]) {
-			if checked[scope] {
+	// Every rule counts, since computed imports and those of another site's modules cannot be read.
+	for _, scope := range slices.Sorted(maps.Keys(c.rules)) {
+		for _, key := range slices.Sorted(maps.Keys(c.rules[scope])) {
+			address := c.rules[scope][key]
+			if address == "" {
 				continue
 			}
-			checked[scope] = true
-			for _, key := range slices.Sorted(maps.Keys(c.rules[scope])) {
-				if address := c.rules[scope][key]; address != "" {
-					if err := c.checkAddress(address, false); err != nil {
-						return fmt.Errorf("%s: the import map's scope %.200q maps %.200q to %.200q: %w", c.files.page, scope, key, address, err)
-					}
-				}
+			mayBeJSON := !scriptFile.MatchString(address)
+			if err := c.checkAddress(address, false); err != nil && (!mayBeJSON || c.checkAddress(address, true) != nil) {
+				return fmt.Errorf("%s: the import map maps %.200q to %.200q: %w", c.files.page, key, address, err)
 			}
 		}
 	}
 	return nil
 }
 
-func (c *moduleChecker) check(l load) error {
-	if l.kind == worker {
-		if address := absolute(l.specifier, c.base()); hasScheme(address, "data") || hasScheme(address, "blob") {
-			return inReference(address, c.checkAddress(address, false))
-		}
-		return fmt.Errorf("it starts a worker from %.200s, which a view has no address to do; make the worker from a Blob", l.written)
-	}
-	address, err := c.rules.resolve(l.specifier, c.base())
-	if l.optional && (err != nil || hasScheme(address, "node")) { // Libraries try for Node's modules and for packages that they can do without.
+var scriptFile = regexp.MustCompile(`\.m?js([?#]|$)`)
+
+// judge returns the error of a load that the page needs, and warns of any other.
+func (c *moduleChecker) judge(l load, place string) error {
+	address, err := c.check(l)
+	// Libraries look for workers, locales and packages that they can do without. A module
+	// that a script names in full, on the web or among the view's files, is meant to load.
+	meant := l.kind == dynamicImport && !l.computed && webOrFile.MatchString(address)
+	if l.caught || l.optional && !meant {
+		c.warn(place, err)
 		return nil
 	}
+	return err
+}
+
+var webOrFile = regexp.MustCompile(`^(https?:|/)`)
+
+// check also returns the load's URL, or "" if it has none.
+func (c *moduleChecker) check(l load) (address string, err error) {
+	if l.kind == worker {
+		if address = absolute(l.specifier, c.base()); hasScheme(address, "data") || hasScheme(address, "blob") {
+			return address, inReference(address, c.checkAddress(address, false))
+		}
+		return address, fmt.Errorf("it starts a worker from %.200s, which a view has no address to do; make the worker from a Blob", l.written)
+	}
+	address, err = c.rules.resolve(l.specifier, c.base())
 	if err == nil {
 		err = c.checkAddress(address, l.json)
+	} else if l.computed { // The rest may make a name that the map has.
+		return "", nil
 	}
 	if err != nil {
-		return fmt.Errorf("it imports %.200s: %w", l.written, err)
+		err = fmt.Errorf("it imports %.200s: %w", l.written, err)
 	}
-	return nil
+	return address, err
 }
 
 // checkAddress judges a module's URL. A browser fetches JSON under connect-src.
@@ -110,6 +129,5 @@ func (c *moduleChecker) checkAddress(address string, json bool) error {
 	case json:
 		return requireDeclared(u, "Connect", c.files.csp.Connect)
 	}
-	c.remote = append(c.remote, address)
 	return requireDeclared(u, "Resources", c.files.csp.Resources)
 }

@@ -2,6 +2,7 @@ package apps_test
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -24,9 +25,16 @@ func TestCodeThatAHostWouldNotLoadIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			view := site(doctype + page)
 			view.CSP.Connect, view.CSP.BaseURIs = []string{"https://api.example"}, []string{"https://a.cdn.example", "https://api.example"}
-			if want != "ok" {
-				wire.WantText(t, fmt.Sprint(apps.Install(mcp.NewServer("test", "1", nil), view)), "web/index.html:", want)
+			var log strings.Builder
+			err := apps.Install(mcp.NewServer("test", "1", &mcp.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}), view)
+			switch warning, warns := strings.CutPrefix(want, "warning: "); {
+			case warns:
+				wire.WantText(t, strings.ReplaceAll(log.String(), `\"`, `"`), "WARN", uri, "web/index.html:", warning)
+			case want != "ok":
+				wire.WantText(t, fmt.Sprint(err), "web/index.html:", want)
 				return
+			case log.Len() > 0:
+				t.Errorf("logged %s", &log)
 			}
 			contents := served(t, view)
 			if meta := string(contents.Meta["ui"]); contents.Text != doctype+page || strings.Contains(meta, `"data:"`) != strings.Contains(page, "data:") {
@@ -37,10 +45,10 @@ func TestCodeThatAHostWouldNotLoadIsRefused(t *testing.T) {
 }
 
 func TestImportsOfAnInlinedFileAreChecked(t *testing.T) {
-	const page = `<script type=importmap>{"imports":{"a":"//a.cdn.example/a.js","b":"https://other.example/b.js"}}</script>` +
+	const page = `<script type=importmap>{"imports":{"a":"//a.cdn.example/a.js"}}</script>` +
 		"\n<script type=module src=b.js></script>\n<p>"
 	served(t, site(page, "b.js", `import "a"; import "HTTPS://B.cdn.example:443/x"`))
-	for _, script := range []string{`import{b}from"b"`, `export*from"//other.example/b.js"`, `onclick=()=>import("b")`} {
+	for _, script := range []string{`import{b}from"https://other.example/b.js"`, `export*from"//other.example/b.js"`, `onclick=()=>import("https://other.example/b.js")`} {
 		err := apps.Install(mcp.NewServer("test", "1", nil), site(page, "b.js", script))
 		wire.WantText(t, fmt.Sprint(err), `web/index.html:2: "b.js": it imports`, `add "https://other.example" to CSP.Resources`)
 	}
@@ -51,4 +59,13 @@ func TestBlobURLNeedsItsDeclaration(t *testing.T) {
 	wire.WantText(t, fmt.Sprint(apps.Install(mcp.NewServer("test", "1", nil), view)), `add "blob:" to CSP.Resources`)
 	view.CSP.Resources = []string{"blob:"}
 	served(t, view)
+}
+
+func TestConstantsThatDoubleAreBounded(t *testing.T) {
+	script := `const a0 = "https://other.example/";`
+	for i := range 100 {
+		script += fmt.Sprintf("const a%d = a%d + a%[2]d;", i+1, i)
+	}
+	err := apps.Install(mcp.NewServer("test", "1", nil), site("<script>"+script+"import(a100)</script>"))
+	wire.WantText(t, fmt.Sprint(err), `add "https://other.example" to CSP.Resources`)
 }

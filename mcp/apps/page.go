@@ -29,14 +29,20 @@ type pageWriter struct {
 	deferred string // Scripts that wait for the end of the body.
 }
 
-// buildPage returns a view's page as one document that needs no other file.
-func buildPage(v *View) (page string, usesDataURLs bool, err error) {
+// A builtPage is a view's page as one document that needs no other file.
+type builtPage struct {
+	text         string
+	usesDataURLs bool
+	warnings     []string // What the page may try to load, and a host would not.
+}
+
+func buildPage(v *View) (builtPage, error) {
 	source, name, err := v.source()
 	if err != nil {
-		return "", false, err
+		return builtPage{}, err
 	}
 	if strings.TrimSpace(source) == "" {
-		return "", false, fmt.Errorf("%s is empty", name)
+		return builtPage{}, fmt.Errorf("%s is empty", name)
 	}
 	w := &pageWriter{inliner: inliner{fsys: v.FS, csp: v.CSP, page: name, lenientCSS: v.LenientCSS}, tokens: html.NewTokenizer(strings.NewReader(source)), line: 1}
 	w.modules = moduleChecker{files: &w.inliner, rules: importMap{}}
@@ -56,16 +62,17 @@ func buildPage(v *View) (page string, usesDataURLs bool, err error) {
 			break
 		}
 		if err := w.write(token, raw); err != nil {
-			return "", false, fmt.Errorf("%s:%d: %w", name, w.start, err)
+			return builtPage{}, fmt.Errorf("%s:%d: %w", name, w.start, err)
 		}
 	}
 	if err := w.modules.finish(); err != nil {
-		return "", false, err
+		return builtPage{}, err
 	}
 	if w.out.Len() > maxPageBytes {
-		return "", false, errTooLarge
+		return builtPage{}, errTooLarge
 	}
-	return w.out.String(), w.usesDataURLs, nil
+	slices.Sort(w.modules.warnings)
+	return builtPage{w.out.String(), w.usesDataURLs, slices.Compact(w.modules.warnings)}, nil
 }
 
 func hasDoctype(source string) bool {
@@ -103,7 +110,7 @@ func (w *pageWriter) write(token html.Token, raw string) (err error) {
 	return err
 }
 
-// place names a script of the present token, for an error that is found later.
+// place names a script or a link of the present token, for a warning or a later error.
 func (w *pageWriter) place(script string) string {
 	return fmt.Sprintf("%s:%d: %.200q", w.page, w.start, script)
 }
@@ -118,6 +125,11 @@ func (w *pageWriter) flush(pending *string) {
 func (w *pageWriter) rewriteElement(tag html.Token, raw string) (string, error) {
 	switch tag.Data {
 	case "script":
+		if _, hasSource := attribute(tag, "src"); !hasSource {
+			if href, _ := attribute(tag, "href", "xlink:href"); href != "" {
+				return raw, inReference(href, w.checkSVGScript(tag, href))
+			}
+		}
 		return w.rewriteScript(tag, raw)
 	case "style":
 		text, end := w.readRawText()
@@ -143,6 +155,18 @@ func (w *pageWriter) readRawText() (text, end string) {
 	return text, raw
 }
 
+// checkSVGScript refuses a file too, since SVG would read an inlined script's text as markup.
+func (w *pageWriter) checkSVGScript(tag html.Token, href string) error {
+	if tag.Type == html.SelfClosingTagToken {
+		w.tokens.NextIsNotRawText()
+	}
+	name, err := w.locate(w.page, href)
+	if name != "" {
+		return errors.New("the script of an <svg> cannot be inlined; load it with <script src> outside the <svg>")
+	}
+	return err
+}
+
 func (w *pageWriter) rewriteScript(tag html.Token, raw string) (string, error) {
 	text, end := w.readRawText()
 	if end == "" {
@@ -151,7 +175,10 @@ func (w *pageWriter) rewriteScript(tag html.Token, raw string) (string, error) {
 	src, _ := attribute(tag, "src")
 	kind, _ := attribute(tag, "type")
 	kind = strings.ToLower(strings.TrimSpace(kind))
-	if kind == "importmap" && src == "" {
+	if kind == "importmap" {
+		if src != "" {
+			return "", inReference(src, errors.New("browsers load no import map from a file; put its JSON in the script element"))
+		}
 		return raw + text + end, w.modules.addMap(text)
 	}
 	if kind != "" && kind != "module" && !strings.HasSuffix(kind, "script") { // Data, which no browser loads or runs.
@@ -159,7 +186,6 @@ func (w *pageWriter) rewriteScript(tag html.Token, raw string) (string, error) {
 	}
 	name, err := w.locate(w.page, src)
 	if name == "" && src != "" {
-		w.modules.addRemote(src)
 		return raw + text + end, inReference(src, err)
 	}
 	if name != "" {
@@ -192,7 +218,7 @@ func (w *pageWriter) rewriteLink(tag html.Token, raw string) (string, error) {
 		if as, _ := attribute(tag, "as"); slices.Contains(relations, "modulepreload") ||
 			slices.Contains(relations, "preload") && slices.Contains([]string{"script", "style", "image", "font"}, strings.ToLower(as)) {
 			_, err := w.locate(w.page, href)
-			return raw, inReference(href, err)
+			w.modules.warn(w.place(href), err) // A preload is only a hint.
 		}
 		return raw, nil
 	}

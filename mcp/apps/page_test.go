@@ -70,7 +70,7 @@ func TestFilesAreInlined(t *testing.T) {
 		"declared sites": {page: `<script src="https://a.cdn.example/x.js"></script><img src=//b.cdn.example:443/x><iframe src="https://maps.example/x"></iframe>`},
 		"base":           {page: `<base href="https://a.cdn.example/"><img src=x.png><script type=module>import "./x.js"</script>`},
 		"not references": {page: `<!-- <img src=x> --><a href=x>&copy;</a><textarea><img src=x></textarea><use href="#i"/><img src="">` +
-			`<script>"<img src=x>"; /* import "./x.js" */ import("lib")</script><script type=text/plain src=x></script>` +
+			`<script>"<img src=x>"; /* import "./x.js" */ () => import("lib")</script><script type=text/plain src=x></script>` +
 			`<style>@namespace url(http://www.w3.org/1999/xhtml);/* url(x) */a{content:"url(x)";fill:url(#g)}</style>`},
 	} {
 		t.Run(name, func(t *testing.T) {

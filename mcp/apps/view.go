@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -80,19 +81,22 @@ type resourceMeta struct {
 	DisplayModes  []string            `json:"availableDisplayModes,omitempty"`
 }
 
-func (v *View) resource() (mcp.Resource, error) {
+func (v *View) resource(log *slog.Logger) (mcp.Resource, error) {
 	if rest, ok := strings.CutPrefix(v.URI, "ui://"); !ok || rest == "" || strings.ContainsAny(rest, "{} \t\r\n") {
 		return nil, errors.New(`the URI must be like "ui://server/view", with no spaces or braces`)
 	}
 	if err := v.CSP.check(); err != nil {
 		return nil, err
 	}
-	page, usesDataURLs, err := buildPage(v)
+	page, err := buildPage(v)
 	if err != nil {
 		return nil, err
 	}
+	for _, warning := range page.warnings {
+		log.Warn("apps: a view may load something that would fail in a host", "view", v.URI, "cause", warning)
+	}
 	meta := resourceMeta{CSP: v.CSP, Permissions: v.Permissions.requested(), Domain: v.Domain, PrefersBorder: v.Border}
-	if usesDataURLs && !slices.Contains(v.CSP.Resources, "data:") {
+	if page.usesDataURLs && !slices.Contains(v.CSP.Resources, "data:") {
 		// The extension's default policy blocks such fonts, and the Inspector's blocks images too.
 		meta.CSP.Resources = slices.Concat(v.CSP.Resources, []string{"data:"})
 	}
@@ -102,9 +106,9 @@ func (v *View) resource() (mcp.Resource, error) {
 	// The server copies Meta to the contents of a read, where hosts look first.
 	info := mcp.ResourceInfo{
 		URI: v.URI, Name: v.name(), Title: v.Title, Description: v.Description, MIMEType: MIMEType,
-		Size: new(int64(len(page))), Meta: protocol.Fields{uiKey: encode(meta)}, Scopes: v.Scopes, Cache: v.Cache,
+		Size: new(int64(len(page.text))), Meta: protocol.Fields{uiKey: encode(meta)}, Scopes: v.Scopes, Cache: v.Cache,
 	}
-	return mcp.NewResource(info, func(context.Context, string, map[string]string) (string, error) { return page, nil }), nil
+	return mcp.NewResource(info, func(context.Context, string, map[string]string) (string, error) { return page.text, nil }), nil
 }
 
 func (v *View) name() string { return strings.TrimPrefix(v.URI, "ui://") }

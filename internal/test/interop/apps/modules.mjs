@@ -1,5 +1,6 @@
 // Shows each page of modules_test.go under the policy that the extension's specification
 // builds from a view's CSP. A page must work exactly if Install has accepted it.
+// One that Install warns of may have a load blocked, and must still finish.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -17,7 +18,7 @@ function policy(csp) {
 
 // Like a host's sandbox, it has the page and none of the view's other files.
 const sandbox = createServer((request, response) => {
-  const shown = cases[request.url.slice(1)];
+  const shown = cases[request.url.slice(1).split("?")[0]];
   if (!shown) return response.writeHead(404).end();
   response.writeHead(200, { "Content-Type": "text/html", "Content-Security-Policy": policy(shown.csp) }).end(shown.page);
 }).listen(0, "127.0.0.1");
@@ -29,7 +30,7 @@ try {
   await page.addInitScript(() => {
     globalThis.works = new Promise((resolve) => {
       setTimeout(resolve, 20_000, "no outcome");
-      const failed = () => resolve(false);
+      const failed = () => location.search === "?warned" || resolve(false);
       globalThis.done = () => resolve(true);
       for (const event of ["error", "unhandledrejection", "securitypolicyviolation"]) {
         addEventListener(event, (e) => e.target.localName === "img" || failed(), true);
@@ -42,8 +43,8 @@ try {
     });
   });
   const wrong = [];
-  for (const [i, { name, accepted }] of cases.entries()) {
-    await page.goto(`http://127.0.0.1:${sandbox.address().port}/${i}`);
+  for (const [i, { name, accepted, warned }] of cases.entries()) {
+    await page.goto(`http://127.0.0.1:${sandbox.address().port}/${i}${warned ? "?warned" : ""}`);
     const outcome = await page.evaluate(() => works);
     if (outcome !== accepted) wrong.push(`${name}: ${outcome}`);
   }

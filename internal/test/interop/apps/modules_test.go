@@ -3,6 +3,7 @@ package apps_test
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -45,6 +46,7 @@ func TestInstallAcceptsThePagesThatChromiumRuns(t *testing.T) {
 		Page     string   `json:"page"`
 		CSP      apps.CSP `json:"csp"`
 		Accepted bool     `json:"accepted"`
+		Warned   bool     `json:"warned"`
 	}
 	text, err := os.ReadFile(filepath.Join(harness.Root(), "mcp/apps/testdata/modules.txt"))
 	must(t, err)
@@ -53,7 +55,7 @@ func TestInstallAcceptsThePagesThatChromiumRuns(t *testing.T) {
 	var cases []pageCase
 	for _, block := range strings.Split(sites.Replace(string(text)), "\n\n")[1:] {
 		name, page, _ := strings.Cut(block, "\n")
-		c := pageCase{Name: name, Page: page, CSP: apps.CSP{
+		c := pageCase{Name: name, Page: page, Warned: strings.Contains(name, "| warning: "), CSP: apps.CSP{
 			Resources: []string{declared, "blob:"}, Connect: []string{api}, BaseURIs: []string{declared, api},
 		}}
 		srv := mcp.NewServer("modules", "1.0.0", nil)
@@ -75,8 +77,9 @@ func TestBundlesThatLoadMoreCode(t *testing.T) {
 		`import a from "https://cdn.example/a.js"; document.title = a`:           `add "https://cdn.example" to CSP.Resources`,
 		`onclick = () => import("https://cdn.example/a.js")`:                     `add "https://cdn.example" to CSP.Resources`,
 		`onclick = () => import("./more.js")`:                                    "imports cannot be inlined",
-		`onclick = () => new Worker(new URL("./more.js", import.meta.url))`:      "starts a worker",
-		`import More from "./more.js?worker"; onclick = () => new More()`:        "starts a worker",
+		`onclick = () => new Worker(new URL("./more.js", import.meta.url))`:      "a warning",
+		`import More from "./more.js?worker"; onclick = () => new More()`:        "a warning",
+		`import More from "./more.js?worker"; new More()`:                        "starts a worker",
 		`import More from "./more.js?worker&inline"; onclick = () => new More()`: "<nil>",
 	} {
 		root := t.TempDir()
@@ -84,9 +87,15 @@ func TestBundlesThatLoadMoreCode(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o644))
 		}
 		harness.RunNode(t, harness.NodeBin("vite"), "build", root)
-		err := apps.Install(mcp.NewServer("vite", "1.0.0", nil), apps.View{URI: "ui://vite/view", FS: os.DirFS(filepath.Join(root, "dist"))})
-		if !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s: got %v, want %s", script, err, want)
+		var log strings.Builder
+		srv := mcp.NewServer("vite", "1.0.0", &mcp.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		err := apps.Install(srv, apps.View{URI: "ui://vite/view", FS: os.DirFS(filepath.Join(root, "dist"))})
+		got := fmt.Sprint(err)
+		if err == nil && strings.Contains(log.String(), "starts a worker") {
+			got = "a warning"
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", script, got, want)
 		}
 	}
 }
