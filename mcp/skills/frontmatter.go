@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	maxFrontmatterBytes = 64 << 10
-	maxNameLength       = 64
+	maxFrontmatterBytes    = 64 << 10
+	maxNameLength          = 64
+	maxDescriptionLength   = 1024
+	maxCompatibilityLength = 500
 )
 
 // decodeText returns the text of a SKILL.md as UTF-8 with no byte order mark.
@@ -104,7 +106,7 @@ func readFrontmatter(text []byte) (f frontmatter, err error) {
 	if err := checkName(f.name); err != nil {
 		return f, err
 	}
-	if f.description, err = textField(fields, "description", 1024); err != nil {
+	if f.description, err = textField(fields, "description", maxDescriptionLength); err != nil {
 		return f, err
 	}
 	return f, checkOptionalFields(fields)
@@ -113,7 +115,7 @@ func readFrontmatter(text []byte) (f frontmatter, err error) {
 // checkOptionalFields refuses what the TypeScript SDK would, and mend could not put right.
 func checkOptionalFields(fields protocol.Fields) error {
 	if fields["compatibility"] != nil {
-		if _, err := textField(fields, "compatibility", 500); err != nil {
+		if _, err := textField(fields, "compatibility", maxCompatibilityLength); err != nil {
 			return err
 		}
 	}

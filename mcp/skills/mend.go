@@ -1,10 +1,12 @@
 package skills
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pb33f/go-yaml"
 )
@@ -17,12 +19,18 @@ func mend(text []byte, name string) (mended []byte, notes []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := parseLeniently(string(written))
+	d, err := parseLeniently(spaceAfterColon(string(written)))
+	if err != nil {
+		var single string
+		if single, notes = withoutRepeats(spaceAfterColon(string(written))); len(notes) > 0 {
+			d, err = parseLeniently(single)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	source, root := d.source, d.root
-	if source != string(written) {
+	if source != string(written) && len(notes) == 0 {
 		notes = append(notes, "it is not valid YAML: quote values as needed, and indent with spaces")
 	}
 	m := &mender{lines: slices.Collect(strings.Lines(source)), end: lineEnd(source), notes: notes}
@@ -98,6 +106,12 @@ func (m *mender) addField(key, value *yaml.Node, written, name string) {
 	if comment := value.LineComment; key.Value == "description" && value.Style == 0 && comment != "" && !strings.HasPrefix(comment, "# ") {
 		m.note("the description ends before %.40q, which is a comment unless the value is in quotes", comment)
 	}
+	if start, isLong := shortened(key.Value, now); isLong {
+		m.note("the %s is too long, so it is cut, and is whole in full-%[1]s", key.Value)
+		m.write(key.Value, start)
+		m.write("full-"+key.Value, now)
+		return
+	}
 	switch {
 	case now != was && key.Value == "name":
 		m.note("the name %.100s is served as %s", was, now)
@@ -111,6 +125,18 @@ func (m *mender) addField(key, value *yaml.Node, written, name string) {
 		return
 	}
 	m.write(key.Value, now)
+}
+
+var maxLengths = map[string]int{"description": maxDescriptionLength, "compatibility": maxCompatibilityLength}
+
+// shortened cuts a field's JSON string to the length that hosts accept, and marks the cut.
+func shortened(key, value string) (_ string, isLong bool) {
+	var text string
+	limit := maxLengths[key]
+	if limit == 0 || json.Unmarshal([]byte(value), &text) != nil || utf8.RuneCountInString(text) <= limit {
+		return value, false
+	}
+	return quoted(string([]rune(text)[:limit-1]) + "…"), true
 }
 
 var bareKey = regexp.MustCompile(`^[a-z][a-z_-]*$`)

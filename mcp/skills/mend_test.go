@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/pb33f/go-yaml"
@@ -12,30 +13,38 @@ import (
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/mcptest"
+	"github.com/tenon/tenon/mcp/skills"
+	"github.com/tenon/tenon/protocol"
 )
 
 // lenientFields has the lines after a name, and the members that they are listed as.
 var lenientFields = map[string]string{
-	"description: Use when: the user asks":              `"description":"Use when: the user asks"`,
-	"description: Use when:":                            `"description":"Use when:"`,
-	"description:\tUse when:\tasked ":                   `"description":"Use when:\tasked"`,
-	`description: Use when: "a\b" isn't <é> #1`:         `"description":"Use when: \"a\\b\" isn't <é> #1"`,
-	"description: Fix issue #12":                        `"description":"Fix issue"`,
-	"description: Reads PDFs.\n  Use when: asked\nx: 1": `"description":"Reads PDFs. Use when: asked","x":1`,
-	"description: Use when: asked\n\n\tto\n# No.\nx: 1": `"description":"Use when: asked to","x":1`,
-	"description:\n  Use when: asked":                   `"description":"Use when: asked"`,
-	"description: Reads\nPDFs":                          `"description":"Reads PDFs"`,
-	"description: >\n\tReads\n\tPDFs":                   `"description":"Reads PDFs"`,
-	"description: [Beta] Reads":                         `"description":"[Beta] Reads"`,
-	"description: [TODO: fill in]":                      `"description":"[TODO: fill in]"`,
-	"description: *Reads* PDFs":                         `"description":"*Reads* PDFs"`,
-	"description: @bot reads":                           `"description":"@bot reads"`,
-	"description: `pdf` reads":                          "\"description\":\"`pdf` reads\"",
-	"description: !important Reads":                     `"description":"!important Reads"`,
-	`description: "PDF" or "form"`:                      `"description":"\"PDF\" or \"form\""`,
-	"description: 'Tis good\nx: 'y'":                    `"description":"'Tis good","x":"y"`,
-	"description: 1.10":                                 `"description":"1.10"`,
-	"description: \"Reads\n  PDFs\"":                    `"description":"Reads PDFs"`,
+	"description: Use when: the user asks":               `"description":"Use when: the user asks"`,
+	"description: Use when:":                             `"description":"Use when:"`,
+	"description:\tUse when:\tasked ":                    `"description":"Use when:\tasked"`,
+	`description: Use when: "a\b" isn't <é> #1`:          `"description":"Use when: \"a\\b\" isn't <é> #1"`,
+	"description: Fix issue #12":                         `"description":"Fix issue"`,
+	"description: Reads PDFs.\n  Use when: asked\nx: 1":  `"description":"Reads PDFs. Use when: asked","x":1`,
+	"description: Use when: asked\n\n\tto\n# No.\nx: 1":  `"description":"Use when: asked to","x":1`,
+	"description:\n  Use when: asked":                    `"description":"Use when: asked"`,
+	"description: Reads\nPDFs":                           `"description":"Reads PDFs"`,
+	"description: >\n\tReads\n\tPDFs":                    `"description":"Reads PDFs"`,
+	"description: [Beta] Reads":                          `"description":"[Beta] Reads"`,
+	"description: [TODO: fill in]":                       `"description":"[TODO: fill in]"`,
+	"description: *Reads* PDFs":                          `"description":"*Reads* PDFs"`,
+	"description: @bot reads":                            `"description":"@bot reads"`,
+	"description: `pdf` reads":                           "\"description\":\"`pdf` reads\"",
+	"description: !important Reads":                      `"description":"!important Reads"`,
+	`description: "PDF" or "form"`:                       `"description":"\"PDF\" or \"form\""`,
+	"description: 'Tis good\nx: 'y'":                     `"description":"'Tis good","x":"y"`,
+	"description: 1.10":                                  `"description":"1.10"`,
+	"description: \"Reads\n  PDFs\"":                     `"description":"Reads PDFs"`,
+	"description:Use it":                                 `"description":"Use it"`,
+	"description:Use when: asked":                        `"description":"Use when: asked"`,
+	"description: a\n  b\nx: 1\ndescription: c: d\nx: 2": `"description":"c: d","x":2`,
+
+	"description: Examples:\n\n<example>\nuser: \"a\"\n# b\n</example>\n<example>\nuser: c\n</example>\nx: 1": `"description":"Examples: <example> user: \"a\" # b </example> <example> user: c </example>","x":1`,
+	"description: Like <example>\nContext: a\n</example>\nx: <example>\nz: 1":                                 `"description":"Like <example> Context: a </example>","x":"<example>","z":1`,
 
 	"description: d\nargument-hint: [a] [b]\ntags: [a, b]":    `"description":"d","argument-hint":"[a] [b]","tags":["a","b"]`,
 	"description: d\nx: {{y}}\ncommit: 123e4567":              `"description":"d","x":"{{y}}","commit":"123e4567"`,
@@ -95,9 +104,39 @@ func TestASkillHasItsFoldersName(t *testing.T) {
 			t.Errorf("%q gave the name %q", line, skill.Name)
 		}
 	}
-	wire.WantText(t, installError(tree("a_b/SKILL.md", skillText("a_b")), nil), "lowercase")
-	wire.WantText(t, installError(tree("a_b/SKILL.md", skillText("a-b")), nil), `the name is "a-b" but the folder is "a_b"`)
+	wire.WantText(t, installError(tree("é/SKILL.md", skillText("é")), nil), "lowercase")
 	wire.WantText(t, installError(tree("SKILL.md", "---\ndescription: d\n---\n"), nil), `has no "name"`)
+}
+
+func TestAFolderIsServedUnderAValidName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := link(tree("PDF/SKILL.md", skillText("pdf"), "PDF/x.md", "", "Ours/my_skill/SKILL.md", skillText("my_skill"),
+			"é/SKILL.md", skillText("e"), "open/SKILL.md", skillText("open")), "open/x.md", "../PDF/x.md")
+		const others = "Ours/my-skill/SKILL.md e/SKILL.md open/SKILL.md"
+		srv, _ := install(t, quiet, fsys, nil)
+		c := join(t, srv, protocol.V20260728, nil)
+		wantURIs(t, c.Do("resources/list", ""), "resources", others+" open/x.md pdf/SKILL.md pdf/x.md")
+		wantDigestsMatch(t, c)
+
+		srv, _ = install(t, showing(func(name string) bool { return !strings.HasSuffix(name, "pdf/SKILL.md") }), fsys, nil)
+		wantURIs(t, join(t, srv, protocol.V20260728, nil).Do("resources/list", ""), "resources", others)
+		srv, _ = install(t, quiet, fsys, &skills.Options{FolderScopes: map[string][]string{"pdf": {"admin"}}})
+		wantURIs(t, join(t, srv, protocol.V20260728, &mcp.Caller{Subject: "ada"}).Do("resources/list", ""), "resources", others)
+
+		for _, other := range []string{"pdf", "Pdf"} {
+			wire.WantText(t, installError(tree("PDF/SKILL.md", skillText("pdf"), other+"/SKILL.md", skillText("pdf")), nil), `served as "pdf", which another has`)
+		}
+	})
+}
+
+func TestNoTextIsLostToAMend(t *testing.T) {
+	long, limit := strings.Repeat("é", 1025), strings.Repeat("é", 500)
+	skill, text := loadOnly(t, "---\nname: a\ndescription: Old.\ndescription: "+long+"\ncompatibility: "+limit+"\n---\n")
+	want := map[string]any{"name": "a", "description": strings.Repeat("é", 1023) + "…", "full-description": long, "compatibility": limit}
+	if diff := cmp.Diff(want, asJSON(t, skill.Frontmatter)); diff != "" {
+		t.Error(diff)
+	}
+	wire.WantText(t, text, "# description: Old.")
 }
 
 func TestFaultsAreLogged(t *testing.T) {

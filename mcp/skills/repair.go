@@ -1,7 +1,9 @@
 package skills
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +15,8 @@ const (
 
 // entryStart matches a line up to its value: a key, an item of a list, or both.
 var entryStart = regexp.MustCompile(`^[ \t]*(?:(?:- +)?(?:[\pL\pN_$][^\s:#]*(?: [^\s:#]+)*|"[^"]*"|'[^']*') *:|-)(?:[ \t]+|\r?\n|$)`)
+
+var example = regexp.MustCompile(`(?s)<example>.*?</example>`)
 
 var blockHeader = regexp.MustCompile(`^[|>][-+0-9]*[ \t]*\r?\n`)
 
@@ -27,6 +31,32 @@ func parseLeniently(source string) (document, error) {
 	r.out.WriteString(fence + "\n")
 	r.addEntries(rest, 0)
 	return parseYAML(r.out.String())
+}
+
+// spaceAfterColon makes a field of "description:Use it", unless that field is there already.
+func spaceAfterColon(source string) string {
+	for _, start := range []string{"\nname:", "\ndescription:"} {
+		before, value, _ := strings.Cut(source, start)
+		if strings.Count(source, start) == 1 && strings.TrimLeft(value, " \t\r\n") == value {
+			source = before + start + " " + value
+		}
+	}
+	return source
+}
+
+// withoutRepeats keeps the last of the fields that have one key, and makes comments of the others.
+func withoutRepeats(source string) (_ string, notes []string) {
+	fence, rest, _ := strings.Cut(source, "\n")
+	entries, seen := splitEntries(rest), map[string]bool{}
+	for i, entry := range slices.Backward(entries) {
+		key := strings.TrimRight(entryStart.FindString(entry), ": \t\r\n")
+		if seen[key] && key != "" && key[0] != '-' {
+			notes = append(notes, fmt.Sprintf("the key %.60q is repeated, and only its last value counts", key))
+			entries[i] = "# " + strings.ReplaceAll(strings.TrimSuffix(entry, "\n"), "\n", "\n# ") + "\n"
+		}
+		seen[key] = true
+	}
+	return fence + "\n" + strings.Join(entries, ""), notes
 }
 
 type repairer struct {
@@ -76,11 +106,16 @@ func isBroken(text string) bool {
 }
 
 // splitEntries cuts text before each key or item that is indented no further than the first,
-// and before each further key of an item.
+// and before each further key of an item. It does not cut within an <example>, whose lines
+// are often like "user: Hello".
 func splitEntries(text string) (entries []string) {
 	column, keyColumn, inList, from, at := -1, -1, false, 0, 0
+	examples := example.FindAllStringIndex(text, -1)
 	for line := range strings.Lines(text) {
-		if start := entryStart.FindString(line); start != "" {
+		for len(examples) > 0 && examples[0][1] <= at {
+			examples = examples[1:]
+		}
+		if start := entryStart.FindString(line); start != "" && (len(examples) == 0 || at <= examples[0][0]) {
 			indent := indentOf(line)
 			isItem := line[indent] == '-'
 			if column < 0 {
@@ -125,10 +160,12 @@ func untab(text string) string {
 }
 
 // textAsWritten joins the lines of a value with spaces, and leaves out those that are comments.
+// A value with an <example> has no comments.
 func textAsWritten(value string) string {
 	var parts []string
+	hasExample := example.MatchString(value)
 	for line := range strings.Lines(strings.TrimPrefix(value, blockHeader.FindString(value))) {
-		if !isBlankOrComment(line) {
+		if !isBlankOrComment(line) || hasExample && strings.TrimSpace(line) != "" {
 			parts = append(parts, strings.TrimSpace(line))
 		}
 	}

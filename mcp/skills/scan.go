@@ -28,7 +28,8 @@ type scanner struct {
 	bytes   int64
 	invalid []error
 	skipped map[string][]string // As in a rulebook.
-	types   map[string]string   // Media types, by extension or else by name.
+	renames renames
+	types   map[string]string // Media types, by extension or else by name.
 }
 
 var errFolderTooLarge = errors.New("the skills have more bytes than Options.MaxBytes")
@@ -37,6 +38,7 @@ func scan(fsys fs.FS, opts *Options, log *slog.Logger) (*snapshot, error) {
 	s := &scanner{
 		walker: walker{fsys: fsys, log: log, listed: map[string][]fs.DirEntry{}},
 		opts:   opts, disk: openDisk(fsys), skipped: map[string][]string{}, types: map[string]string{},
+		renames: renames{to: map[string]string{}, taken: map[string]bool{}},
 	}
 	if s.disk != nil {
 		defer s.disk.Close()
@@ -66,7 +68,8 @@ func scan(fsys fs.FS, opts *Options, log *slog.Logger) (*snapshot, error) {
 		s.log.Warn("skills: left out", "cause", err)
 	}
 	s.addUnread()
-	return newSnapshot(s.nodes, s.skipped, opts), nil
+	skipped := s.renames.applyAll(s.nodes, s.skipped)
+	return newSnapshot(s.nodes, skipped, opts), nil
 }
 
 // search looks for skills in a folder that is within none. It returns only the errors
@@ -125,7 +128,7 @@ func (s *scanner) addSkill(dir, main *place, children []*place) error {
 	if err := s.collect(&found, children); err != nil {
 		return fmt.Errorf("%s: %w", main.path, err)
 	}
-	nodes, room, prefix := []*node{newNode(dir)}, int64(maxSkillBytes), ""
+	nodes, room, name := []*node{newNode(dir)}, int64(maxSkillBytes), ""
 	for _, p := range found.places {
 		n := newNode(p)
 		nodes = append(nodes, n)
@@ -146,14 +149,22 @@ func (s *scanner) addSkill(dir, main *place, children []*place) error {
 			default:
 				s.log.Warn("skills: a nested SKILL.md is served only as a file", "path", p.path, "cause", err)
 			}
-			if p.path == instructions { // The file system is one skill, whose folder has no name.
-				prefix = front.name
+			if p == main {
+				name = front.name
 			}
 		}
 		if room -= int64(len(data)); room < 0 {
 			return fmt.Errorf("%s: %w", main.path, errTooManyBytes)
 		}
 		n.file = s.newFile(p, data)
+	}
+	prefix := ""
+	if dir.parent == nil { // The file system is one skill, whose folder has no name.
+		prefix = name
+	} else if name != path.Base(dir.path) {
+		if err := s.renames.add(&s.walker, dir, name); err != nil {
+			return fmt.Errorf("%s: %w", main.path, err)
+		}
 	}
 	if s.bytes += maxSkillBytes - room; s.opts.MaxBytes >= 0 && s.bytes > int64(s.opts.MaxBytes) {
 		return fmt.Errorf("%w, which is %d", errFolderTooLarge, s.opts.MaxBytes)
@@ -221,8 +232,8 @@ func (s *scanner) readInstructions(p *place, data []byte, outermost bool) ([]byt
 		return nil, frontmatter{}, err
 	}
 	folder, forcedName := path.Base(path.Dir(p.path)), ""
-	if outermost && checkName(folder) == nil { // A nested file with another name may be a template.
-		forcedName = folder
+	if outermost { // A nested file with another name may be a template.
+		forcedName = nameFor(folder)
 	}
 	mended, notes, err := mend(text, forcedName)
 	if err != nil {
@@ -232,7 +243,7 @@ func (s *scanner) readInstructions(p *place, data []byte, outermost bool) ([]byt
 	switch {
 	case err != nil:
 		return nil, front, err
-	case folder != "." && folder != front.name:
+	case !outermost && folder != front.name:
 		return nil, front, fmt.Errorf("the name is %q but the folder is %q; they must be the same", front.name, folder)
 	case len(notes) > 0:
 		s.log.Warn("skills: a skill is served despite a fault", "path", p.path, "cause", strings.Join(notes, "; "))

@@ -23,6 +23,7 @@ func TestHostsVerifySkills(t *testing.T) {
 		"windows/in/SKILL.md":   "---\nname: in\ndescription: |\n  Nested.\n\n---",
 		"lenient/SKILL.md": "--- \nname: Lenient Skill\ndescription: Use when: the user asks\n  about <PDFs> #1\nargument-hint: [a] [b]\n" +
 			"metadata:\n\tversion: 1.10\n\tneeds: {bins: [jq]}\nlicense: \"MIT,\n  mostly\"\nx: [&x a, *x]\nhint: [file: path]\n---\nBody\n",
+		"Long_Text/SKILL.md": "---\nname:long\nx: 1\nx: 2\ndescription: Examples:\n<example>\nuser: " + strings.Repeat("é", 1100) + "\n</example>\n---\n",
 		"our team/types/SKILL.md": `---
 name: types
 description: 'Use when: "quoted" <b> & é' # A comment.
@@ -50,7 +51,7 @@ other:
 
 	for _, mode := range []string{"legacy", "auto"} {
 		t.Run("typescript "+mode, func(t *testing.T) {
-			const want = "4 skills, 8 files verified, 8 children\n"
+			const want = "5 skills, 9 files verified, 9 children\n"
 			if got := string(harness.RunNode(t, "skills.mjs", mode, url)); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
@@ -59,8 +60,8 @@ other:
 	t.Run("inspector", func(t *testing.T) {
 		t.Setenv("HOME", t.TempDir()) // It keeps files there.
 		out := harness.RunNode(t, harness.NodeBin("mcp-inspector"), "--cli", url, "--protocol-era", "modern", "--method", "skills/list", "--verify")
-		if got := strings.Count(string(out), `"outcome":"verified"`); got != 4 {
-			t.Errorf("it verified %d skills, want 4:\n%s", got, out)
+		if got := strings.Count(string(out), `"outcome":"verified"`); got != 5 {
+			t.Errorf("it verified %d skills, want 5:\n%s", got, out)
 		}
 	})
 }
