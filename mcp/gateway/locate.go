@@ -26,14 +26,20 @@ type holding struct {
 // a URI is never tried at several servers, which would tell each of the others' URIs.
 func (s resources) locate(ctx context.Context, uri string) (*upstream, mcp.Resource, error) {
 	u, own := s.unaliasView(uri)
-	if u == nil {
-		return s.locateAmong(ctx, s.upstreams(), s.prefixed, uri)
+	among, lend := s.upstreams(), s.prefixed
+	if u != nil { // As its scoped server would.
+		among, lend = []*upstream{u}, false
 	}
-	_, found, err := s.locateAmong(ctx, []*upstream{u}, false, own) // As its scoped server would.
-	if err != nil {
+	owner, found, err := s.locateAmong(ctx, among, lend, own)
+	switch {
+	case err != nil:
 		return nil, nil, err
+	case owner.isInHiddenSkill(ctx, own):
+		return nil, nil, errInHiddenSkill
+	case u != nil:
+		return u, aliasedView{found, uri, own}, nil
 	}
-	return u, aliasedView{found, uri, own}, nil
+	return owner, found, nil
 }
 
 // locateAmong is locate for a URI that is no alias. lend is as for [pool.listConn].

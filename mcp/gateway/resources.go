@@ -58,12 +58,12 @@ type resource struct {
 
 func (r *resource) Info() mcp.ResourceInfo { return r.info }
 
-// Complete leaves out each value that makes a URI which Allow hides. The server cuts the
-// values to its limit, after its own rules.
+// Complete leaves out each value that makes a URI which Allow hides, or that is in a hidden
+// skill. The server cuts the values to its limit, after its own rules.
 func (r *resource) Complete(ctx context.Context, arg protocol.CompleteArgument, filled map[string]string) (protocol.Completion, error) {
 	u := r.upstream
 	found, err := r.completer.Complete(ctx, arg, filled)
-	if err != nil || u.opts.Allow == nil {
+	if err != nil || u.opts.Allow == nil && u.opts.Server.Visible == nil {
 		return found, err
 	}
 	parsed, err := uritmpl.Parse(r.info.URI)

@@ -123,7 +123,7 @@ func (s resources) screen(ctx context.Context, uri string) (mcp.Resource, error)
 		}
 		switch news, followed := c.following.tell(ctx.Done(), uri); {
 		case !followed:
-		case !news && c.is(roleOwn), !u.allows(ctx, mcp.KindResource, uri):
+		case !news && c.is(roleOwn), errors.Is(err, errInHiddenSkill), !u.allows(ctx, mcp.KindResource, uri):
 			return nil, errWithheld
 		default:
 			return nil, mcp.ErrNotFound
