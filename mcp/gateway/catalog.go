@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -67,4 +69,9 @@ func (c *catalog) wasListed(kind mcp.Kind) bool {
 func (c *catalog) hasView(ctx context.Context, uri string) bool {
 	x, _ := c.tools.scanned(ctx) // What is known of a failed list still counts.
 	return len(x.filter(func(d *definition) bool { return d.app.view == uri })) > 0
+}
+
+// listedAt returns the listed resource at a URI, however either is percent-encoded, or nil.
+func listedAt(fixed *index[protocol.Resource], uri string) *protocol.Resource {
+	return cmp.Or(fixed.get(uri), fixed.get(uritmpl.Loose.Of(uri).String()))
 }

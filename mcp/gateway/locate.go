@@ -131,11 +131,6 @@ func (h *holding) search(ctx context.Context, uri string) bool {
 	return listedAt(h.fixed, uri) != nil
 }
 
-// listedAt returns the listed resource at a URI, however either is percent-encoded, or nil.
-func listedAt(fixed *index[protocol.Resource], uri string) *protocol.Resource {
-	return cmp.Or(fixed.get(uri), fixed.get(uritmpl.Loose.Of(uri).String()))
-}
-
 // choose picks the first upstream that lists a URI, or else the last that linked to it, or
 // else the most specific template, or else the only upstream that could have it. searched
 // says that the lists have been read as far as they can be.
