@@ -19,9 +19,13 @@ type argument struct {
 
 	format
 	fields   map[string]format // Of the members of a value that is a whole form.
-	only     encoding          // Of a body that can be JSON or multipart, the one that has this field. Zero for both.
 	binary   bool              // The argument is base64, and the API gets the bytes.
 	filename *argument         // Names a file in a multipart body, and makes one of a value that may be text.
+
+	// These are for a body that has a twin.
+	part     *argument // What it is in a call with a file. Nil if the twin lacks it.
+	partOnly bool      // A call without a file cannot have it.
+	rival    *argument // Has the same key and another meaning, in a call without a file.
 
 	hidden bool
 	fixed  func(context.Context) (any, error)
@@ -58,6 +62,16 @@ func (list arguments) parameter(in location, key string) *argument {
 	return list.find(func(a *argument) bool {
 		return a.in == in && (a.key == key || in == inHeader && strings.EqualFold(a.key, key))
 	})
+}
+
+func (list arguments) fieldsByKey() map[string]*argument {
+	fields := map[string]*argument{}
+	for _, a := range list {
+		if a.in == inField {
+			fields[a.key] = a
+		}
+	}
+	return fields
 }
 
 func (list arguments) find(matches func(*argument) bool) *argument {

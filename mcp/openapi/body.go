@@ -22,14 +22,15 @@ const (
 type body struct {
 	encoding encoding
 	media    string // That of bytes may be a list of ranges.
-	fileless string // The JSON type that a multipart body has if it holds no file, if it can have one.
+	twin     *body  // The multipart form of JSON or a form, for the calls that have a file.
 	required bool
 	open     bool    // Arguments that the tool does not list are further fields.
 	others   *schema // Their schema. Nil once the tool is made.
 
 	othersAreFiles bool
-	subjects       []string // The properties that a JSON body requires, in any of its alternatives.
+	subjects       []string // The properties with a credential's usual name that a JSON body requires.
 
+	needed    arguments // The required fields.
 	minFields int
 	rules     []fieldRule
 }
@@ -39,15 +40,26 @@ func (b *body) otherField(name, key string) *argument {
 	return &argument{name: name, key: key, in: inField, format: format{style: fieldStyle}, binary: b.othersAreFiles}
 }
 
-// checkFields refuses a body that lacks fields, or has some that exclude each other.
-func (b *body) checkFields(declared arguments, fields []binding) error {
-	missing := func(a *argument) bool {
-		return !slices.ContainsFunc(fields, func(field binding) bool { return field.argument == a })
+func (b *body) describeRules(subject string) (text string) {
+	for _, rule := range b.rules {
+		text += " " + subject + " needs " + rule.String() + "."
 	}
-	for _, a := range declared {
-		if a.in == inField && a.required && !a.hidden && missing(a) {
-			return fmt.Errorf("argument %q is required with the other fields of the body", a.name)
-		}
+	return text
+}
+
+func (b *body) dropIdleRules() {
+	b.rules = slices.DeleteFunc(b.rules, func(rule fieldRule) bool { return !rule.applies() })
+}
+
+// checkFields refuses a body that lacks fields, or has some that exclude each other.
+func (b *body) checkFields(fields []binding) error {
+	present := map[*argument]bool{}
+	for _, field := range fields {
+		present[field.argument] = true
+	}
+	missing := func(a *argument) bool { return !present[a] }
+	if a := b.needed.find(func(a *argument) bool { return !a.hidden && missing(a) }); a != nil {
+		return fmt.Errorf("argument %q is required with the other fields of the body", a.name)
 	}
 	if len(fields) < b.minFields {
 		return fmt.Errorf("the body needs at least %d of its fields", b.minFields)

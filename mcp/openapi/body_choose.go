@@ -6,9 +6,8 @@ import (
 	"strings"
 )
 
-// choose returns the form in which to send a body. If a multipart one is chosen for the
-// sake of its files, fileless is the JSON one for a call that has none, or nil.
-func (r *bodyReader) choose(offered []content) (chosen content, how encoding, fileless *content) {
+// choose returns the form in which to send a body.
+func (r *bodyReader) choose(offered []content) (chosen content, how encoding) {
 	chosen = slices.MinFunc(offered, func(a, b content) int {
 		return cmp.Or(cmp.Compare(r.encodingOf(a), r.encodingOf(b)), cmp.Compare(jsonRank(a.media), jsonRank(b.media)))
 	})
@@ -16,16 +15,7 @@ func (r *bodyReader) choose(offered []content) (chosen content, how encoding, fi
 	if how == asBytes {
 		chosen.media = r.mediaOfBytes(offered)
 	}
-	for _, other := range offered {
-		if how >= asMultipart || r.encodingOf(other) != asMultipart || r.carries(chosen, r.fileKeys(other)) {
-			continue
-		}
-		if how == asJSON && !isRange(chosen.media) && chosen.schema.hasFields() {
-			fileless = new(chosen)
-		}
-		return other, asMultipart, fileless
-	}
-	return chosen, how, nil
+	return chosen, how
 }
 
 func (r *bodyReader) encodingOf(one content) encoding {
@@ -74,34 +64,7 @@ func (r *bodyReader) fileKeys(one content) []string {
 }
 
 // carries reports whether JSON or a form takes each of these files, as encoded text.
-func (r *bodyReader) carries(one content, files []string) bool {
-	return !slices.ContainsFunc(files, func(key string) bool {
-		return !slices.ContainsFunc(r.fieldsOf(one.schema), func(p property) bool { return p.key == key && r.upload(p.schema, "").encoded })
-	})
-}
-
-// addFileless adds the fields of a JSON body to those of a multipart one, so that each
-// call can take the form that holds its fields. A field is required if both require it.
-func (r *bodyReader) addFileless(json content) error {
-	other := bodyReader{doc: r.doc, schemas: r.schemas, credentials: r.credentials}
-	other.body = body{encoding: asJSON, subjects: r.schemas.requiredKeys(json.schema)}
-	other.readFields(json.schema, nil)
-	r.body.fileless, r.body.rules, r.body.minFields = json.media, nil, 0
-	for _, a := range r.arguments {
-		twin := other.arguments.parameter(a.in, a.key)
-		a.required = a.required && twin != nil && twin.required
-		if twin == nil {
-			a.only = asMultipart
-		} else if a.filename == nil && twin.schema.types != a.schema.types {
-			a.schema = &schema{choices: [][]*schema{{twin.schema, a.schema}}}
-		}
-	}
-	for _, a := range other.arguments {
-		if r.arguments.parameter(inField, a.key) == nil {
-			a.only, a.required = asJSON, false
-			a.description = strings.TrimSpace(a.schema.description + " It cannot be sent with a file.")
-			r.arguments = append(r.arguments, a)
-		}
-	}
-	return json.schema.err
+func (r *bodyReader) carries(files []string) bool {
+	fields := r.arguments.fieldsByKey()
+	return !slices.ContainsFunc(files, func(key string) bool { return fields[key] == nil || !r.upload(fields[key].schema, "").encoded })
 }

@@ -33,7 +33,20 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 		r.readFormParameters(parameters, consumes)
 		return nil
 	}
-	chosen, how, fileless := r.choose(offered)
+	chosen, how := r.choose(offered)
+	if err := r.readContent(chosen, how, written); err != nil {
+		return err
+	}
+	for _, other := range offered {
+		if how < asMultipart && r.body.twin == nil && r.encodingOf(other) == asMultipart && !r.carries(r.fileKeys(other)) {
+			r.addTwin(other)
+		}
+	}
+	return nil
+}
+
+// readContent reads one form of the Request Body Object that is written.
+func (r *bodyReader) readContent(chosen content, how encoding, written node) error {
 	s, m := r.schemas.load(chosen.schema), model[v3.RequestBody](written)
 	r.body = body{encoding: how, media: chosen.media, required: m.Required.Value}
 	if how == asJSON && strings.Contains(chosen.media, "*") {
@@ -47,7 +60,7 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 		return err
 	}
 	if how == asJSON {
-		r.body.subjects = r.schemas.requiredKeys(s)
+		r.body.subjects = distinct(slices.DeleteFunc(r.schemas.requiredKeys(s), func(key string) bool { return !isAmong(commonCredentials, key) }))
 	}
 	r.readOthers(s)
 	if how <= asMultipart && s.hasFields() || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
@@ -57,10 +70,7 @@ func (r *bodyReader) read(e *endpoint, parameters []parameter) error {
 	} else {
 		r.readWhole(s, prose(m.Description), formats)
 	}
-	if fileless != nil {
-		err = r.addFileless(*fileless)
-	}
-	return cmp.Or(s.err, err)
+	return s.err
 }
 
 func (s *schema) hasFields() bool { return s.types&^typeNull == typeObject && len(s.properties) > 0 }
@@ -106,12 +116,15 @@ func (r *bodyReader) reserves(key string) bool {
 // takeText makes an argument a string that the caller writes in a media type.
 func (a *argument) takeText(subject, media string) {
 	a.description = strings.TrimSpace(cmp.Or(a.description, a.schema.description) + " " + subject + " as " + media + " text.")
-	a.schema = &schema{types: typeString}
+	a.schema = &schema{types: typeString, note: a.schema.note, ofSubtype: a.schema.ofSubtype}
 }
 
 // readOthers reads the schema of the fields that the document does not name.
 func (r *bodyReader) readOthers(s *schema) {
 	r.body.others = s.others
+	if s.others == nil && slices.ContainsFunc(r.schemas.alternatives(s), func(one *schema) bool { return one.unknown }) {
+		r.body.others = &schema{}
+	}
 	if r.body.encoding == asMultipart && s.others != nil {
 		if u := r.upload(s.others, ""); u.certain() {
 			r.body.others, r.body.othersAreFiles = u.schema, true
@@ -121,11 +134,15 @@ func (r *bodyReader) readOthers(s *schema) {
 
 // readFields makes an argument of each property of an object body.
 func (r *bodyReader) readFields(s *schema, formats map[string]format) {
+	required := map[string]bool{}
+	for _, key := range s.required {
+		required[key] = true
+	}
 	for _, p := range r.fieldsOf(s) {
 		field := r.schemas.load(p.schema)
 		a := &argument{
 			key: p.key, in: inField, schema: field, format: cmp.Or(formats[p.key], format{style: fieldStyle}),
-			hidden: field.readOnly || r.reserves(p.key), required: !field.readOnly && slices.Contains(s.required, p.key),
+			hidden: field.readOnly || r.reserves(p.key), required: !field.readOnly && required[p.key],
 		}
 		r.addField(a)
 	}
@@ -144,21 +161,26 @@ func (r *bodyReader) fieldsOf(s *schema) []property {
 			index[p.key], fields = len(fields), append(fields, p)
 		}
 	}
-	variants := map[string][]*schema{}
+	essential := map[*schema]bool{}
 	for _, alternative := range slices.Concat(s.choices...) {
 		s.err = cmp.Or(s.err, r.schemas.load(alternative).err)
+		essential[alternative] = !alternative.dispensable
+	}
+	variants, seen, required := map[string][]*schema{}, map[property]bool{}, slices.Clone(s.required)
+	for _, alternative := range r.schemas.alternatives(s)[1:] {
+		required = append(required, alternative.required...)
 		for _, p := range alternative.properties {
+			if i, listed := index[p.key]; seen[p] || listed && i < len(s.properties) {
+				continue
+			}
+			if seen[p] = true; !essential[alternative] {
+				p.schema = r.schemas.dispensable(p.schema)
+			}
 			add(p)
-			if i := index[p.key]; i >= len(s.properties) && !slices.Contains(variants[p.key], p.schema) {
-				if variants[p.key] = append(variants[p.key], p.schema); len(variants[p.key]) > 1 {
-					fields[i].schema = &schema{choices: [][]*schema{variants[p.key]}}
-				}
+			if variants[p.key] = append(variants[p.key], p.schema); len(variants[p.key]) > 1 {
+				fields[index[p.key]].schema = &schema{choices: [][]*schema{variants[p.key]}}
 			}
 		}
-	}
-	required := slices.Clone(s.required)
-	for _, alternative := range slices.Concat(s.choices...) {
-		required = append(required, alternative.required...)
 	}
 	for _, key := range required {
 		add(property{key, cmp.Or(s.others, &schema{})})
@@ -173,12 +195,13 @@ func (r *bodyReader) readFieldRules(s *schema) {
 			r.body.minFields, _ = strconv.Atoi(string(k.value)) // readKeywords has written it.
 		}
 	}
+	fields := r.arguments.fieldsByKey()
 	for i, choice := range s.choices {
 		rule := fieldRule{exactlyOne: slices.Contains(s.exclusive, i)}
 		for _, alternative := range choice {
 			var set []*argument
 			for _, key := range r.schemas.load(alternative).required {
-				if a := r.arguments.parameter(inField, key); a != nil && !a.required {
+				if a := fields[key]; a != nil && !a.required {
 					set = append(set, a)
 				}
 			}
@@ -204,14 +227,19 @@ func (r *bodyReader) readFormParameters(parameters []parameter, consumes []strin
 	if multipart {
 		form.encoding, form.media = asMultipart, multipartMedia
 	}
-	for _, a := range fields {
+	if fields != nil {
 		r.body = form
+	}
+	for _, a := range fields {
 		r.addField(a)
 	}
 }
 
 func (r *bodyReader) addField(a *argument) {
 	r.arguments = append(r.arguments, a)
+	if a.required {
+		r.body.needed = append(r.body.needed, a)
+	}
 	if r.body.encoding != asMultipart {
 		return
 	}

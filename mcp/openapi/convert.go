@@ -3,7 +3,6 @@ package openapi
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -38,10 +37,14 @@ func newConverter(source []byte, opts Options) (*converter, error) {
 	if err != nil {
 		return nil, err
 	}
+	credentials, err := readCredentials(doc)
+	if err != nil {
+		return nil, err
+	}
 	schemas := newSchemaReader(doc)
 	return &converter{
 		opts: opts, doc: doc, schemas: schemas, servers: servers, trust: trust,
-		routes: routeReader{doc, schemas, servers, readCredentials(doc)},
+		routes: routeReader{doc, schemas, servers, credentials},
 		sender: newSender(&opts), succeeded: new(atomic.Bool),
 	}, nil
 }
@@ -89,7 +92,8 @@ func (c *converter) newTool(e *endpoint, op *Operation) (*tool, error) {
 	if keepsBasePath(&c.opts, c.servers) {
 		results.basePath = strings.TrimRight(r.base.Path, "/")
 	}
-	r.body.rules = slices.DeleteFunc(r.body.rules, func(rule fieldRule) bool { return !rule.applies() })
+	r.settleTwin()
+	r.body.dropIdleRules()
 	var err error
 	if info.InputSchema, err = c.schemas.publish(inputSchema(r, c.schemas), false, c.opts.MaxSchemaBytes); err != nil {
 		return nil, err

@@ -83,6 +83,11 @@ var shapes = map[string]func(n int) string{
 			`"Base":{"discriminator":{"propertyName":"kind","mapping":{`+repeat(n, `"s%i":"S%i"`)+`}}}`,
 			repeat(n, `"S%i":{"allOf":[`+refTo("Base")+`],"properties":{"a%i":{},"b":{"description":"%i"}}}`))
 	},
+	"subtypes that refer to their base": func(n int) string {
+		parent := `"parent":` + refTo("Base")
+		return jsonDocument(repeat(n, posting("s%i", refTo("S%i"))), `"Base":{`+tagged+`"properties":{"kind":{"type":"string"},`+parent+`}}`,
+			repeat(n, `"S%i":{"allOf":[`+refTo("Base")+`,{"properties":{"f%i":{"type":"string"},`+parent+`}}]}`))
+	},
 	"chain of subtypes": func(n int) string {
 		return jsonDocument(posting("x", `{"items":`+refTo("S0")+`}`), `"S0":{`+tagged+`"type":"object"}`,
 			repeat(n, `"S%j":{"allOf":[`+refTo("S%i")+`],"properties":{"a%i":{}}}`))

@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,27 +27,28 @@ var reservedHeaders = []string{
 	"connection", "keep-alive", "upgrade", "expect", "te", "trailer",
 }
 
-func readCredentials(doc *document) credentials {
+func readCredentials(doc *document) (credentials, error) {
+	schemes, err := doc.securitySchemes()
+	if err != nil {
+		return nil, fmt.Errorf("a security scheme cannot be read, so its key cannot be hidden: %w", err)
+	}
 	c := credentials{
 		inQuery:  slices.Concat(commonCredentials, []string{"-method"}),
 		inHeader: slices.Concat(commonCredentials, reservedHeaders),
 		inCookie: slices.Clone(commonCredentials),
 		inField:  {"-method"},
 	}
-	for _, schemes := range doc.securitySchemes() {
-		for _, scheme := range schemes.members() {
-			scheme, _ := doc.resolve(scheme) // One that cannot be read names no parameter.
-			if m := model[v3.SecurityScheme](scheme); strings.EqualFold(text(m.Type), "apiKey") {
-				in, name := location(strings.ToLower(text(m.In))), canonicalName(text(m.Name))
-				c[in] = append(c[in], name)
-				// Many servers look for a key in the body too, but none for this header.
-				if in != inHeader || name != "authorization" {
-					c[inField] = append(c[inField], name)
-				}
+	for _, scheme := range schemes {
+		if m := model[v3.SecurityScheme](scheme); strings.EqualFold(text(m.Type), "apiKey") {
+			in, name := location(strings.ToLower(text(m.In))), canonicalName(text(m.Name))
+			c[in] = append(c[in], name)
+			// Many servers look for a key in the body too, but none for this header.
+			if in != inHeader || name != "authorization" {
+				c[inField] = append(c[inField], name)
 			}
 		}
 	}
-	return c
+	return c, nil
 }
 
 // has reports whether a parameter is one that only the author may set.

@@ -56,3 +56,22 @@ func TestAHiddenFieldCanBeFixed(t *testing.T) {
 		{"whole form", post(formType, whole, keySchemes), `{"body":{"a":1}}`, formStart + "a=1&app_key=k"},
 	})
 }
+
+func TestASchemeOfAnotherFileHidesItsKey(t *testing.T) {
+	other := get("/x", "{name: app_key, in: query}", keySchemes)
+	for _, other := range []string{other, get("/x", "{name: app_key, in: query}", "components: {securitySchemes: {$ref: keys.yaml}}")} {
+		files := folderOf(map[string]string{"b.yaml": other, "keys.yaml": "k: {type: apiKey, in: query, name: app_key}"})
+		connect(t, document("/x: {$ref: 'b.yaml#/paths/~1x'}"), &openapi.Options{Files: files}).Tool("op", `{"app_key":"k"}`).WantError("app_key")
+	}
+}
+
+func TestASchemeThatCannotBeReadFailsLoad(t *testing.T) {
+	for _, doc := range []string{
+		get("/x", "", "components: {securitySchemes: {k: {$ref: k.yaml}}}"),
+		swagger(get("/x", "", "securityDefinitions: {k: {$ref: k.yaml}}")),
+		v32(get("/x", "", "security: [{k.yaml: []}]")),
+	} {
+		_, err := openapi.Load([]byte(doc), withDefaults(nil))
+		wantError(t, err, "security scheme", "k.yaml")
+	}
+}

@@ -67,7 +67,7 @@ func (r *schemaReader) familyTag(f *family, members []*relative, declared *schem
 // stand for it, and then the schemas that only its mapping names.
 func (r *schemaReader) taggedChoice(holder node, alternatives []node) (choice []*schema) {
 	l, key, written := r.lineage(), discriminatorKey(holder), holder.get("discriminator")
-	fallback := l.named(written, written.get("defaultMapping"))
+	fallback := l.named(written, written.get("defaultMapping")).node
 	var targets []node
 	listed, values := map[node]bool{}, map[node][]string{}
 	add := func(n node) {
@@ -79,19 +79,27 @@ func (r *schemaReader) taggedChoice(holder node, alternatives []node) (choice []
 		target, _ := r.doc.unwrap(alternative)
 		add(target)
 	}
+	inList := len(targets)
+	var lost error
 	for _, target := range l.mapping(written) {
 		add(target.node)
+		lost = cmp.Or(lost, target.err)
 		values[target.node] = append(values[target.node], target.value)
 	}
 	if fallback.exists() {
 		add(fallback)
 	}
-	for _, n := range targets {
+	for i, n := range targets {
 		from := &schema{types: typeObject}
-		if n.exists() && n != holder {
+		if !n.exists() {
+			from.unknown, from.err = true, lost
+		} else if n != holder {
 			from = r.at(n)
 		}
 		choice = append(choice, r.derive(from, func(s *schema) {
+			if i >= inList && n.exists() {
+				s.dispensable, s.unknown, s.err = true, s.err != nil, nil
+			}
 			declared := r.load(cmp.Or(s.property(key), &schema{types: typeString}))
 			own := values[n]
 			switch {

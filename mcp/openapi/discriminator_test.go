@@ -143,3 +143,43 @@ func TestSubtypesThatDoNotFitAreStillTaken(t *testing.T) {
 		c.Tool("post_x", `{"other":1}`).WantError("other")
 	}
 }
+
+func TestASubtypesFieldKeepsItsMeaning(t *testing.T) {
+	fish := func(rest string) string { return zoo("@Pet", byName, "Fish: {allOf: [@Pet], "+rest+"}") }
+	const token = `{"kind":"Fish","access_token":"t"}`
+	wantCalls(t, nil, []call{
+		{"a required token", fish("required: [access_token], properties: {access_token: {}}"), token, "POST /x application/json " + token},
+		{"an optional token", fish("properties: {access_token: {}}"), token, "!access_token"},
+	})
+	doc := strings.Replace(fish("properties: {v: "+binarySchema+"}"), "application/json", multipartType, 1)
+	wantJSON(t, published(t, doc, nil, "properties", "v", "description"), `"Encoded as base64. Only when kind is \"Fish\"."`)
+}
+
+func TestABrokenSubtypeLeavesItsBaseServed(t *testing.T) {
+	const gone, args = "{$ref: '#/gone'}", `{"kind":"Fish","v":[1]}`
+	const mapped, listing = "discriminator: {propertyName: kind, mapping: {Fish: Fish}}", ", oneOf: [@Cat]"
+	for name, doc := range map[string]string{
+		"a field":                        zoo("@Pet", byName, "Fish: {allOf: [@Pet], properties: {v: "+gone+"}}"),
+		"within a field":                 zoo("@Pet", byName, "Fish: {allOf: [@Pet], properties: {v: {items: "+gone+"}}}"),
+		"a part":                         zoo("@Pet", byName, "Fish: {allOf: [@Pet, "+gone+"]}"),
+		"all of it":                      zoo("@Pet", mapped),
+		"all of it, beside alternatives": zoo("@Pet", mapped+listing),
+		"a field, beside alternatives":   zoo("@Pet", mapped+listing, "Fish: {properties: {v: "+gone+"}}"),
+	} {
+		wantCalls(t, nil, []call{{name, doc, args, "POST /x application/json " + args}})
+	}
+}
+
+func TestAMappingInAnotherFile(t *testing.T) {
+	doc := post("application/json", "{$ref: s/Pet.yaml}", "components: {schemas: {Cat: {$ref: s/Cat.yaml}}}")
+	mapping := func(target string) *openapi.Options {
+		return &openapi.Options{Files: folderOf(map[string]string{
+			"s/Pet.yaml": "{properties: {kind: {type: string}}, discriminator: {propertyName: kind, mapping: {cat: '" + target + "'}}}",
+			"s/Cat.yaml": "{allOf: [{$ref: Pet.yaml}], properties: {lives: {}}}",
+		})}
+	}
+	for _, target := range []string{"Cat", "Cat.yaml", "s/Cat.yaml", "#/components/schemas/Cat"} {
+		wantJSON(t, published(t, doc, mapping(target), "properties", "lives"), `{"description":"Only when kind is \"cat\"."}`)
+	}
+	wantSkip(t, load(t, doc, mapping("./Gone.yaml")), "s/Gone.yaml", "does not exist")
+}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/pb33f/go-yaml"
 	v2 "github.com/pb33f/libopenapi/datamodel/low/v2"
 )
 
@@ -47,21 +46,36 @@ func parseDocument(source []byte, documentURL string, files fs.FS) (*document, e
 	return d, nil
 }
 
-// securitySchemes returns the objects whose members are the security schemes. The last holds
-// those that a requirement names by URI, as OpenAPI 3.2 allows.
-func (d *document) securitySchemes() []node {
-	named, byURI := d.root.get("components").get("securitySchemes"), &yaml.Node{Kind: yaml.MappingNode}
+// securitySchemes returns the schemes of every file, and those that a requirement names by URI,
+// as OpenAPI 3.2 allows. One that cannot be read is an error, since any argument might set its key.
+func (d *document) securitySchemes() (schemes []node, err error) {
+	named := map[string]bool{}
+	// A reference may lead to these two within an extension, which the index leaves out.
+	for _, written := range append([]node{d.root.get("securityDefinitions"), d.root.get("components").get("securitySchemes")}, d.schemes...) {
+		section, err := d.resolve(written)
+		if err != nil {
+			return nil, err
+		}
+		for name, scheme := range section.members() {
+			named[name], schemes = true, append(schemes, scheme)
+		}
+	}
 	for _, list := range d.requirements {
 		for _, requirement := range list.list() {
 			for name := range requirement.members() {
-				if d.child(named, name).exists() {
+				if named[name] {
 					continue
 				}
 				if scheme, err := d.find(reference{d.scopes[list], name}); err == nil {
-					byURI.Content = append(byURI.Content, &yaml.Node{Value: name}, scheme.Node)
+					schemes = append(schemes, scheme)
+				} else if d.atLeast("3.2") && namesFile(name) {
+					return nil, requirement.errorf("%q %w", name, err)
 				}
 			}
 		}
 	}
-	return []node{d.root.get("securityDefinitions"), named, {byURI}}
+	for i := 0; i < len(schemes) && err == nil; i++ {
+		schemes[i], err = d.resolve(schemes[i])
+	}
+	return distinct(schemes), err
 }

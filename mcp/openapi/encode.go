@@ -11,52 +11,66 @@ import (
 // encodeBody returns a request's body and its Content-Type, which is empty if the
 // request has no body.
 func (r *route) encodeBody(bindings []binding) ([]byte, string, error) {
+	form, bindings, err := r.chooseForm(bindings)
+	if err != nil {
+		return nil, "", err
+	}
 	var fields []binding
+	hasWhole := false
 	for _, b := range bindings {
 		switch {
 		case b.in == inField:
 			fields = append(fields, b)
-		case b.in != inBody, b.value.Kind() == 'n' && r.body.encoding != asJSON:
-		case r.body.encoding == asForm || r.body.encoding == asMultipart:
+		case b.in != inBody, b.value.Kind() == 'n' && form.encoding != asJSON:
+		case form.encoding == asForm || form.encoding == asMultipart:
 			members, err := r.formFields(b, inField)
 			if err != nil {
 				return nil, "", err
 			}
 			fields = append(fields, members...)
 		default:
-			data, media, err := r.body.encodeWhole(b.value)
+			data, media, err := form.encodeWhole(b.value)
 			if err == nil && b.fixed == nil {
 				err = r.checkKeys(data, media)
 			}
-			return withFixedFields(data, bindings), media, b.blame(err)
+			if err == nil && form.encoding != asBytes {
+				data, err = inCharset(withFixedFields(data, bindings), media)
+			}
+			return data, media, b.blame(err)
 		}
+		hasWhole = hasWhole || b.in == inBody
 	}
-	if len(fields) == 0 && (!r.body.required || r.body.encoding > asMultipart) {
+	// The tool's schema cannot require what a file replaces.
+	if whole := r.arguments.parameter(inBody, "body"); form.twin != nil && whole != nil && whole.required && !whole.hidden && !hasWhole {
+		return nil, "", fmt.Errorf("argument %q is required without a file", whole.name)
+	}
+	if len(fields) == 0 && (!form.required || form.encoding > asMultipart) {
 		return nil, "", nil
 	}
-	if err := r.body.checkFields(r.arguments, fields); err != nil {
+	return r.encodeFields(form, fields, bindings)
+}
+
+func (r *route) encodeFields(form *body, fields, all []binding) ([]byte, string, error) {
+	if err := form.checkFields(fields); err != nil {
 		return nil, "", err
 	}
-	how, media := r.body.encoding, r.body.media
-	if r.body.fileless != "" {
-		var err error
-		if fields, how, err = fieldsToSend(fields, bindings); err != nil {
+	switch form.encoding {
+	case asForm:
+		text, err := r.encodeForm(fields)
+		if err != nil {
 			return nil, "", err
 		}
-		media = r.body.fileless
-	}
-	switch how {
-	case asForm:
-		form, err := r.encodeForm(fields)
-		return []byte(form), media, err
+		data, err := formInCharset(text, form.media)
+		return data, form.media, err
 	case asMultipart:
-		return r.encodeMultipart(fields, bindings)
+		return r.encodeMultipart(form.media, fields, all)
 	}
 	members := make([]member, len(fields))
 	for i, b := range fields {
 		members[i] = member{b.key, b.value}
 	}
-	return objectOf(members), media, nil
+	data, err := inCharset(objectOf(members), form.media)
+	return data, form.media, err
 }
 
 // encodeWhole writes a body that is one argument and no form.

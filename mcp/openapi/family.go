@@ -11,8 +11,9 @@ type family struct {
 	key      string // The property whose value tells the members apart.
 	base     *relative
 	members  map[node]*relative
-	varies   bool // The document gives a value other than the name of the base.
-	fallback node // The member that stands for any other value, if there is one.
+	varies   bool  // The document gives a value other than the name of the base.
+	fallback node  // The member that stands for any other value, if there is one.
+	err      error // Why a mapping's file cannot be read.
 }
 
 // A relative is a member of a family.
@@ -39,7 +40,7 @@ func discriminatorKey(n node) string {
 // newFamily returns the family of a schema that has a discriminator.
 func newFamily(l *lineage, base node) *family {
 	written := base.get("discriminator")
-	f := &family{key: discriminatorKey(base), members: map[node]*relative{}, fallback: l.named(written, written.get("defaultMapping"))}
+	f := &family{key: discriminatorKey(base), members: map[node]*relative{}, fallback: l.named(written, written.get("defaultMapping")).node}
 	var order []*relative // Subtypes come first.
 	var add func(n node) *relative
 	add = func(n node) *relative {
@@ -60,6 +61,7 @@ func newFamily(l *lineage, base node) *family {
 			continue
 		}
 		for _, target := range l.mapping(m.get("discriminator")) {
+			f.err = cmp.Or(f.err, target.err)
 			if f.members[target.node] == nil { // A mapping may name a schema that does not extend the base.
 				f.base.subtypes = append(f.base.subtypes, add(target.node))
 			}

@@ -53,23 +53,33 @@ func (l *lineage) link(n node) {
 type mapped struct {
 	node  // Absent if it cannot be found. The API may still know the value.
 	value string
+	err   error // Why its file cannot be read, in a document that is split.
 }
 
 func (l *lineage) mapping(discriminator node) (list []mapped) {
 	for value, target := range discriminator.get("mapping").members() {
-		list = append(list, mapped{l.named(discriminator, target), value})
+		one := l.named(discriminator, target)
+		one.value = value
+		list = append(list, one)
 	}
 	return list
 }
 
-// named returns the schema that a discriminator means by a name or a reference.
-func (l *lineage) named(discriminator, target node) node {
-	n, ok := l.byName[target.text()]
-	if !ok {
-		n, _ = l.doc.find(reference{cmp.Or(l.doc.scopes[discriminator], l.doc.entry), target.text()})
-		n, _ = l.doc.unwrap(n)
+// named returns the schema that a discriminator means by a name or a reference. Authors
+// also write a reference as it would be once the files are joined, so the document is tried too.
+func (l *lineage) named(discriminator, target node) mapped {
+	if n, ok := l.byName[target.text()]; ok || target.text() == "" {
+		return mapped{node: n}
 	}
-	return n
+	n, err := l.doc.find(reference{cmp.Or(l.doc.scopes[discriminator], l.doc.entry), target.text()})
+	if err != nil {
+		n, _ = l.doc.find(reference{l.doc.entry, target.text()})
+	}
+	if !n.exists() && target.file() != "" && namesFile(target.text()) {
+		return mapped{err: target.errorf("the mapping to %q %w", target.text(), err)}
+	}
+	n, _ = l.doc.unwrap(n)
+	return mapped{node: n}
 }
 
 // valuesBelow returns the values of a schema and its subtypes where no mapping gives any.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"mime"
 	"mime/multipart"
 	"net/textproto"
@@ -19,7 +18,7 @@ type part struct {
 	data                 []byte
 }
 
-func (r *route) encodeMultipart(fields, all []binding) ([]byte, string, error) {
+func (r *route) encodeMultipart(media string, fields, all []binding) ([]byte, string, error) {
 	var out bytes.Buffer
 	w := multipart.NewWriter(&out)
 	for _, b := range fields {
@@ -34,7 +33,7 @@ func (r *route) encodeMultipart(fields, all []binding) ([]byte, string, error) {
 		}
 	}
 	err := w.Close()
-	return out.Bytes(), mime.FormatMediaType(mediaType(r.body.media), map[string]string{"boundary": w.Boundary()}), err
+	return out.Bytes(), mime.FormatMediaType(mediaType(media), map[string]string{"boundary": w.Boundary()}), err
 }
 
 func (r *route) parts(b binding, all []binding) ([]part, error) {
@@ -113,23 +112,15 @@ func (p part) write(w *multipart.Writer) error {
 	if p.media != "" {
 		header.Set("Content-Type", p.media)
 	}
+	if p.filename == "" { // The bytes of a file are the caller's.
+		var err error
+		if p.data, err = inCharset(p.data, p.media); err != nil {
+			return err
+		}
+	}
 	content, err := w.CreatePart(header)
 	if err == nil {
 		_, err = content.Write(p.data)
 	}
 	return err
-}
-
-// fieldsToSend returns the fields of a call, and whether they go as JSON or as multipart.
-func fieldsToSend(fields, all []binding) ([]binding, encoding, error) {
-	part := slices.IndexFunc(fields, func(b binding) bool { return b.holdsFile(all) || b.only == asMultipart && !isUndefined(b.value) })
-	if part < 0 {
-		return slices.DeleteFunc(fields, func(b binding) bool { return b.only == asMultipart }), asJSON, nil
-	}
-	for _, b := range fields {
-		if b.only == asJSON && !isUndefined(b.value) {
-			return nil, noBody, b.blame(fmt.Errorf("the API does not take it together with %q", fields[part].name))
-		}
-	}
-	return fields, asMultipart, nil
 }

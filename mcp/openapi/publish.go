@@ -48,10 +48,11 @@ type schemaWriter struct {
 	limit     int
 	out       value
 	enclosing []*schema
+	exceeds   bool // What is still to be written would pass the limit.
 	err       error
 }
 
-func (w *schemaWriter) full() bool { return len(w.out) > w.limit }
+func (w *schemaWriter) full() bool { return w.exceeds || len(w.out) > w.limit }
 
 func (w *schemaWriter) raw(text string) { w.out = append(w.out, text...) }
 func (w *schemaWriter) key(key string)  { w.out = appendKey(w.out, key) }
@@ -70,7 +71,9 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 		return
 	}
 	s = w.reader.load(s)
-	w.err = cmp.Or(w.err, s.err)
+	if s.err != nil && !s.dispensable && !slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer.dispensable }) {
+		w.err = cmp.Or(w.err, s.err)
+	}
 	description := joinSentences(s.description, s.note)
 	recurs := slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) })
 	switch {
@@ -79,6 +82,8 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 		description += " Has the same fields as the enclosing " + cmp.Or(s.name, "value") + "."
 	case depth <= 0 && (len(s.properties) > 0 || len(s.choices) > 0):
 		description += " See the API's documentation for the fields of " + cmp.Or(s.name, "this value") + "."
+	case s.err != nil:
+		description += " See the API's documentation for this value."
 	case w.omitsSubtypes(s, depth-1):
 		description += " See the API's documentation for the further fields of each subtype."
 	}
@@ -135,9 +140,7 @@ func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 	if t == typeNull {
 		return
 	}
-	if enum := slices.DeleteFunc(slices.Clone(s.values(w.output)), func(v value) bool { return t != 0 && v.Kind() == 'n' }); len(enum) > 0 {
-		w.member("enum", listOf(enum))
-	}
+	w.enum(s.values(w.output), t)
 	for _, k := range s.keywords {
 		// Clients assert these two in results, each by rules of its own.
 		assertedByClient := w.output && (k.key == "format" || k.key == "pattern")
@@ -163,15 +166,63 @@ func (w *schemaWriter) constraints(s *schema, t types, depth int) {
 	}
 }
 
+// enum leaves out null where a type is stated, since that has an alternative of its own.
+func (w *schemaWriter) enum(values []value, t types) {
+	applies := func(v value) bool { return t == 0 || v.Kind() != 'n' }
+	if !slices.ContainsFunc(values, applies) {
+		return
+	}
+	if w.exceeds = w.exceeds || 2*len(values) > w.limit; w.exceeds {
+		return
+	}
+	w.key("enum")
+	w.raw("[")
+	for _, v := range values {
+		if applies(v) {
+			w.out = append(appendComma(w.out), v...)
+		}
+	}
+	w.raw("]")
+}
+
+func (w *schemaWriter) leavesOut(field *schema) bool {
+	return w.output && field.writeOnly || !w.output && field.readOnly
+}
+
+// A listing is a list of properties, by its first, as a writer publishes it.
+type listing struct {
+	first  *property
+	output bool
+	limit  int
+}
+
+// cannotFit reports whether the keys and descriptions of properties alone pass the limit. Each
+// subtype's tool may refer to their base, and would otherwise write it up to the limit to find out.
+func (w *schemaWriter) cannotFit(properties []property) bool {
+	id := listing{&properties[0], w.output, w.limit}
+	size, known := w.reader.leastSizes[id]
+	for i := 0; !known && i < len(properties) && size <= w.limit; i++ {
+		if field := w.reader.load(properties[i].schema); !w.leavesOut(field) && field.ofSubtype {
+			size += len(`"":{"description":""}`) + len(properties[i].key) + len(field.description) + len(field.note)
+		}
+	}
+	w.reader.leastSizes[id] = size
+	return size > w.limit-len(w.out)
+}
+
 func (w *schemaWriter) properties(s *schema, depth int) {
 	omitted, brief := map[string]bool{}, w.omitsSubtypes(s, depth)
+	w.exceeds = w.exceeds || !brief && s.subtypes != nil && len(s.properties) > 0 && w.cannotFit(s.properties)
 	w.key("properties")
 	w.raw("{")
 	for _, p := range s.properties {
 		if w.full() {
 			return
 		}
-		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly || brief && field.ofSubtype {
+		if brief && p.schema.ofSubtype {
+			continue
+		}
+		if field := w.reader.load(p.schema); w.leavesOut(field) {
 			omitted[p.key] = true
 		} else {
 			w.key(p.key)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,12 @@ func (r *resolver) find(ref reference) (node, error) {
 	}
 	r.targets[ref] = n
 	return n, nil
+}
+
+// namesFile tells a reference to another file from a name, where the document may have either.
+func namesFile(text string) bool {
+	address, _, _ := strings.Cut(text, "#")
+	return strings.Contains(address, "/") || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(address))
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
@@ -150,6 +157,16 @@ func (r *resolver) includes(n node) []node {
 		}
 	}
 	return list
+}
+
+// isBroken reports whether a schema has a reference that cannot be followed.
+func (r *resolver) isBroken(n node) bool {
+	ref := r.schemaRef(n)
+	if !ref.exists() {
+		return false
+	}
+	_, err := r.target(ref)
+	return err != nil
 }
 
 // inline replaces members of n that are references by their targets. OpenAPI allows no

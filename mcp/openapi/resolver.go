@@ -64,21 +64,24 @@ func (r *resolver) add(name string, root node) *scope {
 // openAll reads every file that references lead to. Any of them may hold an $id or a
 // subtype, and what is found must not depend on which operations are chosen.
 func (r *resolver) openAll() {
-	open := func(in *scope, ref string) {
-		if u, err := url.Parse(ref); err == nil {
-			_, _ = r.scopeOf(in, u) // An operation that needs it reports the error.
+	open := func(ref string, in ...*scope) {
+		u, err := url.Parse(ref)
+		for i := 0; err == nil && i < len(in); i++ {
+			if s, _ := r.scopeOf(in[i], u); s != nil { // An operation that needs it reports the error.
+				return
+			}
 		}
 	}
 	for refs, discriminators := 0, 0; refs < len(r.refs) || discriminators < len(r.discriminators); {
 		for ; refs < len(r.refs); refs++ {
-			open(r.scopes[r.refs[refs]], r.refs[refs].text())
+			open(r.refs[refs].text(), r.scopes[r.refs[refs]])
 		}
 		for ; discriminators < len(r.discriminators); discriminators++ {
 			d := r.discriminators[discriminators]
 			for _, target := range d.get("mapping").members() {
-				open(r.scopes[d], target.text())
+				open(target.text(), r.scopes[d], r.entry)
 			}
-			open(r.scopes[d], d.get("defaultMapping").text())
+			open(d.get("defaultMapping").text(), r.scopes[d], r.entry)
 		}
 	}
 }

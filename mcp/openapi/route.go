@@ -32,7 +32,7 @@ func (r *route) claims(owner *argument, key string) bool {
 		if a == owner || stem(a.key) != stem(key) {
 			return false
 		}
-		return a.hidden || a.in == owner.in
+		return a.hidden || a.in == owner.in && !a.partOnly
 	}) != nil
 }
 

@@ -25,6 +25,9 @@ type schema struct {
 	nullable, binary    bool
 	readOnly, writeOnly bool
 	ofSubtype           bool // It is a field that only subtypes of its object have.
+	dispensable         bool // Calls can do without it, so a broken reference within it takes any value.
+	unknown             bool // It stands for a subtype that a mapping names and the document lacks.
+	subtypes            []*extension
 	enum                []value
 	tags                []value // The values of a discriminator. They replace enum in a request.
 	fallback            value   // The default.
@@ -68,6 +71,16 @@ func (s *schema) values(output bool) []value {
 		return s.tags
 	}
 	return s.enum
+}
+
+// An extension is what the subtypes of a schema add to it. They are published as one object,
+// because clients refuse alternatives at the root, and each would repeat the base's fields.
+type extension struct {
+	tag      *schema // Of the discriminating property; nil if it stays as it is.
+	fields   []property
+	required []string // By any of them.
+	open     bool     // A subtype takes undeclared properties, or its own are not known.
+	err      error
 }
 
 func joinSentences(first, second string) string {

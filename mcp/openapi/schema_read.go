@@ -18,7 +18,8 @@ type schemaReader struct {
 	families   map[node]*family
 	extensions map[extensionKey]*extension
 	choices    map[node]*choice // By the list of alternatives.
-	lineage    func() *lineage  // Most documents never need it.
+	leastSizes map[listing]int
+	lineage    func() *lineage // Most documents never need it.
 	patterns   patternChecker
 	model      base.Schema // Of the part that is being read.
 	scratch    value       // Where schemas are written.
@@ -28,7 +29,7 @@ func newSchemaReader(doc *document) *schemaReader {
 	return &schemaReader{
 		doc: doc, known: map[node]*schema{}, pairs: map[[2]*schema]*schema{},
 		families: map[node]*family{}, extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
-		lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
+		leastSizes: map[listing]int{}, lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
 	}
 }
 
@@ -83,6 +84,10 @@ func (r *schemaReader) derive(from *schema, change func(*schema)) *schema {
 		change(&s)
 		return s
 	}}
+}
+
+func (r *schemaReader) dispensable(from *schema) *schema {
+	return r.derive(from, func(s *schema) { s.dispensable = true })
 }
 
 // load fills in s from its parts, and returns it.

@@ -40,11 +40,14 @@ func (r *schemaReader) alternatives(s *schema) []*schema {
 	return all
 }
 
-// requiredKeys returns the properties that s or one of its alternatives requires.
+// requiredKeys returns the properties that s, or one of its alternatives or subtypes, requires.
 func (r *schemaReader) requiredKeys(s *schema) []string {
 	var keys []string
 	for _, one := range r.alternatives(s) {
 		keys = append(keys, one.required...)
+		for _, x := range one.subtypes {
+			keys = append(keys, x.required...)
+		}
 	}
 	return keys
 }

@@ -63,6 +63,7 @@ type index struct {
 	// These leave out what stands in examples and extensions.
 	refs, discriminators []node
 	requirements         []node // Each value of "security".
+	schemes              []node // The objects that give security schemes their names.
 	components           []node // The objects that give schemas their names.
 }
 
@@ -119,6 +120,8 @@ func (w *fileWalk) visit(n node, key string, in *scope, data bool) {
 			}
 		case !data && key == "security":
 			w.scopes[child], w.requirements = in, append(w.requirements, child)
+		case !data && (key == "securitySchemes" || key == "securityDefinitions"):
+			w.schemes = append(w.schemes, child)
 		case !data && (key == "schemas" || key == "definitions" || key == "$defs"):
 			w.components = append(w.components, child)
 		}

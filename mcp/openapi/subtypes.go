@@ -2,16 +2,9 @@ package openapi
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
-
-// An extension is what the subtypes of a schema add to it. They are published as one object,
-// because clients refuse alternatives at the root, and each would repeat the base's fields.
-type extension struct {
-	tag    *schema // Of the discriminating property; nil if it stays as it is.
-	fields []property
-	open   bool // A subtype takes undeclared properties.
-}
 
 type extensionKey struct {
 	subject *relative
@@ -52,6 +45,7 @@ func (r *schemaReader) readSubtypes(s *schema, parts []node, chosen map[node][]*
 }
 
 func (s *schema) extend(key string, x *extension) {
+	s.subtypes, s.err = append(s.subtypes, x), cmp.Or(s.err, x.err)
 	if x.tag != nil {
 		s.setProperty(key, x.tag)
 	}
@@ -87,7 +81,12 @@ func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 	for _, m := range members[1:] {
 		parts := r.ownParts(m.node, func(n node) bool { return inherited[n] || f.members[n] != nil })
 		required := requiredBy(parts)
+		x.required = slices.AppendSeq(x.required, maps.Keys(required))
+		if !m.exists() {
+			x.open, x.err = true, f.err
+		}
 		for _, part := range parts {
+			x.open = x.open || r.doc.isBroken(part.node)
 			others := part.get("additionalProperties")
 			x.open = x.open || others.exists() && !others.isFalse() || part.get("patternProperties").exists()
 			for key, n := range part.get("properties").members() {
@@ -178,7 +177,7 @@ func (r *schemaReader) fieldSchema(f *family, field *subtypeField) *schema {
 		from = &schema{choices: [][]*schema{field.variants}}
 	}
 	noted := r.derive(from, func(s *schema) {
-		s.note, s.ofSubtype = joinSentences(s.note, note), true
+		s.note, s.ofSubtype, s.dispensable = joinSentences(s.note, note), true, true
 		s.readOnly = !slices.ContainsFunc(field.variants, func(v *schema) bool { return !r.load(v).readOnly })
 		s.writeOnly = !slices.ContainsFunc(field.variants, func(v *schema) bool { return !r.load(v).writeOnly })
 	})

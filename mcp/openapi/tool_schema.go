@@ -10,10 +10,12 @@ import (
 // inputSchema returns the schema of the arguments that a caller may set.
 func inputSchema(r *route, schemas *schemaReader) *schema {
 	root := &schema{types: typeObject, closed: true, others: r.body.others}
-	for _, rule := range r.body.rules {
-		root.description += " The body needs " + rule.String() + "."
+	if twin := r.body.twin; twin != nil {
+		root.description = r.body.describeRules("Without a file, the body") + twin.describeRules("With a file, the body")
+	} else {
+		root.description = r.body.describeRules("The body")
 	}
-	alwaysHasBody := r.body.required || r.arguments.find(func(a *argument) bool { return a.in == inField && a.fixed != nil }) != nil
+	alwaysHasBody := r.body.required || r.arguments.find(func(a *argument) bool { return a.in == inField && a.fixed != nil && !a.partOnly }) != nil
 	for _, a := range r.arguments {
 		if a.hidden {
 			continue
@@ -21,12 +23,14 @@ func inputSchema(r *route, schemas *schemaReader) *schema {
 		s := *schemas.load(a.schema)
 		s.readOnly = false // A parameter may share its schema with a read-only field.
 		s.description = cmp.Or(a.description, s.description)
+		usage, required := r.body.usage(a)
+		s.note = joinSentences(s.note, usage)
 		if a.binary {
 			s.description = strings.TrimSpace(s.description + " Encoded as base64.")
 		}
-		if a.required && a.in == inField && !alwaysHasBody {
+		if required && a.in == inField && !alwaysHasBody {
 			s.description = strings.TrimSpace(s.description + " Required if any field of the body is given.")
-		} else if a.required {
+		} else if required {
 			root.required = append(root.required, a.name)
 		}
 		root.properties = append(root.properties, property{a.name, &s})

@@ -108,6 +108,7 @@ func isEncoded(s *schema) bool {
 func base64Schema(s *schema) *schema {
 	return &schema{
 		types: typeString | s.types&typeNull, nullable: s.nullable, description: s.description, err: s.err,
+		note: s.note, ofSubtype: s.ofSubtype, dispensable: s.dispensable,
 		keywords: []keyword{{member{"contentEncoding", value(`"base64"`)}, typeString}},
 	}
 }

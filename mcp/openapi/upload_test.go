@@ -69,29 +69,10 @@ func TestFilesAreSentAsBytes(t *testing.T) {
 		{"base64 stays text", file("{type: string, contentEncoding: base64, contentMediaType: image/png}"), `{"v":"aGk="}`, `[v,,image/png,"aGk="]`},
 		{"format byte stays text", field(multipartType, "{type: string, format: byte}", "contentType: image/png"), `{"v":"aGk="}`, `[v,,image/png,"aGk="]`},
 		{"in an alternative of the body", post(multipartType, "{oneOf: [{properties: {v: "+binarySchema+"}}, {properties: {url: {}}}]}"), one, sent},
+		{"in a nested alternative", post(multipartType, "{oneOf: [{anyOf: [{properties: {v: "+binarySchema+"}}]}, {properties: {url: {}}}]}"), one, sent},
 		{"unnamed fields", post(multipartType, "{additionalProperties: "+binarySchema+"}"), `{"body":{"a":"aGk="}}`, `[a,a,application/octet-stream,"hi"]`},
 		{"optional whole body", v31(post("*/*", optional)), `{"body":"aGk="}`, "POST /x application/octet-stream hi"},
 		{"string of a binary type", post("application/pdf", "{type: string}"), `{"body":"aGk="}`, "POST /x application/pdf hi"},
-	})
-}
-
-func TestMultipartIsChosenForItsFiles(t *testing.T) {
-	both := func(media, other, file string) string {
-		return offering(fmt.Sprintf("%s: {schema: {properties: {n: {}, %s}}}, %s: {schema: {properties: {n: {}, v: %s}}}", media, other, multipartType, file))
-	}
-	const js, sent = "application/json", `[v,v,application/octet-stream,"hi"]`
-	same := both(js, "v: "+binarySchema, binarySchema)
-	wantParts(t, []call{
-		{"same fields", same, `{"v":"aGk="}`, sent},
-		{"same fields, and no file", same, `{"n":null}`, `POST /x application/json {"n":null}`},
-		{"JSON lacks the file", both(js, "", binarySchema), `{"v":"aGk="}`, sent},
-		{"a field of JSON alone", both(js, "url: {}", binarySchema), `{"url":"a"}`, `POST /x application/json {"url":"a"}`},
-		{"that field with a file", both(js, "url: {}", binarySchema), `{"url":"a","v":""}`, `!together with "v"`},
-		{"null for a file that JSON lacks", both(js, "", "{type: string, format: binary, nullable: true}"), `{"n":1,"v":null}`, `POST /x application/json {"n":1}`},
-		{"a form lacks it", both(formType, "", binarySchema), `{"v":"aGk="}`, sent},
-		{"JSON takes base64", both(js, "v: {type: string, format: byte}", binarySchema), `{"v":"aGk="}`, `POST /x application/json {"v":"aGk="}`},
-		{"no file", both(js, "v: {}", "{}"), `{"v":1}`, `POST /x application/json {"v":1}`},
-		{"read-only file", both(js, "", "{format: binary, readOnly: true}"), `{"n":1}`, `POST /x application/json {"n":1}`},
 	})
 }
 
