@@ -46,6 +46,9 @@ func parseDocument(source []byte, documentURL string, files fs.FS) (*document, e
 	return d, nil
 }
 
+// atLeast reports whether the document is of an OpenAPI version, such as "3.1", or a later one.
+func (d *document) atLeast(version string) bool { return d.root.get("openapi").text() >= version }
+
 // securitySchemes returns the schemes of every file, and those that a requirement names by URI,
 // as OpenAPI 3.2 allows. One that cannot be read is an error, since any argument might set its key.
 func (d *document) securitySchemes() (schemes []node, err error) {

@@ -16,9 +16,6 @@ type parameter struct {
 	styling               styling
 }
 
-// atLeast reports whether the document is of an OpenAPI version, such as "3.1", or a later one.
-func (d *document) atLeast(version string) bool { return d.root.get("openapi").text() >= version }
-
 // parameters returns an operation's own parameters, and then those of its path.
 func (d *document) parameters(e *endpoint) ([]parameter, error) {
 	var parameters []parameter

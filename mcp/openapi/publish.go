@@ -189,13 +189,6 @@ func (w *schemaWriter) leavesOut(field *schema) bool {
 	return w.output && field.writeOnly || !w.output && field.readOnly
 }
 
-// A listing is a list of properties, by its first, as a writer publishes it.
-type listing struct {
-	first  *property
-	output bool
-	limit  int
-}
-
 // cannotFit reports whether the keys and descriptions of properties alone pass the limit. Each
 // subtype's tool may refer to their base, and would otherwise write it up to the limit to find out.
 func (w *schemaWriter) cannotFit(properties []property) bool {

@@ -46,6 +46,13 @@ type property struct {
 	schema *schema
 }
 
+// A listing is a list of properties, by its first, as a writer publishes it.
+type listing struct {
+	first  *property
+	output bool
+	limit  int
+}
+
 // property returns nil if s does not declare the key.
 func (s *schema) property(key string) *schema {
 	if i := slices.IndexFunc(s.properties, func(p property) bool { return p.key == key }); i >= 0 {
