@@ -172,8 +172,12 @@ func (w *schemaWriter) enum(values []value, t types) {
 	if !slices.ContainsFunc(values, applies) {
 		return
 	}
-	if w.exceeds = w.exceeds || 2*len(values) > w.limit; w.exceeds {
-		return
+	size := len(w.out)
+	for _, v := range values {
+		if size += len(v) + len(","); size > w.limit {
+			w.exceeds = true
+			return
+		}
 	}
 	w.key("enum")
 	w.raw("[")
