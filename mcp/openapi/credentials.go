@@ -18,6 +18,10 @@ var commonCredentials = []string{
 	"x-amz-security-token", "x-amz-credential", "x-amz-signature", "x-amz-signedheaders", "x-amz-algorithm",
 }
 
+// jsonCredentials are those that servers also look for in JSON. There the others are mostly data,
+// such as the auth_token of a repository to import.
+var jsonCredentials = []string{"access-token", "api-key", "apikey"}
+
 // reservedHeaders carry credentials, route the request, or describe its framing.
 var reservedHeaders = []string{
 	"authorization", "cookie", "token", "x-api-key", "x-api-token", "x-auth-token", "x-access-token",
@@ -61,7 +65,7 @@ func (c credentials) has(in location, key string) bool {
 // inJSON reports whether a property of a JSON body is one that only the author may set. A
 // required one that no scheme names is the operation's subject, such as a token to revoke.
 func (c credentials) inJSON(key string, required bool) bool {
-	return isAmong(c[inField], key) || !required && isAmong(commonCredentials, key)
+	return isAmong(c[inField], key) || !required && isAmong(jsonCredentials, key)
 }
 
 func isAmong(names []string, key string) bool {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,9 +16,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// charsetParameter is found even beside a malformed parameter, where mime.ParseMediaType gives none.
-var charsetParameter = regexp.MustCompile(`(?i);\s*charset\s*=\s*"?([^\s";,]+)`)
 
 // decodedBody undoes the Content-Encoding and the charset that a response declares.
 func decodedBody(resp *http.Response) (body io.Reader, err error) {
