@@ -126,9 +126,13 @@ func loadAll(tb testing.TB, doc []byte) {
 
 // allocated returns the bytes that loading a document allocates.
 func allocated(t *testing.T, doc string) uint64 {
+	return allocatedBy(func() { loadAll(t, []byte(doc)) })
+}
+
+func allocatedBy(run func()) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	loadAll(t, []byte(doc))
+	run()
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
 }
@@ -162,6 +166,8 @@ func BenchmarkLoad(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(repeating)) {
 		run("repeating/"+name, repeating[name])
 	}
+	run("narrowing/subtypes", narrowingSubtypes(130, false, "S", "%s", ""))
+	run("narrowing/tree", narrowingSubtypes(130, true, "S", "%s", ""))
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		for _, n := range []int{2000, 20000} {
 			run(fmt.Sprint(name, "/", n), shapes[name](n))

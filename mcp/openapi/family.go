@@ -22,6 +22,7 @@ type relative struct {
 	implicit bool     // Its value is only its name.
 	subtypes []*relative
 	rank     int // Greater than that of its subtypes.
+	below    int // How many extend it at any remove. It is set when its extension is read.
 	// some are the first values of it and its subtypes, up to one more than maxListed.
 	some []string
 }

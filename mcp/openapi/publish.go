@@ -14,12 +14,12 @@ const maxDepth = 12
 
 // publish writes a schema in the JSON Schema that strict clients accept: no references,
 // one type at a time, and properties and items always present. It writes as many levels
-// as fit in limit bytes, and the root's own properties in any case.
+// as fit in limit bytes and in the work that those allow, and the root's own properties in any case.
 func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessage, error) {
 	var best value
 	var err error
 	fits := func(depth, limit int, brief bool) bool {
-		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0]}
+		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0], work: allowanceFor(limit)}
 		w.schema(s, depth)
 		if r.scratch = w.out; !w.full() {
 			best, err = slices.Clone(w.out), w.err
@@ -46,12 +46,13 @@ type schemaWriter struct {
 	output    bool // The schema is of a response.
 	brief     bool // The last level leaves out the fields of subtypes.
 	limit     int
+	work      *allowance
 	out       value
 	enclosing []*schema
 	err       error
 }
 
-func (w *schemaWriter) full() bool { return len(w.out) > w.limit }
+func (w *schemaWriter) full() bool { return len(w.out) > w.limit || w.work.left < 0 }
 
 func (w *schemaWriter) raw(text string) { w.out = append(w.out, text...) }
 func (w *schemaWriter) key(key string)  { w.out = appendKey(w.out, key) }
@@ -69,7 +70,7 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	if w.full() {
 		return
 	}
-	s = w.reader.load(s)
+	s = w.work.spend(w.reader.load(s))
 	w.err = cmp.Or(w.err, s.err)
 	description := joinSentences(s.description, s.note)
 	recurs := slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer == s || s.sharesFields(outer) })
@@ -171,7 +172,7 @@ func (w *schemaWriter) properties(s *schema, depth int) {
 		if w.full() {
 			return
 		}
-		if field := w.reader.load(p.schema); w.output && field.writeOnly || !w.output && field.readOnly || brief && field.ofSubtype {
+		if field := w.work.spend(w.reader.load(p.schema)); w.output && field.writeOnly || !w.output && field.readOnly || brief && field.ofSubtype {
 			omitted[p.key] = true
 		} else {
 			w.key(p.key)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/pb33f/libopenapi/datamodel/low/base"
 )
 
 // A schema is a schema of any OpenAPI version, with its references followed and its
@@ -14,8 +12,9 @@ import (
 type schema struct {
 	parts []node // All of them apply. Nil once they are loaded.
 	// build replaces the parts in a schema that is made from another.
-	build func() schema
-	err   error
+	build  func() schema
+	err    error
+	effort *effort // Of loading it. Its copies share it.
 
 	name                string // The last part of the reference that led to it.
 	description         string
@@ -100,17 +99,6 @@ func (s *schema) readType(part node) {
 		common = typeInteger
 	}
 	s.types = cmp.Or(common, stated, s.types)
-}
-
-func (s *schema) readAnnotations(m *base.Schema) {
-	s.description = cmp.Or(s.description, prose(m.Description))
-	s.nullable = s.nullable || m.Nullable.Value
-	s.readOnly = s.readOnly || m.ReadOnly.Value
-	s.writeOnly = s.writeOnly || m.WriteOnly.Value
-	media := text(m.ContentMediaType)
-	s.media = cmp.Or(s.media, media)
-	s.binary = s.binary || text(m.Format) == "binary" || media != "" && m.ContentEncoding.IsEmpty() && !isText(media)
-	s.required = append(s.required, texts(m.Required)...)
 }
 
 // distinct removes the repeats from a list, and keeps its order.

@@ -13,8 +13,9 @@ import (
 // A schemaReader reads the schemas of one document, each at most once.
 type schemaReader struct {
 	doc        *document
-	known      map[node]*schema
-	pairs      map[[2]*schema]*schema // The schema that is both of two.
+	known      map[node]*source
+	merged     map[string]*schema // By the ids of its sources.
+	stated     map[node]statement
 	families   map[node]*family
 	extensions map[extensionKey]*extension
 	choices    map[node]*choice // By the list of alternatives.
@@ -26,7 +27,7 @@ type schemaReader struct {
 
 func newSchemaReader(doc *document) *schemaReader {
 	return &schemaReader{
-		doc: doc, known: map[node]*schema{}, pairs: map[[2]*schema]*schema{},
+		doc: doc, known: map[node]*source{}, merged: map[string]*schema{}, stated: map[node]statement{},
 		families: map[node]*family{}, extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
 		lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
 	}
@@ -34,13 +35,25 @@ func newSchemaReader(doc *document) *schemaReader {
 
 // at returns the schema of a node, not yet loaded. All plain references to one node
 // give the same schema.
-func (r *schemaReader) at(n node) *schema {
-	n, ref := r.doc.unwrap(n)
+func (r *schemaReader) at(n node) *schema { return r.source(n).schema }
+
+// A source is a node at which a schema is written out.
+type source struct {
+	node
+	id     uint32
+	schema *schema
+}
+
+func (r *schemaReader) source(written node) *source {
+	if known := r.known[written]; known != nil {
+		return known
+	}
+	n, ref := r.doc.unwrap(written)
 	if r.known[n] == nil {
-		r.known[n] = &schema{parts: []node{n}}
+		r.known[n] = &source{n, uint32(len(r.known)), &schema{parts: []node{n}}}
 	}
 	s := r.known[n]
-	s.name = cmp.Or(s.name, referenceName(ref))
+	r.known[written], s.schema.name = s, cmp.Or(s.schema.name, referenceName(ref))
 	return s
 }
 
@@ -51,29 +64,6 @@ func referenceName(ref node) string {
 		return strings.TrimSuffix(name, path.Ext(name))
 	}
 	return name
-}
-
-// all returns the schema that is every one of nodes at once. The same nodes give the same
-// schema, so a field that a subtype repeats is read once, and is seen to recur.
-func (r *schemaReader) all(nodes []node) *schema {
-	s := r.at(nodes[0])
-	if len(nodes) == 1 {
-		return s
-	}
-	parts, name := make([]node, len(nodes)), ""
-	for i, n := range nodes {
-		parts[i], _ = r.doc.unwrap(n)
-		name = cmp.Or(name, r.at(n).name)
-	}
-	parts = distinct(parts)
-	for i := 1; i < len(parts); i++ {
-		pair := [2]*schema{s, r.at(parts[i])}
-		if r.pairs[pair] == nil {
-			r.pairs[pair] = &schema{parts: parts[: i+1 : i+1], name: name}
-		}
-		s = r.pairs[pair]
-	}
-	return s
 }
 
 // derive returns a copy of from with a change, made when the copy is loaded.
@@ -95,18 +85,25 @@ func (r *schemaReader) load(s *schema) *schema {
 		return s
 	}
 	var parts []node
-	seen := map[node]bool{}
+	var last node // The last of s.parts that adds anything. Only it can include all the others.
+	seen, isMerged := map[node]bool{}, len(s.parts) > 1
 	for _, part := range s.parts {
-		parts = r.gather(s, part, parts, seen)
+		before := len(parts)
+		if parts = r.gather(s, part, parts, seen); len(parts) > before {
+			last = part
+		}
 	}
 	s.parts = nil
+	if isMerged && r.loadNarrowed(s, last, len(parts)) {
+		return s
+	}
 	values := make([]statedValues, 0, len(parts))
 	chosen := map[node][]*schema{}
 	for _, part := range parts {
-		m := modelIn(&r.model, part)
-		values = append(values, valuesIn(m))
+		stated := r.statedBy(part, len(parts) > 1)
+		values = append(values, stated.values)
 		s.readType(part)
-		s.readAnnotations(m)
+		s.annotate(stated)
 		s.nullable = s.nullable || part.get("x-nullable").isTrue()
 		s.readKeywords(part, &r.patterns)
 		if tagged := r.readChoices(s, part, parts); tagged != nil {
@@ -115,7 +112,7 @@ func (r *schemaReader) load(s *schema) *schema {
 	}
 	s.required = distinct(s.required)
 	r.readProperties(s, parts)
-	r.readSubtypes(s, parts, chosen)
+	subtypes := r.readSubtypes(s, parts, chosen)
 	r.readItems(s, parts)
 	switch {
 	case s.types != 0:
@@ -125,6 +122,7 @@ func (r *schemaReader) load(s *schema) *schema {
 		s.types = typeArray
 	}
 	s.readValues(values)
+	s.effort = effortOf(s, parts, subtypes, isMerged)
 	return s
 }
 
@@ -160,7 +158,7 @@ func (r *schemaReader) loadAnnotated(s *schema) bool {
 	*s = *target
 	s.name, s.description = cmp.Or(name, s.name), ""
 	for _, part := range parts {
-		s.readAnnotations(modelIn(&r.model, part))
+		s.annotate(r.statedBy(part, false))
 	}
 	s.description = cmp.Or(s.description, target.description)
 	return true

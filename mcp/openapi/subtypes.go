@@ -19,8 +19,8 @@ type extensionKey struct {
 }
 
 // readSubtypes adds to s what its discriminators allow. chosen holds the parts whose
-// alternatives s keeps: those list the subtypes themselves.
-func (r *schemaReader) readSubtypes(s *schema, parts []node, chosen map[node][]*schema) {
+// alternatives s keeps: those list the subtypes themselves. It returns the number of subtypes.
+func (r *schemaReader) readSubtypes(s *schema, parts []node, chosen map[node][]*schema) (count int) {
 	families := map[string]*family{}
 	var keys []string
 	for _, part := range parts {
@@ -48,7 +48,9 @@ func (r *schemaReader) readSubtypes(s *schema, parts []node, chosen map[node][]*
 			r.extensions[id] = r.readExtension(families[key], id)
 		}
 		s.extend(key, r.extensions[id])
+		count += id.subject.below
 	}
+	return count
 }
 
 func (s *schema) extend(key string, x *extension) {
@@ -77,6 +79,7 @@ type subtypeField struct {
 
 func (r *schemaReader) readExtension(f *family, id extensionKey) *extension {
 	x, members := &extension{}, id.subject.withSubtypes()
+	id.subject.below = len(members) - 1
 	if !f.varies {
 		return x // The document does not say what else the property can be.
 	}
