@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/pb33f/libopenapi/datamodel/low/base"
 )
 
 // A schemaReader reads the schemas of one document, each at most once.
@@ -15,19 +13,18 @@ type schemaReader struct {
 	doc        *document
 	known      map[node]*source
 	merged     map[string]*schema // By the ids of its sources.
-	stated     map[node]statement
+	statements statementReader
 	families   map[node]*family
 	extensions map[extensionKey]*extension
 	choices    map[node]*choice // By the list of alternatives.
 	lineage    func() *lineage  // Most documents never need it.
 	patterns   patternChecker
-	model      base.Schema // Of the part that is being read.
-	scratch    value       // Where schemas are written.
+	scratch    value // Where schemas are written.
 }
 
 func newSchemaReader(doc *document) *schemaReader {
 	return &schemaReader{
-		doc: doc, known: map[node]*source{}, merged: map[string]*schema{}, stated: map[node]statement{},
+		doc: doc, known: map[node]*source{}, merged: map[string]*schema{}, statements: statementReader{known: map[node]statement{}},
 		families: map[node]*family{}, extensions: map[extensionKey]*extension{}, choices: map[node]*choice{},
 		lineage: sync.OnceValue(func() *lineage { return newLineage(doc) }),
 	}
@@ -100,7 +97,7 @@ func (r *schemaReader) load(s *schema) *schema {
 	values := make([]statedValues, 0, len(parts))
 	chosen := map[node][]*schema{}
 	for _, part := range parts {
-		stated := r.statedBy(part, len(parts) > 1)
+		stated := r.statements.read(part, len(parts) > 1)
 		values = append(values, stated.values)
 		s.readType(part)
 		s.annotate(stated)
@@ -158,7 +155,7 @@ func (r *schemaReader) loadAnnotated(s *schema) bool {
 	*s = *target
 	s.name, s.description = cmp.Or(name, s.name), ""
 	for _, part := range parts {
-		s.annotate(r.statedBy(part, false))
+		s.annotate(r.statements.read(part, false))
 	}
 	s.description = cmp.Or(s.description, target.description)
 	return true

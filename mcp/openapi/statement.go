@@ -1,6 +1,10 @@
 package openapi
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/pb33f/libopenapi/datamodel/low/base"
+)
 
 // A statement is what the library's model reads from one part of a schema.
 type statement struct {
@@ -11,9 +15,14 @@ type statement struct {
 	values              statedValues
 }
 
-// statedBy reads a part. One that is shared with other schemas is read only once.
-func (r *schemaReader) statedBy(part node, shared bool) statement {
-	if stated, ok := r.stated[part]; ok {
+type statementReader struct {
+	known map[node]statement
+	model base.Schema // Of the part that is being read.
+}
+
+// read reads a part. One that may be shared with other schemas is read only once.
+func (r *statementReader) read(part node, shared bool) statement {
+	if stated, ok := r.known[part]; ok {
 		return stated
 	}
 	m := modelIn(&r.model, part)
@@ -24,7 +33,7 @@ func (r *schemaReader) statedBy(part node, shared bool) statement {
 		binary: text(m.Format) == "binary" || media != "" && m.ContentEncoding.IsEmpty() && !isText(media),
 	}
 	if shared {
-		r.stated[part] = stated
+		r.known[part] = stated
 	}
 	return stated
 }
