@@ -14,12 +14,12 @@ const maxDepth = 12
 
 // publish writes a schema in the JSON Schema that strict clients accept: no references,
 // one type at a time, and properties and items always present. It writes as many levels
-// as fit in limit bytes, and the root's own properties in any case.
+// as fit in limit bytes and in the work that those allow, and the root's own properties in any case.
 func (r *schemaReader) publish(s *schema, output bool, limit int) (json.RawMessage, error) {
 	var best value
 	var err error
 	fits := func(depth, limit int, brief bool) bool {
-		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0]}
+		w := &schemaWriter{reader: r, output: output, brief: brief, limit: limit, out: r.scratch[:0], work: allowanceFor(limit)}
 		w.schema(s, depth)
 		if r.scratch = w.out; !w.full() {
 			best, err = slices.Clone(w.out), w.err
@@ -46,13 +46,14 @@ type schemaWriter struct {
 	output    bool // The schema is of a response.
 	brief     bool // The last level leaves out the fields of subtypes.
 	limit     int
+	work      *allowance
 	out       value
 	enclosing []*schema
 	exceeds   bool // What is still to be written would pass the limit.
 	err       error
 }
 
-func (w *schemaWriter) full() bool { return w.exceeds || len(w.out) > w.limit }
+func (w *schemaWriter) full() bool { return w.exceeds || len(w.out) > w.limit || w.work.left < 0 }
 
 func (w *schemaWriter) raw(text string) { w.out = append(w.out, text...) }
 func (w *schemaWriter) key(key string)  { w.out = appendKey(w.out, key) }
@@ -70,7 +71,7 @@ func (w *schemaWriter) schema(s *schema, depth int) {
 	if w.full() {
 		return
 	}
-	s = w.reader.load(s)
+	s = w.work.spend(w.reader.load(s))
 	if s.err != nil && !s.dispensable && !slices.ContainsFunc(w.enclosing, func(outer *schema) bool { return outer.dispensable }) {
 		w.err = cmp.Or(w.err, s.err)
 	}
@@ -219,7 +220,7 @@ func (w *schemaWriter) properties(s *schema, depth int) {
 		if brief && p.schema.ofSubtype {
 			continue
 		}
-		if field := w.reader.load(p.schema); w.leavesOut(field) {
+		if field := w.work.spend(w.reader.load(p.schema)); w.leavesOut(field) {
 			omitted[p.key] = true
 		} else {
 			w.key(p.key)
