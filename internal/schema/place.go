@@ -67,6 +67,20 @@ func (p Place) Member(key string) (inner Place) {
 	return inner
 }
 
+// Names returns the place of an object's keys.
+func (p Place) Names() (inner Place) {
+	seen := map[*node]bool{}
+	for _, n := range p.nodes {
+		if n.rules != nil {
+			inner.add(seen, n.rules.names)
+		}
+	}
+	return inner
+}
+
+// Equal reports whether the same subschemas apply at both places.
+func (p Place) Equal(other Place) bool { return slices.Equal(p.nodes, other.nodes) }
+
 // Requires reports whether an object must have a key.
 func (p Place) Requires(key string) bool {
 	return slices.ContainsFunc(p.nodes, func(n *node) bool {
