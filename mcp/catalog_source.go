@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/shape"
+	"github.com/tenon/tenon/mcp/internal/results"
 )
 
 // A Source provides tools, resources or prompts afresh for each request, from a
@@ -52,6 +53,18 @@ type typedSource[T definition[I], I any, P infoPointer[I]] struct {
 }
 
 func (s *typedSource[T, I, P]) pages() bool { return s.pager != nil }
+
+func (s *typedSource[T, I, P]) relay() results.Relay {
+	relay, _ := s.src.(results.Relay)
+	return relay
+}
+
+func (s *typedSource[T, I, P]) lastSeen(name string) *entry {
+	if known := s.cache.lookUp(name); known != nil {
+		return known.entry
+	}
+	return nil
+}
 
 func (s *typedSource[T, I, P]) list(ctx context.Context, cursor string, yield func(*entry, string) bool) error {
 	var scratch I
@@ -136,13 +149,10 @@ func (c *preparedCache[T, I, P]) get(d T, scratch P) (*entry, error) {
 		return nil, errNilDefinition
 	}
 	*scratch = d.Info()
-	if c.bypass {
+	if relayed, ok := any(d).(results.Relayed); c.bypass || ok && relayed.UpstreamName() == "" { // A stand-in must not replace a definition.
 		return prepareOne(d, *scratch, c.prepare)
 	}
-	c.mu.Lock()
-	known := c.entries[scratch.key()]
-	c.mu.Unlock()
-	if known != nil && scratch.equal(&known.info) {
+	if known := c.lookUp(scratch.key()); known != nil && scratch.equal(&known.info) {
 		return known.entry, nil
 	}
 
@@ -162,6 +172,12 @@ func (c *preparedCache[T, I, P]) get(d T, scratch P) (*entry, error) {
 	}
 	c.put(scratch.key(), &prepared[I]{info, e, len(encoded) + preparedOverhead})
 	return e, nil
+}
+
+func (c *preparedCache[T, I, P]) lookUp(key string) *prepared[I] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[key]
 }
 
 func (c *preparedCache[T, I, P]) put(key string, p *prepared[I]) {

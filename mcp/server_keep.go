@@ -59,7 +59,7 @@ func (s *Server) Keep(ctx context.Context, value []byte, ttl time.Duration) (id 
 func (s *Server) Kept(ctx context.Context, id string) ([]byte, error) {
 	kept, err := s.OpenKept(ctx, id)
 	if err == nil {
-		err = ReserveReply(ctx, 2*int(kept.Size()))
+		err = ReserveReply(ctx, int(kept.Size()))
 	}
 	if err != nil {
 		return nil, err

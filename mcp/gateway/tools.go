@@ -13,10 +13,16 @@ import (
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/internal/confirm"
 	"github.com/tenon/tenon/mcp/internal/interim"
+	"github.com/tenon/tenon/mcp/internal/results"
 	"github.com/tenon/tenon/protocol"
 )
 
 type tools struct{ *view }
+
+var (
+	_ results.Relay   = tools{}
+	_ results.Relayed = (*tool)(nil)
+)
 
 func (s tools) List(ctx context.Context) iter.Seq2[mcp.Tool, error] { return fromTop(ctx, s) }
 
@@ -48,9 +54,7 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 		return nil, mcp.ErrNotFound
 	}
 	u, own, err := s.route(ctx, mcp.KindTool, name)
-	if err != nil && s.prefixed && s.opts.Allow == nil && s.opts.AllowUpstream == nil { // No upstream has that prefix.
-		return nil, mcp.ErrRemoved
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if usualRole(own) != "" { // The caller may have no connection but its task's.
@@ -60,8 +64,6 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	}
 	d, err := find(ctx, u, toolsOf, own)
 	switch {
-	case errors.Is(err, mcp.ErrNotFound) && !aliasEnd.MatchString(own): // The rules have seen its own name.
-		return nil, mcp.ErrRemoved
 	case errors.Is(err, mcp.ErrNotFound):
 		return nil, err
 	case err != nil:
@@ -79,6 +81,26 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	return t, nil
 }
 
+// ToolIsRemoved holds for a tool of a removed upstream, and for one that is missing from a list
+// which all callers share. On a caller's own connection, the upstream may be hiding it.
+func (s tools) ToolIsRemoved(ctx context.Context, name, own string) bool {
+	u, _ := s.split(name)
+	if u == nil { // The rules need only its name.
+		server, _, _ := strings.Cut(name, separator)
+		former := &upstream{remote: &remote{Upstream: Upstream{Name: server}, opts: s.opts}}
+		return former.allows(ctx, mcp.KindTool, own) && s.isVisible(ctx, former, own)
+	}
+	if !u.allows(ctx, mcp.KindTool, own) || !s.isVisible(ctx, u, own) {
+		return false
+	}
+	c, err := u.conn(ctx)
+	if err != nil || !c.is(roleShared) {
+		return false
+	}
+	d, err := c.catalog.tools.find(ctx, own)
+	return d == nil && err == nil
+}
+
 func (s tools) wrap(u *upstream, d *definition) *tool {
 	return &tool{forwarder: s.forwarder, upstream: u, name: d.Name, prefix: s.prefix(u), role: d.task.role, info: s.toolInfo(u, d)}
 }
@@ -94,6 +116,8 @@ type tool struct {
 }
 
 func (t *tool) Info() mcp.ToolInfo { return t.info }
+
+func (t *tool) UpstreamName() string { return t.name }
 
 func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallToolResult, error) {
 	call := t.call

@@ -3,6 +3,7 @@ package overflow
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/results"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -33,7 +35,7 @@ func newArchive(srv *mcp.Server) *archive {
 
 // keep stores the result of the running tool.
 func (a *archive) keep(ctx context.Context, tool string, c *contents, ttl time.Duration) (uri string, err error) {
-	h := header{Tool: tool, CallerTag: callerTag(ctx), ToolRecord: mcp.RecordTool(ctx)}
+	h := header{Tool: tool, CallerTag: callerTag(ctx), ToolRecord: results.RecordTool(ctx, a.srv)}
 	id, err := a.srv.Keep(ctx, encodeRecord(h, c), ttl)
 	if err != nil {
 		return "", err
@@ -49,6 +51,9 @@ func callerTag(ctx context.Context) string {
 	return ""
 }
 
+// errHidden is for a result that is the caller's own, and is still kept.
+var errHidden = fmt.Errorf("the result is %w: it is from a tool that you may no longer use", mcp.ErrNotFound)
+
 // open returns a kept result, if it is this caller's and its tool is not hidden from the caller.
 func (a *archive) open(ctx context.Context, uri string) (kept, error) {
 	id, wantsStructured := strings.CutSuffix(strings.TrimPrefix(uri, a.prefix), structuredSuffix)
@@ -61,10 +66,10 @@ func (a *archive) open(ctx context.Context, uri string) (kept, error) {
 	case err != nil:
 	case r.CallerTag != callerTag(ctx), wantsStructured && r.structured.Size() == 0:
 		err = mcp.ErrNotFound
-	case r.ToolRecord == nil: // Nothing says what the tool demanded, so it must still be there.
-		err = a.srv.Authorize(ctx, mcp.Item{Kind: mcp.KindTool, Name: r.Tool})
 	default:
-		err = a.srv.AuthorizeResult(ctx, r.ToolRecord)
+		if err = results.Authorize(ctx, a.srv, r.Tool, r.ToolRecord); errors.Is(err, mcp.ErrNotFound) {
+			err = errHidden
+		}
 	}
 	if err != nil {
 		return kept{}, err
@@ -81,7 +86,9 @@ func (a *archive) resource() mcp.Resource {
 	return mcp.NewResource(info, func(ctx context.Context, uri string, _ map[string]string) (*protocol.ReadResourceResult, error) {
 		uri, request, isPage := strings.Cut(uri, pageSeparator)
 		k, err := a.open(ctx, uri)
-		if err != nil {
+		if isPage && errors.Is(err, errHidden) {
+			return &protocol.ReadResourceResult{Contents: mistake(err)}, nil
+		} else if err != nil {
 			return nil, err
 		}
 		if isPage {

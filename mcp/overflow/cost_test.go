@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/overflow"
+	"github.com/tenon/tenon/protocol"
 )
 
 // A watchedStore counts what is read of kept values, and what is stored of them.
@@ -68,21 +69,21 @@ type largeResult struct {
 	uri   string
 }
 
-func keepLarge(t testing.TB, text string) largeResult {
+func keepLarge[Out any](t testing.TB, out Out) largeResult {
 	store := &watchedStore{Store: mcp.NewMemoryStore()}
 	srv := mcp.NewServer("test", "1", new(sharing(store)))
 	t.Cleanup(func() { _ = srv.Shutdown(context.Background()) })
-	srv.AddTools(returning(mcp.ToolInfo{Name: "get"}, text))
+	srv.AddTools(returning(mcp.ToolInfo{Name: "get"}, out))
 	c, err := client.Connect(t.Context(), client.InMemory(t.Context(), install(t, srv, overflow.Options{})), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer c.Close()
 	result, err := c.CallTool(t.Context(), "get", nil, nil)
-	if err != nil || len(result.Content) != 3 {
+	if err != nil || len(result.Content) < 3 {
 		t.Fatal(result, err)
 	}
-	return largeResult{t, srv, store, result.Content[2].Link.URI}
+	return largeResult{t, srv, store, result.Content[len(result.Content)-1].Link.URI}
 }
 
 func (r largeResult) read(q query) string {
@@ -102,6 +103,56 @@ func allocated(work func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
+// wantCheap reads a page that starts with a text.
+func (r largeResult) wantCheap(q query, start string) {
+	r.Helper()
+	r.store.read.Store(0)
+	var got string
+	bytes := allocated(func() { got = r.read(q) })
+	if read := r.store.read.Load(); got == "" || !strings.HasPrefix(got, start) || read > 512<<10 || bytes > 2<<20 {
+		r.Errorf("%+v: the page %.50q read %d bytes from the Store, and allocated %d", q, got, read, bytes)
+	}
+}
+
+func TestPageOfAnyShapeCostsAboutItsSize(t *testing.T) {
+	testenv.Large(t)
+	r := keepLarge(t, `{"content":"`+strings.Repeat(`ok 12345\n`, 1e6)+`"}`)
+	r.wantCheap(query{Pointer: "/content", Offset: 9*800_000 + 3}, "12345\nok")
+	r.wantCheap(query{Pointer: "/"}, `{"content":"ok 12345\n`)
+
+	members, blocks := map[string]int{}, []protocol.Content{}
+	for i := range 500_000 {
+		members[fmt.Sprint("package", i)] = i
+	}
+	r = keepLarge(t, encoded(members))
+	for i := 0; i < len(members); i += 9973 {
+		r.wantCheap(query{Pointer: fmt.Sprint("/package", i)}, fmt.Sprint(i))
+	}
+
+	for i := range 105_000 {
+		blocks = append(blocks, protocol.Text(encoded(ticket{i, "A ticket"})))
+	}
+	r = keepLarge(t, blocks)
+	r.wantCheap(query{Offset: 2_000_000}, "")
+	r.wantCheap(query{Pointer: "/id"}, "100000")
+	r.wantCheap(query{Pointer: "/id", Block: 90_001}, "90000")
+	wire.WantText(t, r.read(query{Pattern: `"id":99999`}), "block 100000")
+}
+
+func TestLargeStringIsDividedBetweenCharacters(t *testing.T) {
+	const written, decoded = `\ud83d\ude42語\\ud83d\"\udc00\n`, "🙂語\\ud83d\"\ufffd\n"
+	for shift := range len(written) {
+		pad := strings.Repeat("x", shift)
+		r := keepLarge(t, `["`+pad+strings.Repeat(written, 5000)+`needle"] `)
+		want, got := pad+strings.Repeat(decoded, 5000)+"needle", ""
+		for len(got) < len(want) {
+			got += r.read(query{Pointer: "/0", Offset: len([]rune(got))})
+		}
+		wantSame(t, "the pages", got, want)
+		wire.WantText(t, r.read(query{Pattern: "needle"}), fmt.Sprintf("/0 line 5001, offset %d: needle", len([]rune(want))-len("needle")))
+	}
+}
+
 func TestPageCostsAboutItsSize(t *testing.T) {
 	testenv.Large(t)
 	const size = 20 << 20
@@ -112,12 +163,7 @@ func TestPageCostsAboutItsSize(t *testing.T) {
 			queries = append(queries, query{Pointer: "/items/400000/id"}, query{Pointer: "/items", Offset: 400_000}, query{Pointer: "/total"})
 		}
 		for _, q := range queries {
-			r.store.read.Store(0)
-			var got string
-			bytes := allocated(func() { got = r.read(q) })
-			if read := r.store.read.Load(); got == "" || read > 512<<10 || bytes > 2<<20 {
-				t.Errorf("%s, %+v: a page of %d bytes read %d from the Store, and allocated %d", name, q, len(got), read, bytes)
-			}
+			r.wantCheap(q, "")
 		}
 		// The Store's own copies count too.
 		var got string
@@ -167,7 +213,7 @@ func TestReadsWaitForMemory(t *testing.T) {
 		srv := newServer(t, opts, returning(mcp.ToolInfo{Name: "get"}, encoded([]string{strings.Repeat("x", 2<<20)})))
 		defer func() { _ = srv.Shutdown(t.Context()) }()
 		c := visit(t, srv, modern)
-		arguments := encoded(query{URI: c.call("get", `{}`).uri(), Pointer: "/0"})
+		arguments := encoded(query{URI: c.call("get", `{}`).uri(), Pointer: "/0", Pattern: "y"})
 		var loads atomic.Int32
 		store.onGet = func() {
 			loads.Add(1)
@@ -179,10 +225,10 @@ func TestReadsWaitForMemory(t *testing.T) {
 		}
 		time.Sleep(time.Millisecond * 3 / 2) // Each has its header, and those with room are loading a second part.
 		if loading := loads.Load() - readers; loading == 0 || loading > readers/2 {
-			t.Errorf("%d of %d requests are loading the string", loading, readers)
+			t.Errorf("%d of %d requests are searching the string", loading, readers)
 		}
 		for _, call := range calls {
-			wire.WantText(t, call.Next(), "Characters 0 to")
+			wire.WantText(t, call.Next(), "0 of 0 matches")
 		}
 	})
 }

@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tenon/tenon/internal/jsonx"
 )
 
 const (
@@ -38,19 +36,19 @@ func newFinder(pattern string, hasJSON bool, offset, room int) *finder {
 	}
 }
 
-// inDocument searches a document, whose JSON blocks are roots. label comes before each place.
-func (f *finder) inDocument(d *document, roots []root, label string) {
+// inDocument searches a document. label comes before each place.
+func (f *finder) inDocument(d *document, label string) {
 	s := newScanner(d, span{0, d.size}, f.written)
-	for _, r := range roots {
+	for r := range d.roots(1, d.index.Blocks) {
 		if s.excerpts(r.Start, f.width, label, &f.matches); !s.before(r.End) {
 			continue
 		}
 		w := walk{f, s, label}
-		if len(roots) > 1 {
+		if d.index.JSONBlocks > 1 {
 			w.label = r.name() + " "
 		}
 		// One of several blocks is like an item of a list, which is shown whole if it can be.
-		w.visit(&r.value, func() string { return "" }, 0, len(roots) == 1 || r.kind() == '[')
+		w.visit(&r.value, func() string { return "" }, 0, d.index.JSONBlocks == 1 || r.kind() == '[')
 	}
 	s.excerpts(d.size, f.width, label, &f.matches)
 }
@@ -61,11 +59,11 @@ func (f *finder) inContainer(v selection) {
 	w.visit(&v.value, func() string { return v.pointer }, 0, true)
 }
 
-// inText searches a decoded string.
-func (f *finder) inText(of *document, text, label string) {
-	d := &document{ctx: of.ctx, src: strings.NewReader(text), size: len(text)}
+// inText searches a string once it is decoded.
+func (f *finder) inText(v *value, label string) {
+	d := v.text()
 	newScanner(d, span{0, d.size}, f.inStrings).excerpts(d.size, f.width, label, &f.matches)
-	of.ok()
+	v.doc.ok()
 }
 
 // A walk finds the JSON entries in which a scanner's matches lie.
@@ -88,8 +86,7 @@ func (w walk) visit(v *value, pointer func() string, depth int, open bool) {
 	before := w.total
 	switch {
 	case v.kind() == '"' && large:
-		text, _ := jsonx.String(v.raw())
-		w.inText(v.doc, text, place()+" ")
+		w.inText(v, place()+" ")
 	case isContainer(v.kind()) && (open || large) && depth < maxSearchDepth:
 		if w.scanner.before(v.Start) {
 			list()

@@ -18,6 +18,7 @@ import (
 // A planter writes records to a Store as a release has stored them for an anonymous client.
 type planter struct {
 	reader
+	srv   *mcp.Server
 	store mcp.Store
 }
 
@@ -26,7 +27,7 @@ const plantedID = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 func newPlanter(t *testing.T) planter {
 	store := mcp.NewMemoryStore()
 	srv, _ := replicas(t, store, logTool())
-	return planter{reader{visit(t, srv, modern).Join(modern, nil), budget}, store}
+	return planter{reader{visit(t, srv, modern).Join(modern, nil), budget}, srv, store}
 }
 
 func (p planter) put(id, value string) {
@@ -58,6 +59,9 @@ func TestStoredFormatWithoutAnIndex(t *testing.T) {
 
 		c.wantGone(c.keep("what another extension has kept"))
 		c.wantGone(c.keep(`{"format":1,"tool":"removed","textBytes":1}` + "\nx")) // Its scopes are unknown.
+		c.srv.AddTools(returning(mcp.ToolInfo{Name: "removed"}, ""))
+		remove(t, c.srv, "removed")
+		c.wantKept(c.keep(`{"format":1,"tool":"removed","textBytes":1}`+"\nx"), "x")
 		c.wantGone(c.keep(`{"format":1,"tool":"log","callerTag":"another","textBytes":1}` + "\nx"))
 		c.wantGone(c.keep(`{"format":2,"tool":"log","textBytes":1}` + "\nx"))
 		c.wantGone(c.keep(`{"format":1,"tool":"log","textBytes":99}` + "\nx"))
@@ -69,12 +73,16 @@ func TestStoredFormatWithoutAnIndex(t *testing.T) {
 func TestStoredFormatInParts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newPlanter(t)
-		text := strings.Repeat("語", 30_000) + "\n" + `{"a":1,"b":[2,3, 4]}`
-		record := `{"format":1,"tool":"removed","textBytes":90021,"jsonStart":90001,"jsonEnd":90021,` +
-			`"toolRecord":{"name":"removed","tags":["ops"]},` +
-			`"text":{"chars":30021,"offsets":[0,49152],"blocks":[{"block":2,"start":90001,"end":90021,"object":true,"runs":[{"end":90007,"entries":1},` +
-			`{"end":90020,"entries":1,"key":"b","large":{"start":90012,"end":90020,"runs":[{"end":90016,"entries":2},{"end":90019,"entries":1}]}}]}]},` +
-			`"structured":{"chars":7,"offsets":[0],"blocks":[{"block":1,"start":0,"end":7}]}}` + "\n" + text + `{"n":5}`
+		text := strings.Repeat("語", 30_000) + "\n" + `{"a":1,"b":[2,3, 4],"c":"\t"}`
+		const rows = "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00\x01\x5f\x91\x00\x01\x5f\xae" + "\x00\x00\x00\x00\x00\x00\x00\x07"
+		const names = "\xe8\xb7\x00\x00" + "\x71\xbe\x00\x01" + "\x06\xb9\x00\x02"
+		record := `{"format":1,"tool":"removed","textBytes":90030,"jsonStart":90001,"jsonEnd":90030,"tableBytes":36,` +
+			`"toolRecord":{"Name":"removed","Tags":["ops"]},` +
+			`"text":{"runs":[{"end":49152,"entries":16384},{"end":90030,"entries":13646}],"blocks":2,"jsonBlocks":1,"largest":2,` +
+			`"large":[{"start":90001,"end":90030,"kind":"{","names":[24,36],"runs":[{"end":90007,"entries":1},` +
+			`{"end":90020,"entries":1,"key":"b","large":{"start":90012,"end":90020,"kind":"[","runs":[{"end":90016,"entries":2},{"end":90019,"entries":1}]}},` +
+			`{"end":90029,"entries":1,"key":"c","large":{"start":90025,"end":90029,"kind":"\"","runs":[{"end":90028,"entries":1,"bytes":1}]}}]}]},` +
+			`"structured":{"runs":[{"end":7,"entries":7}],"blocks":1,"jsonBlocks":1,"largest":1,"rowsAt":16}}` + "\n" + text + `{"n":5}` + rows + names
 		id := fmt.Sprint(plantedID, "-0", len(record))
 		uri := "result://test/" + id
 		c.put(id, "S"+record[:65536])
@@ -82,12 +90,12 @@ func TestStoredFormatInParts(t *testing.T) {
 		c.put(id+"-1", "S"+record[65536:])
 		c.wantKept(uri, text)
 		c.wantKept(uri+".json", `{"n":5}`)
-		for pointer, want := range map[string]string{"/": `{"a":1,"b":[2,3,4]}`, "/b/2": "4", "/n": "5"} {
+		for pointer, want := range map[string]string{"/": `{"a":1,"b":[2,3,4],"c":"\t"}`, "/a": "1", "/b/2": "4", "/c": "\t", "/n": "5"} {
 			wantSame(t, pointer, c.joined(query{URI: uri, Pointer: pointer}), want)
 		}
-		damaged := c.keep(`{"format":1,"tool":"log","textBytes":1,"text":{"chars":1,"offsets":[0,999999999999]}}` + "\nx")
+		damaged := c.keep(`{"format":1,"tool":"log","textBytes":1,"text":{"runs":[{"end":999999999999,"entries":1}]}}` + "\nx")
 		c.Call("read_result", encoded(query{URI: damaged})).WantToolError("damaged")
-		c.Read(c.keep(`{"format":1,"tool":"removed","textBytes":1,"toolRecord":{"name":"removed","scopes":["logs"]}}`+"\nx")).Want(403, mcp.CodeForbidden, "logs")
+		c.Read(c.keep(`{"format":1,"tool":"removed","textBytes":1,"toolRecord":{"Name":"removed","Scopes":["logs"]}}`+"\nx")).Want(403, mcp.CodeForbidden, "logs")
 	})
 }
 

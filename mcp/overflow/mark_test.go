@@ -2,6 +2,7 @@ package overflow_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,16 @@ func TestEachPartIsMarkedOrWhole(t *testing.T) {
 		return `{"type":"object","additionalProperties":false,"properties":{` + properties + `}}`
 	}
 	closedItems := `{"type":"array","items":` + closed(`"id":{},"title":{}`) + `}`
+	listOf := func(item string) string { return `{"type":"array","items":` + item + `}` }
+	mapOf := func(value string) string { return `{"type":"object","additionalProperties":` + value + `}` }
+	rows := func(row string) string { return "[" + strings.Repeat(row+",", 900) + row + "]" }
+	keyed := func(value string) string {
+		var members []string
+		for i := range 900 {
+			members = append(members, fmt.Sprintf(`"k%d":%s`, i, value))
+		}
+		return "{" + strings.Join(members, ",") + "}"
+	}
 	for name, c := range map[string]struct {
 		schema, value string
 		mark          string // How the structured content has it, or empty if that is whole.
@@ -47,9 +58,20 @@ func TestEachPartIsMarkedOrWhole(t *testing.T) {
 		"closed, with a string":     {closed(`"a":{"type":"string"}`), `{"a":` + long + `}`, `x… [Shortened.`},
 		"closed, with open objects": {closed(`"a":{"type":"array"}`), `{"a":` + list + `}`, `{"a":[{"_preview":"Shortened.`},
 		"a preview already":         {"", `{"_preview":"theirs","a":` + list + `}`, `{"__preview":"Shortened.`},
+		"rows of strings":           {listOf(listOf(`{"type":"string"}`)), rows(`["a","b"]`), `["a","b"],["[Shortened.`},
+		"rows of two strings":       {listOf(`{"type":"array","minItems":2,"items":{"type":"string"}}`), rows(`["a","b"]`), `[["a","b","[Shortened.`},
+		"map of open objects":       {mapOf(`{"type":"object"}`), keyed(`{"id":1}`), `{"k0":{"_preview":"Shortened.`},
+		"map of lists":              {mapOf(`{"type":"array"}`), keyed(`[1]`), `]":[],"k0":[1]`},
+		"map of numbers":            {mapOf(`{"type":"integer"}`), keyed(`1`), `]":0,"k0":1`},
+		"map of positive numbers":   {mapOf(`{"type":"integer","minimum":1}`), keyed(`1`), `{"k0 [Shortened.`},
+		"list of maps":              {listOf(mapOf(`{"type":"integer"}`)), rows(`{"a":1}`), `[{"[Shortened.`},
+		"keys with a format":        {`{"propertyNames":{"format":"hostname"}}`, keyed(`"v"`), `{"k0":"v [Shortened.`},
+		"a string in a later row":   {listOf(closed(`"a":{}`)), `[{"a":null},` + rows(`{"a":"x"}`)[1:], `[{"a":null},{"a":"x [Shortened.`},
+		"prose before an id":        {listOf(closed(`"a":{},"b":{}`)), rows(`{"a":"x","b":"y z"}`), `[{"a":"x","b":"y z [Shortened.`},
+		"closed rows of numbers":    {listOf(closed(`"a":{}`)), rows(`{"a":1}`), ""},
 		"list of numbers":           {`{"type":"array","items":{"type":"integer"}}`, numbers, ""},
-		"list of closed objects":    {closedItems, list, ""},
-		"closed throughout":         {closed(`"a":` + closedItems), `{"a":` + list + `}`, ""},
+		"list of closed objects":    {closedItems, list, `"Ticket number 0 [Shortened.`},
+		"closed throughout":         {closed(`"a":` + closedItems), `{"a":` + list + `}`, `"Ticket number 0 [Shortened.`},
 		"strings with a format":     {`{"type":"array","items":{"type":"string","format":"hostname"}}`, words, ""},
 		"base64":                    {closed(`"a":{"contentEncoding":"base64"}`), `{"a":` + long + `}`, ""},
 		"minItems":                  {`{"type":"array","minItems":500,"items":{"required":["id"]}}`, list, ""},
@@ -69,6 +91,9 @@ func TestEachPartIsMarkedOrWhole(t *testing.T) {
 				}
 				if c.schema != "" {
 					r.wantValid("get", got)
+				}
+				if said := strings.Contains(got.text(), "the structured content is whole"); said != whole {
+					t.Errorf("whole is %t, beside %s", whole, got.text())
 				}
 				wire.WantText(t, got.StructuredContent, c.mark)
 				wire.WantText(t, got.Content[0].Text, "Shortened.", got.uri())

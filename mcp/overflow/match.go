@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -27,6 +28,7 @@ func newMatcher(tight bool, patterns ...string) *matcher {
 		m.literal.seek([]byte(pattern))
 		m.loose.seek([]byte(pattern))
 		m.loose.seek(appendEscaped(nil, pattern))
+		m.loose.seek([]byte(strings.ReplaceAll(pattern, " ", `\u0020`))) // An escaped space is never ignored.
 	}
 	return m
 }
@@ -101,7 +103,7 @@ func (f *form) fold(text []byte) {
 			var r rune
 			r, n = utf8.DecodeRune(text[i:])
 			if r < 0x3000 || r > 0x9fff { // Chinese and Japanese have no case, and the lookup is slow.
-				r = unicode.ToLower(r)
+				r = foldCase(r)
 			}
 			out = utf8.AppendRune(out, r)
 		case c != '\\':
@@ -127,38 +129,43 @@ func isPunctuation(c byte) bool {
 	return c == '"' || c == ':' || c == ',' || c == '{' || c == '}' || c == '[' || c == ']'
 }
 
+// foldCase gives one rune for all cases of a letter, of which sigma has three.
+func foldCase(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
 // appendUnescaped folds the escape that text starts with, and returns how much it has read.
 func appendUnescaped(dst, text []byte) (_ []byte, n int) {
-	r, ok := codeUnit(text)
+	r, n := codeUnit(text)
 	switch {
 	case bytes.HasPrefix(text, []byte(`\/`)):
 		return append(dst, '/'), 2
-	case bytes.HasPrefix(text, []byte(`\\`)):
+	case n == 0 && bytes.HasPrefix(text, []byte(`\\`)):
 		return append(dst, `\\`...), 2
-	case !ok:
+	case n == 0:
 		return append(dst, '\\'), 1
 	case r < ' ' || r == '"' || r == '\\':
-		return appendEscaped(dst, string(r)), unitBytes
+		return appendEscaped(dst, string(r)), n
 	}
-	n = unitBytes
-	if low, _ := codeUnit(text[n:]); utf16.DecodeRune(r, low) != unicode.ReplacementChar {
-		r, n = utf16.DecodeRune(r, low), 2*unitBytes
+	if low, more := codeUnit(text[n:]); utf16.DecodeRune(r, low) != unicode.ReplacementChar {
+		r, n = utf16.DecodeRune(r, low), n+more
 	}
-	return utf8.AppendRune(dst, unicode.ToLower(r)), n
+	return utf8.AppendRune(dst, foldCase(r)), n
 }
 
-const unitBytes = len(`\u0000`)
-
-// codeUnit reads an escape such as \u00e9.
-func codeUnit(text []byte) (rune, bool) {
-	if len(text) < unitBytes || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
+// codeUnit reads an escape such as \u00e9, and returns its length or 0. JSON within a string has
+// two backslashes there, or four if it is nested twice.
+func codeUnit(text []byte) (_ rune, n int) {
+	for n < min(len(text), 4) && text[n] == '\\' {
+		n++
+	}
+	end := n + len("u0000")
+	if n == 0 || n == 3 || len(text) < end || text[n] != 'u' {
+		return 0, 0
 	}
 	var unit [2]byte
-	if _, err := hex.Decode(unit[:], text[2:unitBytes]); err != nil {
-		return 0, false
+	if _, err := hex.Decode(unit[:], text[n+1:end]); err != nil {
+		return 0, 0
 	}
-	return rune(unit[0])<<8 | rune(unit[1]), true
+	return rune(unit[0])<<8 | rune(unit[1]), end
 }
 
 // appendEscaped appends text as it is written within a JSON string.

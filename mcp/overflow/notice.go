@@ -16,6 +16,7 @@ type notice struct {
 	resumeAt          int   // from this character of the kept text.
 	structuredCuts    []cut
 	structuredDropped bool
+	structuredWhole   bool // It is beyond the budget.
 }
 
 // add notes what is shown of a block that is not whole.
@@ -70,6 +71,8 @@ func (n *notice) leftOut() string {
 	switch {
 	case n.structuredDropped:
 		parts = append(parts, "the structured content is left out")
+	case n.structuredWhole:
+		parts = append(parts, "the structured content is whole")
 	case len(n.cuts) > 0 && len(n.structuredCuts) > 0:
 		parts = append(parts, "the structured content is shortened too")
 	case len(parts) == 0:

@@ -29,13 +29,12 @@ func pastEnd(offset, total int, unit string) error {
 	return fmt.Errorf("offset %d is past the end: there are %d %s", offset, total, unit)
 }
 
-// pageOfText returns a page of a text that has total characters. from gives the text from a
-// character on, as document.charsFrom does.
-func pageOfText(from func(offset, n int) string, total, offset, room int) (page, error) {
+func pageOfText(d *document, offset, room int) (page, error) {
+	total := entriesIn(d.index.Runs)
 	if offset > total {
 		return page{}, pastEnd(offset, total, "characters")
 	}
-	p := page{text: firstLines(from(offset, 2*room), room)} // It looks ahead for the end of a line.
+	p := page{text: firstLines(d.charsFrom(offset, 2*room), room)} // It looks ahead for the end of a line.
 	end := offset + chars(p.text)
 	if p.status = fmt.Sprintf("Characters %d to %d of %d.", offset, end, total); end < total {
 		p.next = end

@@ -1,10 +1,9 @@
 package overflow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 )
@@ -28,26 +27,20 @@ type selection struct {
 	pointer string
 }
 
-// selectIn returns what a pointer selects in the first root that has it, trying the largest
-// block first. The remark names other roots that have it too.
-func selectIn(roots []root, pointer string) (found selection, remark string, err error) {
+// selectIn returns what a pointer selects in the first root that has it. The remark names other
+// roots that have it too.
+func selectIn(roots iter.Seq[root], pointer string) (found selection, remark string, err error) {
 	const maxNamed = 4
-	switch {
-	case len(roots) == 0:
-		return found, "", errors.New("this result is not JSON, so a pointer selects nothing; use an offset or a pattern")
-	case !strings.HasPrefix(pointer, "/"):
+	if !strings.HasPrefix(pointer, "/") {
 		return found, "", fmt.Errorf("pointer %s must start with a slash, as in /items/0", clip(pointer, 100))
 	}
-	rank := func(r root) int { return min(r.block, 1) * r.size() }
-	largest := slices.MaxFunc(roots, func(a, b root) int { return cmp.Compare(rank(a), rank(b)) })
 	var names []string
 	var nearest root // Where the pointer got furthest.
-	for i, r := range slices.Concat([]root{largest}, roots) {
-		if i > 0 && r.block == largest.block {
-			continue
-		}
+	tried := 0
+	for r := range roots {
+		tried++
 		s, whole := resolve(r.value, pointer)
-		if len(names) == 0 && (whole || i == 0 || len(s.pointer) > len(found.pointer)) {
+		if len(names) == 0 && (whole || tried == 1 || len(s.pointer) > len(found.pointer)) {
 			found, nearest = s, r
 		}
 		if whole {
@@ -58,10 +51,12 @@ func selectIn(roots []root, pointer string) (found selection, remark string, err
 		}
 	}
 	switch {
-	case len(names) == 0 && len(roots) == 1:
+	case tried == 0:
+		err = errors.New("this result is not JSON, so a pointer selects nothing; use an offset or a pattern")
+	case len(names) == 0 && tried == 1:
 		err = fmt.Errorf("pointer %s selects nothing: %s", clip(pointer, 100), found.describe())
 	case len(names) == 0:
-		err = fmt.Errorf("pointer %s selects nothing in any of %d JSON values: in %s, %s", clip(pointer, 100), len(roots), nearest.name(), found.describe())
+		err = fmt.Errorf("pointer %s selects nothing in any of %d JSON values: in %s, %s", clip(pointer, 100), tried, nearest.name(), found.describe())
 	case len(names) > 1:
 		remark = fmt.Sprintf(" This is from %s. The pointer also fits %s; set block, or add %s to the uri for structured content.",
 			names[0], strings.Join(names[1:], ", "), structuredSuffix)
@@ -86,12 +81,9 @@ func resolve(root value, pointer string) (s selection, whole bool) {
 
 func (s *selection) child(key string) (value, bool) {
 	if s.kind() == '{' {
-		for e := range s.entries(nil) {
-			if string(e.name) == key {
-				return e.value, true
-			}
-		}
-	} else if index, err := strconv.Atoi(key); err == nil {
+		return s.member(key)
+	}
+	if index, err := strconv.Atoi(key); err == nil {
 		for e := range s.entries(func(nextIndex, _ int) bool { return nextIndex > index }) {
 			return e.value, e.key() == key
 		}

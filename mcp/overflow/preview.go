@@ -68,7 +68,10 @@ func (p *preview) layOut(room int) *protocol.CallToolResult {
 	if p.structured != nil {
 		structured, reply.StructuredContent = p.shortenStructured(room)
 		room -= charsIn(reply.StructuredContent)
-		n.structuredCuts, n.structuredDropped = structured.cuts, reply.StructuredContent == nil && !p.needsStructured()
+		n.structuredCuts = structured.cuts
+		if reply.StructuredContent == nil {
+			n.structuredWhole, n.structuredDropped = p.needsStructured(), !p.needsStructured()
+		}
 	}
 	reply.Content = nil
 	share, wholeOnly, firstShown := max(p.fairShare(room, short), room/4), false, true
@@ -137,7 +140,7 @@ func (p *preview) shortenStructured(room int) (s shortened, marked []byte) {
 		}
 		for _, note := range slices.Compact([]string{p.note(suffix, share), briefNote}) {
 			if s, ok := p.structured.shorten(share - chars(note) - markOverhead); ok {
-				if marked := markToFit(p.structured, s, note, p.contract.accepts); marked != nil {
+				if marked := markToFit(s, note, p.contract); marked != nil {
 					return s, marked
 				}
 			}

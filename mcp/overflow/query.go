@@ -7,7 +7,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/mcp"
 )
 
@@ -25,12 +24,8 @@ type kept struct{ main, structured *document }
 // read returns a page of room characters at most.
 func (k kept) read(ctx context.Context, q query, room int) (p page, err error) {
 	room = min(room, max(k.main.size, minBudget)*maxShrinkage) // So that a huge budget sets no memory aside.
-	if q.Pointer == "" && q.Pattern == "" {
-		if err = mcp.ReserveReply(ctx, 2*min(k.main.size, utf8.UTFMax*2*(room+charStep))); err == nil {
-			p, err = pageOfText(k.main.charsFrom, k.main.index.Chars, q.Offset, room)
-		}
-	} else {
-		p, err = k.readParts(ctx, q, room)
+	if err = mcp.ReserveReply(ctx, k.memory(q, room)); err == nil {
+		p, err = k.page(q, room)
 	}
 	if k.structured != nil {
 		err = cmp.Or(k.structured.err, err)
@@ -38,37 +33,41 @@ func (k kept) read(ctx context.Context, q query, room int) (p page, err error) {
 	return p, cmp.Or(k.main.err, err)
 }
 
-func (k kept) readParts(ctx context.Context, q query, room int) (page, error) {
-	var blocks, structured []root
-	for _, b := range k.main.blocks() {
-		blocks = append(blocks, root{value{outline: b.outline, doc: k.main}, b.Number})
-	}
+// memory returns about how many bytes a query holds at once.
+func (k kept) memory(q query, room int) int {
 	size := k.main.size
+	if q.Pointer == "" && q.Pattern == "" {
+		return 2 * min(size, 2*(runBytes+utf8.UTFMax*room))
+	}
+	piece := max(k.main.index.mostLoaded(), utf8.UTFMax*room)
 	if k.structured != nil {
-		for _, b := range k.structured.blocks() {
-			structured = append(structured, root{value: value{outline: b.outline, doc: k.structured}})
-		}
-		size += k.structured.size
+		size, piece = size+k.structured.size, max(piece, k.structured.index.mostLoaded())
 	}
-	roots, most := slices.Concat(blocks, structured), 0
-	for _, r := range roots {
-		most = max(most, r.mostLoaded())
+	held := 3 * min(piece, size) // As it was written, decoded and compact.
+	if q.Pattern != "" {
+		held += min(scanMemory, 3*size)
 	}
-	// A piece is held as it was written, decoded and compact.
-	if err := mcp.ReserveReply(ctx, 3*min(most, size)+min(scanMemory, 3*size)); err != nil {
-		return page{}, err
-	}
-	if q.Pointer == "" {
-		f := newFinder(q.Pattern, len(roots) > 0, q.Offset, room)
-		if f.inDocument(k.main, blocks, ""); k.structured != nil {
-			f.inDocument(k.structured, structured, "structured content ")
+	return held
+}
+
+func (k kept) page(q query, room int) (page, error) {
+	switch {
+	case q.Pointer == "" && q.Pattern == "":
+		return pageOfText(k.main, q.Offset, room)
+	case q.Pointer == "":
+		f := newFinder(q.Pattern, k.main.index.JSONBlocks > 0 || k.structured != nil, q.Offset, room)
+		if f.inDocument(k.main, ""); k.structured != nil {
+			f.inDocument(k.structured, "structured content ")
 		}
 		return f.page()
 	}
+	roots := k.roots
 	if q.Block > 0 {
-		if roots = slices.DeleteFunc(roots, func(r root) bool { return r.block != q.Block }); len(roots) == 0 {
+		block := slices.Collect(k.main.roots(q.Block, q.Block))
+		if len(block) == 0 {
 			return page{}, fmt.Errorf("block %d of this result is missing or is not JSON; leave block out to look in all", q.Block)
 		}
+		roots = slices.Values(block)
 	}
 	s, remark, err := selectIn(roots, q.Pointer)
 	if err != nil {
@@ -79,23 +78,36 @@ func (k kept) readParts(ctx context.Context, q query, room int) (page, error) {
 	return p, err
 }
 
-func (s selection) read(q query, room int) (page, error) {
-	if isContainer(s.kind()) {
-		if q.Pattern == "" {
-			return pageOfEntries(s, q.Offset, room)
+// roots yields the largest JSON block, then the others, and then the structured content.
+func (k kept) roots(yield func(root) bool) {
+	x := &k.main.index
+	for _, blocks := range [][2]int{{x.Largest, x.Largest}, {1, x.Largest - 1}, {x.Largest + 1, x.Blocks}} {
+		for r := range k.main.roots(blocks[0], blocks[1]) {
+			if !yield(r) {
+				return
+			}
 		}
-		f := newFinder(q.Pattern, true, q.Offset, room)
+	}
+	if k.structured != nil {
+		for r := range k.structured.roots(1, 1) {
+			yield(root{value: r.value})
+		}
+	}
+}
+
+func (s selection) read(q query, room int) (page, error) {
+	container := isContainer(s.kind())
+	switch {
+	case q.Pattern == "" && container:
+		return pageOfEntries(s, q.Offset, room)
+	case q.Pattern == "":
+		return pageOfText(s.text(), q.Offset, room)
+	}
+	f := newFinder(q.Pattern, container, q.Offset, room)
+	if container {
 		f.inContainer(s)
-		return f.page()
+	} else {
+		f.inText(&s.value, "")
 	}
-	text, isString := jsonx.String(s.raw())
-	if !isString {
-		text = string(s.raw())
-	}
-	if q.Pattern == "" {
-		return pageOfText(func(offset, _ int) string { return text[len(firstChars(text, offset)):] }, chars(text), q.Offset, room)
-	}
-	f := newFinder(q.Pattern, false, q.Offset, room)
-	f.inText(s.doc, text, "")
 	return f.page()
 }

@@ -35,8 +35,10 @@ func (a *archive) readTool(budget func(*mcp.ToolInfo) int) mcp.Tool {
 		default:
 			err = fmt.Errorf("%s is not the URI of a kept result, which starts with %s", clip(in.URI, 100), scheme)
 		}
-		if errors.Is(err, mcp.ErrNotFound) {
-			err = fmt.Errorf("result %s is not found: it has expired, is another caller's or another server's, or is from a tool that you may no longer use", clip(in.URI, 100))
+		if errors.Is(err, errHidden) {
+			err = errors.New(errHidden.Error())
+		} else if errors.Is(err, mcp.ErrNotFound) {
+			err = fmt.Errorf("result %s is not found: it has expired, or is another caller's or another server's", clip(in.URI, 100))
 		}
 		for _, text := range texts {
 			content = append(content, protocol.Text(text))

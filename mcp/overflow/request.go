@@ -15,7 +15,7 @@ import (
 const (
 	// statusRoom is the most characters in the status of a page.
 	statusRoom = 350
-	// mistakeType is the media type of the error for a query that selects nothing.
+	// mistakeType is the media type of an error for the model, such as that a query selects nothing.
 	mistakeType = "text/x-mistake"
 )
 
@@ -62,6 +62,10 @@ func (r pageRequest) serveFromWhole(ctx context.Context, srv *mcp.Server, uri st
 	return r.serve(ctx, kept{main: documentOf(ctx, read.Contents[0].Text)})
 }
 
+func mistake(err error) []protocol.ResourceContents {
+	return []protocol.ResourceContents{{MIMEType: mistakeType, Text: err.Error()}}
+}
+
 // answerGateway serves the request that askUpstream has encoded.
 func answerGateway(ctx context.Context, k kept, encoded string) (contents []protocol.ResourceContents, err error) {
 	var r pageRequest
@@ -71,7 +75,7 @@ func answerGateway(ctx context.Context, k kept, encoded string) (contents []prot
 	}
 	texts, err := r.serve(ctx, k)
 	if err != nil && ctx.Err() == nil && rpcerr.Coded(err) == nil && !errors.Is(err, mcp.ErrNotFound) {
-		return []protocol.ResourceContents{{MIMEType: mistakeType, Text: err.Error()}}, nil
+		return mistake(err), nil
 	}
 	for _, text := range texts {
 		contents = append(contents, protocol.ResourceContents{Text: text})

@@ -13,8 +13,8 @@ const (
 	// scanMargin is how much of the window lies before and after its matches. It holds the
 	// longest excerpt, and the longest pattern with each character escaped.
 	scanMargin = 8 << 10
-	// scanMemory is about the most that a search holds: two windows, their folded forms and their matches.
-	scanMemory = 32 * scanBytes
+	// scanMemory is about what a search holds: two windows, their folded forms and their matches.
+	scanMemory = 16 * scanBytes
 )
 
 // A scanner moves a window over a part of a document, and gives the matches in order.
@@ -67,7 +67,7 @@ func (s *scanner) slide() bool {
 	if s.searched = base + len(s.window); s.searched < s.end {
 		s.searched -= scanMargin
 	}
-	if !s.doc.fill(s.window[kept:], base+kept) {
+	if !s.doc.fill(s.window[kept:], s.doc.src, base+kept) {
 		s.searched = s.end
 		return false
 	}

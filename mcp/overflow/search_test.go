@@ -181,3 +181,19 @@ func readLargeResults(t *testing.T) {
 		wire.WantText(t, c.read(query{URI: uri, Pointer: "/", Offset: 1}).text(), `{"data":{"":{"key0":"needle é"`, "It is shortened")
 	}
 }
+
+func TestPatternFindsRarerSpellings(t *testing.T) {
+	for written, pattern := range map[string]string{
+		`{\"n\":\"caf\\u00e9\"}`: "café",
+		`\\\\ud83d\\\\ude42`:     "🙂",
+		`C:\\uface`:              "uface",
+		`ΟΔΟΣ`:                   "οδος",
+		`a,\u0020b`:              "a, b",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			text := `{"a":"` + strings.Repeat("x", 5000) + `","b":"` + written + `"}`
+			c := visit(t, newServer(t, mcp.Options{}, returning(mcp.ToolInfo{Name: "get"}, text)), modern)
+			wire.WantText(t, c.read(query{URI: c.call("get", `{}`).uri(), Pattern: pattern}).text(), "/b: ", "1 of 1 matches")
+		})
+	}
+}

@@ -93,9 +93,6 @@ func byLoss(cuts []cut) []cut {
 type shortened struct {
 	json []byte
 	cuts []cut
-
-	limits limits // With room, it is what wrote the value.
-	room   int
 }
 
 // shorten returns as much of n as fits in room characters, or false if nothing does. It
@@ -139,14 +136,7 @@ func (n *node) largest(room int, scale func(int) limits) (limits, bool) {
 func (n *node) write(room int, l limits) (shortened, bool) {
 	w := writer{limits: l, room: room, left: room}
 	w.value(n, 0)
-	return shortened{json: w.json, cuts: w.cuts, limits: l, room: room}, w.left >= 0
-}
-
-// rewrite returns what n was shortened to, with a change to one value in it.
-func (n *node) rewrite(s shortened, at *node, change func([]byte) []byte) []byte {
-	w := writer{limits: s.limits, room: s.room, left: s.room, changed: at, change: change}
-	w.value(n, 0)
-	return w.json
+	return shortened{json: w.json, cuts: w.cuts}, w.left >= 0
 }
 
 // A writer stops once left is negative.
@@ -155,9 +145,6 @@ type writer struct {
 	room, left int
 	json       []byte
 	cuts       []cut
-
-	changed *node
-	change  func([]byte) []byte
 }
 
 func (w *writer) add(text ...byte) {
@@ -169,7 +156,6 @@ func (w *writer) add(text ...byte) {
 }
 
 func (w *writer) value(n *node, depth int) {
-	start := len(w.json)
 	switch {
 	case !n.fixed && isContainer(n.raw[0]):
 		w.container(n, depth)
@@ -177,9 +163,6 @@ func (w *writer) value(n *node, depth int) {
 		w.string(n)
 	default:
 		w.add(n.raw...)
-	}
-	if n == w.changed {
-		w.json = append(w.json[:start], w.change(w.json[start:])...)
 	}
 }
 
@@ -194,7 +177,10 @@ func (w *writer) string(n *node) {
 		return
 	}
 	w.cuts = append(w.cuts, cut{n, shown})
-	w.add(jsonx.AppendString(nil, firstChars(n.text, min(shown, w.room))+mark)...)
+	start := len(w.json)
+	w.json = jsonx.AppendString(w.json, firstChars(n.text, min(shown, w.room)))
+	w.json = append(append(w.json[:len(w.json)-1], mark...), '"')
+	w.left -= charsIn(w.json[start:])
 }
 
 func (w *writer) container(n *node, depth int) {

@@ -29,9 +29,9 @@ func (u unit) of(text string) int {
 func chars(text string) int { return utf8.RuneCountInString(text) }
 
 // charsIn counts the characters that start in a part of valid UTF-8.
-func charsIn(text []byte) (n int) {
-	for _, c := range text {
-		if utf8.RuneStart(c) {
+func charsIn[T ~string | ~[]byte](text T) (n int) {
+	for i := range len(text) {
+		if utf8.RuneStart(text[i]) {
 			n++
 		}
 	}
