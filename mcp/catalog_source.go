@@ -28,7 +28,9 @@ type Source[T any] interface {
 	// does not ask for.
 	List(ctx context.Context) iter.Seq2[T, error]
 	// Find returns the item with a name, or [ErrNotFound]. For resources the name
-	// is a URI, which a template may serve, or the template being completed.
+	// is a URI, which a template may serve, or the template being completed. If it
+	// reads no value of ctx, a tool that it no longer finds counts as removed rather than
+	// hidden, and the results that package overflow has kept of that tool stay readable.
 	Find(ctx context.Context, name string) (T, error)
 }
 

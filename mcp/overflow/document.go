@@ -10,9 +10,6 @@ import (
 
 var errDamaged = errors.New("the stored result is damaged: its index does not fit it")
 
-// A span is a range of bytes.
-type span struct{ start, end int }
-
 // A document is what one URI holds, opened for one request. After a read fails or the request
 // ends, all loops over it stop, and err says why.
 type document struct {

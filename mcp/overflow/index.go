@@ -3,8 +3,6 @@ package overflow
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"iter"
-	"slices"
 	"unicode/utf8"
 )
 
@@ -64,30 +62,6 @@ func (x *index) mostLoaded() int {
 	return most
 }
 
-// roots yields those of the blocks from first to last that are JSON.
-func (d *document) roots(first, last int) iter.Seq[root] {
-	const rowsAtOnce = 4096
-	return func(yield func(root) bool) {
-		x := &d.index
-		var rows []byte
-		for block, last := max(first, 1), min(last, x.Blocks); block <= last; block, rows = block+1, rows[rowBytes:] {
-			if at := x.RowsAt + (block-1)*rowBytes; len(rows) == 0 {
-				rows = d.loadFrom(d.tables, span{at, at + min(last-block+1, rowsAtOnce)*rowBytes})
-			}
-			if !d.ok() {
-				return
-			}
-			o := outline{Start: int(binary.BigEndian.Uint32(rows)), End: int(binary.BigEndian.Uint32(rows[4:]))}
-			if i, ok := slices.BinarySearchFunc(x.Large, o.Start, func(l outline, start int) int { return l.Start - start }); ok {
-				o = x.Large[i]
-			}
-			if o.End > 0 && !yield(root{value{outline: o, doc: d}, block}) {
-				return
-			}
-		}
-	}
-}
-
 // A nameTable finds the runs of a large object that may have a name. The name's hash picks a
 // bucket. There, each member has two more bytes of its hash, and two for the number of its run.
 type nameTable [][]byte
@@ -110,15 +84,4 @@ func (w *indexer) names(t nameTable) []int {
 		bounds = append(bounds, len(w.tables))
 	}
 	return bounds
-}
-
-// runsWith looks a name up in the nameTable that has the given bounds.
-func (d *document) runsWith(bounds []int, name string) (runs []int) {
-	bucket, check := hashName([]byte(name), len(bounds)-1)
-	for members := d.loadFrom(d.tables, span{bounds[bucket], bounds[bucket+1]}); len(members) >= 4; members = members[4:] {
-		if binary.BigEndian.Uint16(members) == check {
-			runs = append(runs, int(binary.BigEndian.Uint16(members[2:])))
-		}
-	}
-	return slices.Compact(runs)
 }

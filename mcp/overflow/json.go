@@ -106,3 +106,6 @@ func placeName(pointer string) string {
 	}
 	return clip(pointer, 80)
 }
+
+// A span is a range of bytes.
+type span struct{ start, end int }

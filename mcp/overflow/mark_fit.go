@@ -72,7 +72,8 @@ func markToFit(short shortened, note string, c contract) []byte {
 
 func (s *spot) appendEntries(spots []*spot) []*spot {
 	for name, at := range spans(s.raw) {
-		key, place := string(name), schema.Place{}
+		var place schema.Place
+		key := string(name)
 		if s.raw[0] == '{' {
 			place = s.place.Member(key)
 		} else {

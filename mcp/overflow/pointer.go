@@ -1,9 +1,11 @@
 package overflow
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -107,4 +109,28 @@ func (s *selection) describe() string {
 		return fmt.Sprintf("%s has %d members: %s", placeName(s.pointer), s.count(), clip(strings.Join(names, ", "), 400))
 	}
 	return placeName(s.pointer) + " is neither an object nor a list"
+}
+
+// roots yields those of the blocks from first to last that are JSON.
+func (d *document) roots(first, last int) iter.Seq[root] {
+	const rowsAtOnce = 4096
+	return func(yield func(root) bool) {
+		x := &d.index
+		var rows []byte
+		for block, last := max(first, 1), min(last, x.Blocks); block <= last; block, rows = block+1, rows[rowBytes:] {
+			if at := x.RowsAt + (block-1)*rowBytes; len(rows) == 0 {
+				rows = d.loadFrom(d.tables, span{at, at + min(last-block+1, rowsAtOnce)*rowBytes})
+			}
+			if !d.ok() {
+				return
+			}
+			o := outline{Start: int(binary.BigEndian.Uint32(rows)), End: int(binary.BigEndian.Uint32(rows[4:]))}
+			if i, ok := slices.BinarySearchFunc(x.Large, o.Start, func(l outline, start int) int { return l.Start - start }); ok {
+				o = x.Large[i]
+			}
+			if o.End > 0 && !yield(root{value{outline: o, doc: d}, block}) {
+				return
+			}
+		}
+	}
 }

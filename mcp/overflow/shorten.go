@@ -115,7 +115,7 @@ func (n *node) shorten(room int) (shortened, bool) {
 		if l, ok := n.largest(room, scale); ok {
 			l, _ = n.largest(room, func(i int) limits { return limits{l.items + i, l.chars, l.members, l.depth} })
 			l, _ = n.largest(room, func(i int) limits { return limits{l.items, l.chars + i, l.members, l.depth} })
-			return n.write(room, l)
+			return n.write(shortened{}, room, l)
 		}
 	}
 	return shortened{}, false
@@ -123,8 +123,9 @@ func (n *node) shorten(room int) (shortened, bool) {
 
 // largest returns the last limits on a scale with which n fits.
 func (n *node) largest(room int, scale func(int) limits) (limits, bool) {
-	fits := func(i int) bool {
-		_, ok := n.write(room, scale(i))
+	var scratch shortened
+	fits := func(i int) (ok bool) {
+		scratch, ok = n.write(scratch, room, scale(i))
 		return ok
 	}
 	if !fits(0) {
@@ -133,8 +134,9 @@ func (n *node) largest(room int, scale func(int) limits) (limits, bool) {
 	return scale(sort.Search(room, func(i int) bool { return !fits(i + 1) })), true
 }
 
-func (n *node) write(room int, l limits) (shortened, bool) {
-	w := writer{limits: l, room: room, left: room}
+// write uses the memory of an earlier attempt.
+func (n *node) write(earlier shortened, room int, l limits) (shortened, bool) {
+	w := writer{limits: l, room: room, left: room, json: earlier.json[:0], cuts: earlier.cuts[:0]}
 	w.value(n, 0)
 	return shortened{json: w.json, cuts: w.cuts}, w.left >= 0
 }

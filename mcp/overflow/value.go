@@ -2,6 +2,7 @@ package overflow
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"slices"
 	"strconv"
@@ -158,4 +159,15 @@ func (e *entry) appendLabel(dst []byte, comma bool) []byte {
 		dst = append(jsonx.AppendString(dst, e.name), ':')
 	}
 	return dst
+}
+
+// runsWith looks a name up in the nameTable that has the given bounds.
+func (d *document) runsWith(bounds []int, name string) (runs []int) {
+	bucket, check := hashName([]byte(name), len(bounds)-1)
+	for members := d.loadFrom(d.tables, span{bounds[bucket], bounds[bucket+1]}); len(members) >= 4; members = members[4:] {
+		if binary.BigEndian.Uint16(members) == check {
+			runs = append(runs, int(binary.BigEndian.Uint16(members[2:])))
+		}
+	}
+	return slices.Compact(runs)
 }
