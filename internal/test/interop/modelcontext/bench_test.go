@@ -89,6 +89,17 @@ func returning[Out any](out Out) mcp.Tool {
 	return mcp.NewTool(mcp.ToolInfo{Name: "get"}, func(context.Context, struct{}) (Out, error) { return out, nil })
 }
 
+func serveOne(b *testing.B, tool mcp.Tool, withOverflow bool) *client.Client {
+	srv := mcp.NewServer("bench", "1", nil)
+	srv.AddTools(tool)
+	if withOverflow {
+		must(b, overflow.Install(srv, nil))
+	}
+	conn, err := client.Connect(b.Context(), client.InMemory(b.Context(), srv), nil)
+	must(b, err)
+	return conn
+}
+
 // Each call goes through an in-memory connection, so the times include the client's.
 func BenchmarkOverflow(b *testing.B) {
 	for _, c := range []struct {
@@ -101,16 +112,15 @@ func BenchmarkOverflow(b *testing.B) {
 	} {
 		for _, mode := range []string{"without", "with"} {
 			b.Run(c.name+"/"+mode, func(b *testing.B) {
-				srv := mcp.NewServer("bench", "1", nil)
-				srv.AddTools(c.tool)
-				if mode == "with" {
-					must(b, overflow.Install(srv, nil))
-				}
-				conn, err := client.Connect(b.Context(), client.InMemory(b.Context(), srv), nil)
-				must(b, err)
-				defer conn.Close()
+				connect := func() *client.Client { return serveOne(b, c.tool, mode == "with") }
+				conn := connect()
+				defer func() { conn.Close() }()
 				defer reportCPU(b)()
-				for b.Loop() {
+				for calls := 1; b.Loop(); calls++ {
+					if calls%50 == 0 && mode == "with" && c.name != "small" { // Kept results would fill the quota.
+						conn.Close()
+						conn = connect()
+					}
 					result, err := conn.CallTool(b.Context(), "get", nil, nil)
 					if err != nil || result.IsError {
 						b.Fatal(result, err)
@@ -121,5 +131,26 @@ func BenchmarkOverflow(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkOverflowRead(b *testing.B) {
+	conn := serveOne(b, returning(strings.Repeat("a line of a build log\n", 50_000_000/22)), true)
+	defer conn.Close()
+	preview, err := conn.CallTool(b.Context(), "get", nil, nil)
+	must(b, err)
+	uri := preview.Content[len(preview.Content)-1].Link.URI
+	for name, arguments := range map[string]any{
+		"page50MB":   map[string]any{"uri": uri, "offset": 30_000_000},
+		"search50MB": map[string]any{"uri": uri, "pattern": "needle"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			defer reportCPU(b)()
+			for b.Loop() {
+				if result, err := conn.CallTool(b.Context(), overflow.ToolName, arguments, nil); err != nil || result.IsError {
+					b.Fatal(result, err)
+				}
+			}
+		})
 	}
 }
