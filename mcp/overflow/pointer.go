@@ -1,9 +1,10 @@
 package overflow
 
 import (
-	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,26 +29,20 @@ type selection struct {
 	pointer string
 }
 
-// selectIn returns what a pointer selects in the first root that has it, trying the largest
-// block first. The remark names other roots that have it too.
-func selectIn(roots []root, pointer string) (found selection, remark string, err error) {
+// selectIn returns what a pointer selects in the first root that has it. The remark names other
+// roots that have it too.
+func selectIn(roots iter.Seq[root], pointer string) (found selection, remark string, err error) {
 	const maxNamed = 4
-	switch {
-	case len(roots) == 0:
-		return found, "", errors.New("this result is not JSON, so a pointer selects nothing; use an offset or a pattern")
-	case !strings.HasPrefix(pointer, "/"):
+	if !strings.HasPrefix(pointer, "/") {
 		return found, "", fmt.Errorf("pointer %s must start with a slash, as in /items/0", clip(pointer, 100))
 	}
-	rank := func(r root) int { return min(r.block, 1) * r.size() }
-	largest := slices.MaxFunc(roots, func(a, b root) int { return cmp.Compare(rank(a), rank(b)) })
 	var names []string
 	var nearest root // Where the pointer got furthest.
-	for i, r := range slices.Concat([]root{largest}, roots) {
-		if i > 0 && r.block == largest.block {
-			continue
-		}
+	tried := 0
+	for r := range roots {
+		tried++
 		s, whole := resolve(r.value, pointer)
-		if len(names) == 0 && (whole || i == 0 || len(s.pointer) > len(found.pointer)) {
+		if len(names) == 0 && (whole || tried == 1 || len(s.pointer) > len(found.pointer)) {
 			found, nearest = s, r
 		}
 		if whole {
@@ -58,10 +53,12 @@ func selectIn(roots []root, pointer string) (found selection, remark string, err
 		}
 	}
 	switch {
-	case len(names) == 0 && len(roots) == 1:
+	case tried == 0:
+		err = errors.New("this result is not JSON, so a pointer selects nothing; use an offset or a pattern")
+	case len(names) == 0 && tried == 1:
 		err = fmt.Errorf("pointer %s selects nothing: %s", clip(pointer, 100), found.describe())
 	case len(names) == 0:
-		err = fmt.Errorf("pointer %s selects nothing in any of %d JSON values: in %s, %s", clip(pointer, 100), len(roots), nearest.name(), found.describe())
+		err = fmt.Errorf("pointer %s selects nothing in any of %d JSON values: in %s, %s", clip(pointer, 100), tried, nearest.name(), found.describe())
 	case len(names) > 1:
 		remark = fmt.Sprintf(" This is from %s. The pointer also fits %s; set block, or add %s to the uri for structured content.",
 			names[0], strings.Join(names[1:], ", "), structuredSuffix)
@@ -86,12 +83,9 @@ func resolve(root value, pointer string) (s selection, whole bool) {
 
 func (s *selection) child(key string) (value, bool) {
 	if s.kind() == '{' {
-		for e := range s.entries(nil) {
-			if string(e.name) == key {
-				return e.value, true
-			}
-		}
-	} else if index, err := strconv.Atoi(key); err == nil {
+		return s.member(key)
+	}
+	if index, err := strconv.Atoi(key); err == nil {
 		for e := range s.entries(func(nextIndex, _ int) bool { return nextIndex > index }) {
 			return e.value, e.key() == key
 		}
@@ -115,4 +109,28 @@ func (s *selection) describe() string {
 		return fmt.Sprintf("%s has %d members: %s", placeName(s.pointer), s.count(), clip(strings.Join(names, ", "), 400))
 	}
 	return placeName(s.pointer) + " is neither an object nor a list"
+}
+
+// roots yields those of the blocks from first to last that are JSON.
+func (d *document) roots(first, last int) iter.Seq[root] {
+	const rowsAtOnce = 4096
+	return func(yield func(root) bool) {
+		x := &d.index
+		var rows []byte
+		for block, last := max(first, 1), min(last, x.Blocks); block <= last; block, rows = block+1, rows[rowBytes:] {
+			if at := x.RowsAt + (block-1)*rowBytes; len(rows) == 0 {
+				rows = d.loadFrom(d.tables, span{at, at + min(last-block+1, rowsAtOnce)*rowBytes})
+			}
+			if !d.ok() {
+				return
+			}
+			o := outline{Start: int(binary.BigEndian.Uint32(rows)), End: int(binary.BigEndian.Uint32(rows[4:]))}
+			if i, ok := slices.BinarySearchFunc(x.Large, o.Start, func(l outline, start int) int { return l.Start - start }); ok {
+				o = x.Large[i]
+			}
+			if o.End > 0 && !yield(root{value{outline: o, doc: d}, block}) {
+				return
+			}
+		}
+	}
 }
