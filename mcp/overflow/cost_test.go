@@ -204,6 +204,19 @@ func TestReadingStopsWithItsRequest(t *testing.T) {
 	}
 }
 
+func TestASearchLoadsPartsTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const parts = 80
+		r := keepLarge(t, large(parts * 64 << 10)["lines"])
+		r.store.onGet = func() { time.Sleep(time.Second) }
+		began := time.Now()
+		wire.WantText(t, r.read(query{Pattern: "needle"}), "needle")
+		if trips := int(time.Since(began) / time.Second); trips > parts/4 {
+			t.Errorf("%d parts took %d round trips", parts, trips)
+		}
+	})
+}
+
 func TestReadsWaitForMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const readers = 10

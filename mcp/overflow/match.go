@@ -10,6 +10,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
@@ -18,12 +20,17 @@ import (
 type matcher struct {
 	literal, loose form
 	hits           []span
+	exact          *matcher // If set, it confirms a match in plain text, where white space counts.
 }
 
 // newMatcher returns a matcher for any of the patterns. If tight is set, it ignores white space
 // beside JSON's punctuation.
 func newMatcher(tight bool, patterns ...string) *matcher {
 	m := &matcher{loose: form{unescapes: true, tight: tight}}
+	// Plain text may hold JSON too, as in a log with an object on each line.
+	if sought := patterns[0]; tight && !strings.Contains(sought, `":`) && (sought != strings.TrimSpace(sought) || !jsontext.Value(sought).IsValid()) {
+		m.exact = newMatcher(false, patterns...)
+	}
 	for _, pattern := range patterns {
 		m.literal.seek([]byte(pattern))
 		m.loose.seek([]byte(pattern))
@@ -41,6 +48,18 @@ func (m *matcher) find(text []byte) []span {
 	}
 	slices.SortFunc(m.hits, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	return slices.Compact(m.hits)
+}
+
+// confirms reports whether a match stands if the text around it is plain text.
+func (m *matcher) confirms(text []byte, hit span) bool {
+	if m.exact == nil {
+		return true
+	}
+	reach := len(m.exact.literal.needles[0]) // For the white space at the pattern's ends.
+	start := max(hit.start-reach, 0)
+	return slices.ContainsFunc(m.exact.find(text[start:min(hit.end+reach, len(text))]), func(found span) bool {
+		return start+found.start <= hit.start && hit.end <= start+found.end
+	})
 }
 
 // A form is one spelling, in lower case, that both a text and its patterns are brought to.

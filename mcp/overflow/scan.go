@@ -87,7 +87,7 @@ func (s *scanner) countTo(offset int) {
 func (s *scanner) excerpts(end, width int, label string, found *matches) {
 	for ; s.before(end); s.hits = s.hits[1:] {
 		hit, w := s.hits[0], s.window
-		if s.base+hit.end <= s.shown {
+		if s.base+hit.end <= s.shown || !s.matcher.confirms(w, hit) {
 			continue
 		}
 		reach := width * utf8.UTFMax

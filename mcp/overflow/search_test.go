@@ -92,6 +92,15 @@ func TestPatternInPlainTextIsLiteral(t *testing.T) {
 	})
 }
 
+func TestWhiteSpaceCountsInALogBesideJSON(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, uri := keptBlocks(t, `{"exit":0}`, strings.Repeat("12:51:00: worker[1]{up}\n", 300)+"12:52:00 job [1] took: 5 s { late }\n")
+		for _, pattern := range []string{": 5", ":00 ", " [1]"} {
+			wire.WantText(t, c.read(query{URI: uri, Pattern: pattern}).text(), "line 301", "1 of 1 matches")
+		}
+	})
+}
+
 func TestPointerLooksInEveryBlock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, uri := keptBlocks(t, `{"cursor":"abc","total":3}`, `{"page":{"size":7},"total":1}`, "Some text", encoded(tickets(500)))

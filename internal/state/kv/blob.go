@@ -12,8 +12,10 @@ import (
 const (
 	// PartBytes is the most that one key of a Blob holds.
 	PartBytes = 64 << 10
-	// partWriters is how many parts are written at once, so that a database can commit them together.
-	partWriters = 8
+	// partsAtOnce are written or read together, so that they share a round trip and a commit.
+	partsAtOnce = 8
+	// minStreak is how many parts are read in order before any is read ahead. A page takes fewer.
+	minStreak = 4
 )
 
 // A Blob is a value that never changes, and is stored in parts so that a reader can load a
@@ -76,7 +78,7 @@ func (b Blob) eachLaterPart(ctx context.Context, do func(context.Context, int) e
 		last, failure = last+1, cmp.Or(failure, err)
 		return last, failure == nil && last < b.parts()
 	}
-	for range min(partWriters, b.parts()-1) {
+	for range min(partsAtOnce, b.parts()-1) {
 		workers.Go(func() {
 			for part, ok := next(nil); ok; {
 				part, ok = next(do(ctx, part))
@@ -107,10 +109,19 @@ type blobReader struct {
 	ctx   context.Context
 	first []byte
 
-	mu     sync.Mutex // It is held while a part loads.
-	part   int
-	latest []byte
+	mu     sync.Mutex // It is held while parts load.
+	ahead  window     // The furthest parts that were loaded.
+	behind window     // An earlier part, for a reader that looks back.
+	streak int        // How many loads in a row have gone on from the last.
 }
+
+// A window holds consecutive parts as they are stored.
+type window struct {
+	start int
+	parts [][]byte
+}
+
+func (w window) end() int { return w.start + len(w.parts) }
 
 func (r *blobReader) ReadAt(p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
@@ -130,15 +141,45 @@ func (r *blobReader) from(offset int) ([]byte, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if part := offset / PartBytes; part != r.part {
-		stored, err := r.DB.GetLarge(r.ctx, r.key(part), PartBytes)
-		if err != nil {
-			return nil, cmp.Or(r.ctx.Err(), err)
-		}
-		r.part, r.latest = part, stored
+	stored, err := r.part(offset / PartBytes)
+	if err != nil {
+		return nil, cmp.Or(r.ctx.Err(), err)
 	}
-	if at := 1 + offset%PartBytes; at < len(r.latest) {
-		return r.latest[at:], nil
+	if at := 1 + offset%PartBytes; at < len(stored) {
+		return stored[at:], nil
 	}
 	return nil, r.Gone
+}
+
+// part loads several parts at once for a reader that has gone through many in order, since
+// a round trip for each would take longer than a search of it.
+func (r *blobReader) part(number int) ([]byte, error) {
+	for _, w := range []window{r.ahead, r.behind} {
+		if w.start <= number && number < w.end() {
+			return w.parts[number-w.start], nil
+		}
+	}
+	into, count := &r.ahead, 1
+	switch {
+	case number == r.ahead.end():
+		r.streak++
+	case number == r.behind.end() && r.streak < minStreak || number > r.ahead.end():
+		r.streak = 0
+	default:
+		into = &r.behind
+	}
+	if into == &r.ahead && r.streak >= minStreak {
+		count = min(partsAtOnce, r.parts()-number)
+	}
+	loaded, failures := window{number, make([][]byte, count)}, make([]error, count)
+	var loads sync.WaitGroup
+	for i := range count {
+		loads.Go(func() { loaded.parts[i], failures[i] = r.DB.GetLarge(r.ctx, r.key(number+i), PartBytes) })
+	}
+	loads.Wait()
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
+	}
+	*into = loaded
+	return loaded.parts[0], nil
 }
