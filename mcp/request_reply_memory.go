@@ -13,6 +13,7 @@ import (
 // ReserveReply waits until the caller of ctx has room for bytes that a handler is about to
 // load for its result, within Limits.MaxHeldBytes. They stay counted until the reply is
 // sent, or the task's result is stored. Call it again with a larger total as more arrives.
+// The totals of nested calls that run at once add up.
 //
 // It fails if ctx ends, or if no memory comes free for a minute. It does nothing outside a
 // request, and for 16 KiB or less.
@@ -21,6 +22,12 @@ func ReserveReply(ctx context.Context, bytes int) error {
 	if r == nil || bytes <= budget.Free {
 		return nil
 	}
+	for own := r.out.reserved.Load(); own < int64(bytes); own = r.out.reserved.Load() {
+		if r.out.reserved.CompareAndSwap(own, int64(bytes)) {
+			r.wire.out.reservedInAll.Add(int64(bytes) - own)
+		}
+	}
+	bytes = int(r.wire.out.reservedInAll.Load())
 	var err error
 	if j, _ := ctx.Value(jobKey{}).(*job); j != nil && j.isStored() {
 		want := budget.Want{Holder: j.run.req.from.memoryHolder(), Bytes: bytes, Patience: replyPatience}

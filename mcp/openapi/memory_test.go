@@ -189,3 +189,41 @@ func TestAWaitForMemoryIsNotTheAPIsTime(t *testing.T) {
 		mcptest.Connect(t, srv, nil).Tool("op", `{"hang":1}`).WantError("took longer than 40s")
 	})
 }
+
+func TestCallsThatFanOutTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const share = 72 << 20
+		var inMemory atomic.Int64
+		piece := strings.Repeat("x", 900<<10)
+		srv := newServer(t, get("/x", ""), &openapi.Options{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, piece)
+			if now := inMemory.Add(int64(len(piece))); now > share {
+				t.Errorf("%d MiB of responses are in memory", now>>20)
+			}
+			time.Sleep(time.Second)
+			inMemory.Add(-int64(len(piece)))
+		})})
+		srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "many"}, func(ctx context.Context, _ struct{}) (string, error) {
+			var inner sync.WaitGroup
+			for range 4 {
+				inner.Go(func() {
+					if got, err := srv.CallTool(ctx, "op", nil); err != nil || got.IsError {
+						t.Errorf("got %.100v, %v", got, err)
+					}
+				})
+			}
+			inner.Wait()
+			return "done", nil
+		}))
+		c := connectAs(t, srv, "ann")
+		var running sync.WaitGroup
+		for range 40 {
+			running.Go(func() {
+				if _, err := c.CallTool(t.Context(), "many", nil, nil); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		running.Wait()
+	})
+}

@@ -35,25 +35,28 @@ func urlFields(u *url.URL) []field {
 	return fields
 }
 
+// formFields also reads the fields that url.ParseQuery refuses, such as one with a semicolon.
 func formFields(in location, encoded string) (fields []field) {
-	form, _ := url.ParseQuery(encoded) // It returns the fields that it can read.
-	for name, values := range form {
-		for _, value := range values {
-			fields = append(fields, field{in, name, value})
-		}
+	for written := range strings.SplitSeq(encoded, "&") {
+		name, value, _ := strings.Cut(written, "=")
+		fields = append(fields, field{in, unescaped(name, url.QueryUnescape), unescaped(value, url.QueryUnescape)})
 	}
 	return fields
 }
 
 func cookieFields(header http.Header) (fields []field) {
 	for _, cookie := range (&http.Request{Header: header}).Cookies() {
-		value, err := url.PathUnescape(cookie.Value)
-		if err != nil {
-			value = cookie.Value
-		}
-		fields = append(fields, field{inCookie, cookie.Name, value})
+		fields = append(fields, field{inCookie, cookie.Name, unescaped(cookie.Value, url.PathUnescape)})
 	}
 	return fields
+}
+
+// unescaped returns text itself if it is not validly escaped.
+func unescaped(text string, unescape func(string) (string, error)) string {
+	if plain, err := unescape(text); err == nil {
+		return plain
+	}
+	return text
 }
 
 // jsonFields returns the scalars of v, each with the name of the nearest key.

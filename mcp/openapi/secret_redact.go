@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -33,12 +34,30 @@ func (s *secrets) add(one secret) {
 // redact replaces each secret in text, also where a URL, JSON or HTML has escaped it.
 func (s secrets) redact(text []byte) []byte {
 	for _, one := range s {
-		if one.mayBeIn(text) {
-			text = one.pattern().ReplaceAll(text, []byte("${1}"+redacted))
+		if !one.mayBeIn(text) {
+			continue
 		}
+		pattern := one.pattern()
+		replace := func(text []byte) []byte { return pattern.ReplaceAll(text, []byte("${1}"+redacted)) }
+		if !one.isNumber() || !json.Valid(text) {
+			text = replace(text)
+			continue
+		}
+		text = jsonScalar.ReplaceAllFunc(text, func(scalar []byte) []byte { // JSON stays valid.
+			if string(scalar) == one.value {
+				return []byte(`"` + redacted + `"`)
+			} else if scalar[0] == '"' {
+				return replace(scalar)
+			}
+			return scalar
+		})
 	}
 	return text
 }
+
+var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+
+func (s secret) isNumber() bool { return s.after == "" && strings.Trim(s.value, "0123456789") == "" }
 
 func (s secrets) redactString(text string) string { return string(s.redact([]byte(text))) }
 
@@ -90,8 +109,8 @@ func (s secret) pattern() *regexp.Regexp {
 	start, end := "", ""
 	if last, _ := utf8.DecodeLastRuneInString(s.value); len(s.value) < 16 && isPlain(last) {
 		end = `\b` // A short secret may be the start of a word,
-		if s.after == "" && strings.Trim(s.value, "0123456789") == "" {
-			start = `(?:^|[^\w.:,\[-]|%3[dD]|\\u003[dD])` // or a number of compact JSON, or a part of one.
+		if s.isNumber() {
+			start = `(?:\b|%3[dD]|\\u003[dD])` // or a part of a number.
 		}
 	}
 	return regexp.MustCompile("(" + start + spellings(s.after) + ")" + spellings(s.value) + end)
@@ -117,6 +136,9 @@ func spellings(text string) string {
 		ways := []string{inURL.String(), inJSON.String(), fmt.Sprintf("&#(?:0*%d|x0*%x);", r, r), regexp.QuoteMeta(url.QueryEscape(string(r)))}
 		if name := entities[r]; name != "" {
 			ways = append(ways, "&"+name+";")
+		}
+		if r == ' ' { // It may have been a plus sign that nobody escaped.
+			ways = append(ways, `%(?:25)?2b`, `\\+u002b`)
 		}
 		literal := regexp.QuoteMeta(string(r))
 		if strings.ContainsRune(`"/\`, r) {

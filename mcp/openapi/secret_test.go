@@ -94,7 +94,7 @@ func TestRedactionChangesNothingElse(t *testing.T) {
 	const tenant = "7f9c24e8-3b12-4fef-91e0-56a1c2d3e4f5"
 	body := `{"tenant":"` + tenant + `","version":"2024-01-01","region":"eu-west-1","project":"PLATFORM","type":"application/json",` +
 		`"at":"2024-01-01T00:00:00Z","url":"https://store2024.example.com/always","zone":"023e105f4ecef8ad9ca31a8372d0c353",` +
-		`"ratio":1.123456,"count":123456,"id":91234567,"n":1,"self":"/x?api-version=2024-01-01&v=2&key=%s&pin=%s"}`
+		`"ratio":1.123456,"id":91234567,"n":1,"self":"/x?api-version=2024-01-01&v=2&key=%s&pin=%s"}`
 	opts := &openapi.Options{
 		Handler: answer(200, "application/json", fmt.Sprintf(body, "1", "123456")),
 		Edit:    func(op *openapi.Operation) { op.Fix("projectKey", "PLATFORM") },
@@ -148,5 +148,17 @@ func TestCredentialsAreFoundWhereverTheyAreSent(t *testing.T) {
 		if got := wholeResult(t, doc, &opts); got != "bad key [redacted]" {
 			t.Errorf("%s: got %q", name, got)
 		}
+	}
+}
+
+func TestKeysOfOddShapesAreRedacted(t *testing.T) {
+	for key, tc := range map[string]struct{ body, want string }{
+		"123456789": {`{"key":123456789,"m":"key:123456789","n":0.123456789}`, `{"key":"[redacted]","m":"key:[redacted]","n":0.123456789}`},
+		"SEC;RET99": {`"SEC;RET99"`, `"[redacted]"`},
+		"SEC%RET99": {`"SEC%RET99"`, `"[redacted]"`},
+		"SEC+RET99": {`"SEC+RET99"`, `"[redacted]"`},
+	} {
+		opts := &openapi.Options{Handler: answer(200, "application/json", tc.body), Prepare: prepare(func(r *http.Request) { r.URL.RawQuery = "api_key=" + key })}
+		connect(t, get("/x", ""), opts).Tool("op", nil).Want(tc.want)
 	}
 }

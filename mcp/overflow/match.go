@@ -28,7 +28,7 @@ type matcher struct {
 func newMatcher(tight bool, patterns ...string) *matcher {
 	m := &matcher{loose: form{unescapes: true, tight: tight}}
 	// Plain text may hold JSON too, as in a log with an object on each line.
-	if sought := patterns[0]; tight && !strings.Contains(sought, `":`) && (sought != strings.TrimSpace(sought) || !jsontext.Value(sought).IsValid()) {
+	if sought := patterns[0]; tight && !strings.Contains(sought, `":`) && !strings.Contains(sought, `, "`) && (sought != strings.TrimSpace(sought) || !jsontext.Value(sought).IsValid()) {
 		m.exact = newMatcher(false, patterns...)
 	}
 	for _, pattern := range patterns {

@@ -92,6 +92,13 @@ func TestPatternInPlainTextIsLiteral(t *testing.T) {
 	})
 }
 
+func TestJSONLinesAreSearchedAsJSON(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, uri := kept(t, strings.Repeat(`{"tags":["x"]}`+"\n", 300)+`{"tags":["a","b"]}`)
+		wire.WantText(t, c.read(query{URI: uri, Pattern: `"a", "b"`}).text(), "1 of 1 matches")
+	})
+}
+
 func TestWhiteSpaceCountsInALogBesideJSON(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, uri := keptBlocks(t, `{"exit":0}`, strings.Repeat("12:51:00: worker[1]{up}\n", 300)+"12:52:00 job [1] took: 5 s { late }\n")

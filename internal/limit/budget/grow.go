@@ -61,6 +61,7 @@ func (h *Hold) overdraft() int {
 type Room struct {
 	mu     sync.Mutex
 	hold   *Hold
+	taking chan struct{} // Set while the first bytes are taken, and closed after that.
 	closed bool
 }
 
@@ -68,28 +69,41 @@ type Room struct {
 // Bytes that are Parked are in memory already, so a room that has some does not wait for them.
 func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error)) error {
 	r.mu.Lock()
-	hold, closed := r.hold, r.closed
-	if hold != nil && want.Parked && !hold.Covers(want.Bytes) {
-		hold.Resize(want.Bytes)
+	for r.taking != nil { // A second Hold could not overdraw, and so might wait for the first.
+		taking := r.taking
+		r.mu.Unlock()
+		select {
+		case <-taking:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		r.mu.Lock()
 	}
-	r.mu.Unlock()
-	if closed {
+	hold := r.hold
+	switch {
+	case r.closed:
+		r.mu.Unlock()
 		return nil
-	} else if hold != nil {
+	case hold != nil:
+		if want.Parked && !hold.Covers(want.Bytes) {
+			hold.Resize(want.Bytes)
+		}
+		r.mu.Unlock()
 		return hold.Grow(ctx, want)
 	}
+	r.taking = make(chan struct{})
+	r.mu.Unlock()
+
 	hold, err := take()
-	if err != nil {
-		return err
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed || r.hold != nil {
+	close(r.taking)
+	if r.taking = nil; r.closed {
 		hold.Release()
 	} else {
 		r.hold = hold
 	}
-	return nil
+	return err
 }
 
 // Close returns what the room holds, or nil, for the caller to release. The room takes no more.
