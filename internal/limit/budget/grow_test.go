@@ -66,3 +66,23 @@ func TestAHoldThatIsReleasedWhileItWaitsTakesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestARoomNeverWaitsForItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := budget.NewPool(1000, 75)
+		want := budget.Want{Holder: ann, Bytes: 700, Patience: time.Hour}
+		other := p.TryTake(want)
+		var room budget.Room
+		var both sync.WaitGroup
+		for range 2 {
+			both.Go(func() {
+				if err := room.Reserve(t.Context(), want, func() (*budget.Hold, error) { return p.Take(t.Context(), want) }); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		synctest.Wait()
+		other.Release()
+		both.Wait()
+	})
+}
