@@ -22,6 +22,9 @@ func TestMain(m *testing.M) {
 
 func TestServesTheReadingOperations(t *testing.T) {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Authorization"); got != "Bearer secret" {
+			t.Errorf("the API got the credential %q", got)
+		}
 		fmt.Fprint(w, r.Method, " ", r.URL.Path, " ", r.Header.Get("Authorization"))
 	}))
 	defer api.Close()
@@ -36,7 +39,7 @@ func TestServesTheReadingOperations(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	if result, err := c.CallTool(t.Context(), "listPets", nil, nil); err != nil || result.Content[0].Text != "GET /pets Bearer secret" {
+	if result, err := c.CallTool(t.Context(), "listPets", nil, nil); err != nil || result.Content[0].Text != "GET /pets Bearer [redacted]" {
 		t.Errorf("got %+v, %v", result, err)
 	}
 	if result, err := c.CallTool(t.Context(), "addPet", nil, nil); err == nil {

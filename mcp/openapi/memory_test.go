@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/mcptest"
@@ -26,6 +27,7 @@ import (
 )
 
 func TestALargeResponseIsKeptWhole(t *testing.T) {
+	testenv.Large(t)
 	body := strings.Repeat("a line of text\n", 400_000) + "the end"
 	for limit, want := range map[int]string{0: body, 2 << 20: body[:2<<20] + "\nThe response is incomplete: it was cut at 2097152 bytes. Ask for less."} {
 		srv := newServer(t, get("/x", ""), &openapi.Options{BaseURL: listen(t, answer(200, "text/plain", body)), MaxResponseBytes: limit})
@@ -118,6 +120,7 @@ func TestResponsesWaitForMemory(t *testing.T) {
 }
 
 func TestOpenResponsesLeaveRoomForOthers(t *testing.T) {
+	testenv.Large(t)
 	for _, open := range []struct{ calls, size int }{{80, 10 << 10}, {10, 3 << 20}, {3, 34 << 20}} {
 		synctest.Test(t, func(t *testing.T) {
 			finish, piece := make(chan struct{}), strings.Repeat("x", 1<<10)
@@ -153,6 +156,7 @@ func TestOpenResponsesLeaveRoomForOthers(t *testing.T) {
 }
 
 func TestAWaitForMemoryIsNotTheAPIsTime(t *testing.T) {
+	testenv.Large(t)
 	synctest.Test(t, func(t *testing.T) {
 		// A response takes 10 s for each piece that is read, and the API never finishes the last call's.
 		piece := strings.Repeat("x", 1<<20)
@@ -205,7 +209,7 @@ func TestCallsThatFanOutTakeTurns(t *testing.T) {
 		})})
 		srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "many"}, func(ctx context.Context, _ struct{}) (string, error) {
 			var inner sync.WaitGroup
-			for range 4 {
+			for range 16 {
 				inner.Go(func() {
 					if got, err := srv.CallTool(ctx, "op", nil); err != nil || got.IsError {
 						t.Errorf("got %.100v, %v", got, err)
@@ -217,7 +221,7 @@ func TestCallsThatFanOutTakeTurns(t *testing.T) {
 		}))
 		c := connectAs(t, srv, "ann")
 		var running sync.WaitGroup
-		for range 40 {
+		for range 12 {
 			running.Go(func() {
 				if _, err := c.CallTool(t.Context(), "many", nil, nil); err != nil {
 					t.Error(err)

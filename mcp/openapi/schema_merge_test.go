@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/openapi"
 )
@@ -33,6 +34,7 @@ func narrowingSubtypes(n int, tree bool, target, field, more string) string {
 }
 
 func TestCostOfAToolIsBoundedByItsSchemaLimit(t *testing.T) {
+	testenv.Large(t)
 	const tools = 30
 	for name, doc := range map[string]string{
 		"subtypes":      narrowingSubtypes(tools, false, "S", "%s", ""),
