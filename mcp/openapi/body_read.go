@@ -60,7 +60,7 @@ func (r *bodyReader) readContent(chosen content, how encoding, written node) err
 		return err
 	}
 	if how == asJSON {
-		r.body.subjects = distinct(slices.DeleteFunc(r.schemas.requiredKeys(s), func(key string) bool { return !isAmong(commonCredentials, key) }))
+		r.body.subjects = distinct(slices.DeleteFunc(r.schemas.requiredKeys(s), func(key string) bool { return !isAmong(jsonCredentials, key) }))
 	}
 	r.readOthers(s)
 	if how <= asMultipart && s.hasFields() || how == asMultipart && len(r.fileKeys(chosen)) > 0 {
@@ -108,7 +108,7 @@ func (r *bodyReader) readWhole(s *schema, description string, formats map[string
 // reserves reports whether a field of the body is one that only the author may set.
 func (r *bodyReader) reserves(key string) bool {
 	if r.body.encoding == asJSON {
-		return r.credentials.inJSON(key, slices.Contains(r.body.subjects, key))
+		return r.credentials.inJSON(key, r.body.subjects)
 	}
 	return r.credentials.has(inField, key)
 }

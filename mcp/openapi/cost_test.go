@@ -3,11 +3,11 @@ package openapi_test
 import (
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp/openapi"
 )
 
@@ -131,15 +131,7 @@ func loadAll(tb testing.TB, doc []byte) {
 
 // allocated returns the bytes that loading a document allocates.
 func allocated(t *testing.T, doc string) uint64 {
-	return allocatedBy(func() { loadAll(t, []byte(doc)) })
-}
-
-func allocatedBy(run func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	run()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
+	return testenv.Allocated(func() { loadAll(t, []byte(doc)) })
 }
 
 func TestMemoryGrowsWithTheDocument(t *testing.T) {

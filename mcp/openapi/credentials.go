@@ -64,8 +64,8 @@ func (c credentials) has(in location, key string) bool {
 
 // inJSON reports whether a property of a JSON body is one that only the author may set. A
 // required one that no scheme names is the operation's subject, such as a token to revoke.
-func (c credentials) inJSON(key string, required bool) bool {
-	return isAmong(c[inField], key) || !required && isAmong(jsonCredentials, key)
+func (c credentials) inJSON(key string, required []string) bool {
+	return isAmong(c[inField], key) || !slices.Contains(required, key) && isAmong(jsonCredentials, key)
 }
 
 func isAmong(names []string, key string) bool {

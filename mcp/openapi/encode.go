@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -117,7 +116,7 @@ func recordStart(media string) string {
 func (r *route) checkKeys(data []byte, media string) error {
 	if object := value(bytes.TrimPrefix(data, []byte("\uFEFF"))); isJSON(media) && object.Kind() == '{' {
 		for _, m := range membersOf(object) {
-			if r.credentials.inJSON(m.key, slices.Contains(r.body.subjects, m.key)) {
+			if r.credentials.inJSON(m.key, r.body.subjects) {
 				return errReservedKey(m.key)
 			}
 		}

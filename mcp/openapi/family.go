@@ -99,15 +99,20 @@ func (f *family) assignValues(l *lineage, order []*relative) {
 		}
 	}
 	for _, m := range order {
-		m.some = slices.Clone(m.values[:min(len(m.values), maxListed+1)])
-		for _, subtype := range m.subtypes {
-			for _, v := range subtype.some {
-				if len(m.some) <= maxListed && !slices.Contains(m.some, v) {
-					m.some = append(m.some, v)
-				}
+		m.some = appendSome(slices.Clone(m.values[:min(len(m.values), maxListed+1)]), m.subtypes)
+	}
+}
+
+// appendSome adds the first values of members to a list, up to one more than maxListed.
+func appendSome(values []string, members []*relative) []string {
+	for _, m := range members {
+		for _, v := range m.some {
+			if len(values) <= maxListed && !slices.Contains(values, v) {
+				values = append(values, v)
 			}
 		}
 	}
+	return values
 }
 
 // isBase reports whether m is the base, or has it written within its allOf.

@@ -41,10 +41,12 @@ var textSubtypes = []string{
 	"ndjson", "x-ndjson", "jsonl", "jsonlines", "x-www-form-urlencoded",
 }
 
+// syntaxOf returns the suffix of a type such as image/svg+xml, or else its subtype.
+func syntaxOf(media string) string { return media[strings.LastIndexAny(media, "/+")+1:] }
+
 func isText(contentType string) bool {
 	media := mediaType(contentType)
-	subtype := media[strings.LastIndexAny(media, "/+")+1:]
-	return strings.HasPrefix(media, "text/") || isJSON(media) || slices.Contains(textSubtypes, subtype)
+	return strings.HasPrefix(media, "text/") || isJSON(media) || slices.Contains(textSubtypes, syntaxOf(media))
 }
 
 // isBinary reports whether a type is known to be one of bytes. isText is false for unknown ones too.
@@ -55,6 +57,5 @@ func isBinary(contentType string) bool {
 
 // isSequence reports whether a type is one of JSON values that follow each other.
 func isSequence(contentType string) bool {
-	media := mediaType(contentType)
-	return slices.Contains([]string{"ndjson", "x-ndjson", "jsonl", "jsonlines", "json-seq"}, media[strings.LastIndexAny(media, "/+")+1:])
+	return slices.Contains([]string{"ndjson", "x-ndjson", "jsonl", "jsonlines", "json-seq"}, syntaxOf(mediaType(contentType)))
 }

@@ -49,7 +49,7 @@ func TestCostOfAToolIsBoundedByItsSchemaLimit(t *testing.T) {
 			`"Wide":{"properties":{`+repeat(5000, `"a%i":{"readOnly":true}`)+`}}`),
 	} {
 		srv := mcp.NewServer("api", "1", &mcp.Options{Logger: slog.New(slog.DiscardHandler)})
-		got := allocatedBy(func() {
+		got := testenv.Allocated(func() {
 			api, err := openapi.Install(srv, []byte(doc), withDefaults(&openapi.Options{OutputSchemas: true}))
 			if err != nil || len(api.Tools) != tools {
 				t.Fatal(name, api, err)

@@ -87,7 +87,7 @@ func (s *sender) send(ctx context.Context, r *route, bindings []binding) (*respo
 	timed, clock := startClock(req.Context(), client.Timeout)
 	answer, err := guarded.Do(req.WithContext(timed)) //nolint:bodyclose // The caller closes it.
 	sent, accepted := cmp.Or(watch.first, req), watch.sawOther && !reads(r.method)
-	for _, f := range append(fieldsOf(req), fieldsOf(sent)...) {
+	for _, f := range distinct(append(fieldsOf(req), fieldsOf(sent)...)) {
 		// A segment is the caller's own even if Prepare has put another before it.
 		if !slices.ContainsFunc(own, func(o field) bool { return o == f || o.in == inPath && f.in == inPath && o.value == f.value }) {
 			added = append(added, f)

@@ -47,11 +47,7 @@ func shapeOf(template string, spanning []string) pathShape {
 // lenientPath reads a path as the most lenient routers do: unescaped before it is split,
 // with extra slashes dropped, and in either case. The result is valid UTF-8.
 func lenientPath(escaped string) string {
-	plain, err := url.PathUnescape(escaped)
-	if err != nil {
-		plain = escaped
-	}
-	return path.Clean("/" + strings.ToLower(plain))
+	return path.Clean("/" + strings.ToLower(unescaped(escaped, url.PathUnescape)))
 }
 
 // fits reports whether a path from lenientPath has the shape.

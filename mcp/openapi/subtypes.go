@@ -158,21 +158,11 @@ func (r *schemaReader) ownParts(subtype node, inherited func(node) bool) []ownPa
 
 // fieldSchema returns the schema of a subtype's field, which says when the field applies.
 func (r *schemaReader) fieldSchema(f *family, field *subtypeField) *schema {
-	valuesOf := func(members []*relative) (values []string) {
-		for _, m := range members {
-			for _, v := range m.some {
-				if len(values) <= maxListed && !slices.Contains(values, v) {
-					values = append(values, v)
-				}
-			}
-		}
-		return values
-	}
 	note := "Only for some values of " + f.key + "."
-	if values := valuesOf(field.owners); len(values) <= maxListed && !slices.ContainsFunc(field.owners, func(m *relative) bool { return m.some == nil }) {
+	if values := appendSome(nil, field.owners); len(values) <= maxListed && !slices.ContainsFunc(field.owners, func(m *relative) bool { return m.some == nil }) {
 		note = "Only when " + f.key + " is " + listed(values, maxListed) + "."
 	}
-	if values := valuesOf(field.requiredBy); values != nil && len(values) <= maxListed {
+	if values := appendSome(nil, field.requiredBy); values != nil && len(values) <= maxListed {
 		note += " Required for " + listed(values, maxListed) + "."
 	}
 	from := field.variants[0]

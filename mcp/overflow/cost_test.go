@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,20 +94,12 @@ func (r largeResult) read(q query) string {
 	return result.Content[0].Text
 }
 
-func allocated(work func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
-}
-
 // wantCheap reads a page that starts with a text.
 func (r largeResult) wantCheap(q query, start string) {
 	r.Helper()
 	r.store.read.Store(0)
 	var got string
-	bytes := allocated(func() { got = r.read(q) })
+	bytes := testenv.Allocated(func() { got = r.read(q) })
 	if read := r.store.read.Load(); got == "" || !strings.HasPrefix(got, start) || read > 512<<10 || bytes > 2<<20 {
 		r.Errorf("%+v: the page %.50q read %d bytes from the Store, and allocated %d", q, got, read, bytes)
 	}
@@ -167,7 +158,7 @@ func TestPageCostsAboutItsSize(t *testing.T) {
 		}
 		// The Store's own copies count too.
 		var got string
-		if bytes := allocated(func() { got = r.read(query{Pattern: "needle"}) }); bytes > size*3/2 || !strings.Contains(got, "needle") {
+		if bytes := testenv.Allocated(func() { got = r.read(query{Pattern: "needle"}) }); bytes > size*3/2 || !strings.Contains(got, "needle") {
 			t.Errorf("%s: a search allocated %d bytes, and found %s", name, bytes, got)
 		}
 	}

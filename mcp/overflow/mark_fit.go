@@ -3,7 +3,6 @@ package overflow
 import (
 	"bytes"
 	"slices"
-	"strconv"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/schema"
@@ -72,13 +71,7 @@ func markToFit(short shortened, note string, c contract) []byte {
 
 func (s *spot) appendEntries(spots []*spot) []*spot {
 	for name, at := range spans(s.raw) {
-		var place schema.Place
-		key := string(name)
-		if s.raw[0] == '{' {
-			place = s.place.Member(key)
-		} else {
-			key, place = strconv.Itoa(s.entries), s.place.Item(s.entries)
-		}
+		key, place := entryAt(s.place, s.raw[0], name, s.entries)
 		s.entries++
 		spots = append(spots, &spot{raw: s.raw[at.start:at.end], start: s.start + at.start, place: place, pointer: childPointer(s.pointer, key)})
 	}

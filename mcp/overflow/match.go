@@ -27,8 +27,7 @@ type matcher struct {
 // beside JSON's punctuation.
 func newMatcher(tight bool, patterns ...string) *matcher {
 	m := &matcher{loose: form{unescapes: true, tight: tight}}
-	// Plain text may hold JSON too, as in a log with an object on each line.
-	if sought := patterns[0]; tight && !strings.Contains(sought, `":`) && !strings.Contains(sought, `, "`) && (sought != strings.TrimSpace(sought) || !jsontext.Value(sought).IsValid()) {
+	if tight && !isSurelyJSON(patterns[0]) {
 		m.exact = newMatcher(false, patterns...)
 	}
 	for _, pattern := range patterns {
@@ -38,6 +37,12 @@ func newMatcher(tight bool, patterns ...string) *matcher {
 		m.loose.seek([]byte(strings.ReplaceAll(pattern, " ", `\u0020`))) // An escaped space is never ignored.
 	}
 	return m
+}
+
+// isSurelyJSON reports whether a pattern is meant as JSON even in plain text, such as a log with
+// an object on each line.
+func isSurelyJSON(pattern string) bool {
+	return strings.Contains(pattern, `":`) || strings.Contains(pattern, `, "`) || pattern == strings.TrimSpace(pattern) && jsontext.Value(pattern).IsValid()
 }
 
 // find returns the matches in order of their start. They last until the next call.

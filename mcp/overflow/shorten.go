@@ -52,19 +52,22 @@ func (n *node) parse(room int) {
 	for name, s := range spans(n.raw) {
 		needed := n.total < min(least, room) || isObject && n.place.Requires(string(name))
 		if n.total++; needed || n.total <= room/2 {
-			var place schema.Place
-			key := string(name)
-			if isObject {
-				place = n.place.Member(key)
-			} else {
-				key, place = strconv.Itoa(n.total-1), n.place.Item(n.total-1)
-			}
+			key, place := entryAt(n.place, n.raw[0], name, n.total-1)
 			c := newNode(n.raw[s.start:s.end], place)
 			c.key, c.parent, c.needed = key, n, needed
 			c.fixed = c.fixed || n.demands.Unique // Shortened items could be equal.
 			n.children = append(n.children, c)
 		}
 	}
+}
+
+// entryAt returns the key and the place of a member by its name, or of an item by its index.
+func entryAt(container schema.Place, kind byte, name []byte, index int) (string, schema.Place) {
+	if kind == '{' {
+		key := string(name)
+		return key, container.Member(key)
+	}
+	return strconv.Itoa(index), container.Item(index)
 }
 
 func (n *node) pointer() string {

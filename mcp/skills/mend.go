@@ -19,10 +19,11 @@ func mend(text []byte, name string) (mended []byte, notes []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := parseLeniently(spaceAfterColon(string(written)))
+	spaced := spaceAfterColon(string(written))
+	d, err := parseLeniently(spaced)
 	if err != nil {
 		var single string
-		if single, notes = withoutRepeats(spaceAfterColon(string(written))); len(notes) > 0 {
+		if single, notes = withoutRepeats(spaced); len(notes) > 0 {
 			d, err = parseLeniently(single)
 		}
 	}

@@ -2,11 +2,11 @@ package toolsearch_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/mcp/toolsearch"
 	"github.com/tenon/tenon/protocol"
 )
@@ -54,16 +54,14 @@ func TestHugeSchemaHasABoundedCost(t *testing.T) {
 		}
 		tools := withSchema(`{"properties":{"a":{"enum":[` + values.String() + `""]},"b":{"properties":{` + properties.String() + `"":{}}},` +
 			`"c":` + strings.Repeat(`{"items":`, 5000) + `{}` + strings.Repeat(`}`, 5000) + `,"zebra":{"description":"Stripes."}}}`)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		rank := toolsearch.Lexical()
-		for _, query := range []string{"zebra", "stripes"} {
-			if got := ranked(t, rank, query, tools); len(got) != 1 {
-				t.Errorf("%s, which follows the large arguments, finds %q", query, got)
+		return testenv.Allocated(func() {
+			rank := toolsearch.Lexical()
+			for _, query := range []string{"zebra", "stripes"} {
+				if got := ranked(t, rank, query, tools); len(got) != 1 {
+					t.Errorf("%s, which follows the large arguments, finds %q", query, got)
+				}
 			}
-		}
-		runtime.ReadMemStats(&after)
-		return after.TotalAlloc - before.TotalAlloc
+		})
 	}
 	if small, large := allocated(10_000), allocated(100_000); large > 2*small {
 		t.Errorf("indexing allocates %d bytes, and %d for a schema ten times the size", small, large)

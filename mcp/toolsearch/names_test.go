@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/toolsearch"
@@ -110,15 +110,16 @@ func TestAQueryOfSeparatorsTakesLittleMemory(t *testing.T) {
 		fmt.Fprintf(&varied, "%c-", 'A'+(i*i/7+i)%26)
 	}
 	for _, noise := range []string{strings.Repeat("-", 1980), strings.Repeat("_", 1980), varied.String()} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		result, err := srv.CallTool(t.Context(), "search_tools", json.RawMessage(`{"query":"`+noise+`GET_USER"}`))
-		runtime.ReadMemStats(&after)
+		var result *protocol.CallToolResult
+		var err error
+		used := testenv.Allocated(func() {
+			result, err = srv.CallTool(t.Context(), "search_tools", json.RawMessage(`{"query":"`+noise+`GET_USER"}`))
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		wire.WantText(t, result.Content[0].Text, "get_user")
-		if used := after.TotalAlloc - before.TotalAlloc; used > 2<<20 {
+		if used > 2<<20 {
 			t.Errorf("%.10q allocated %d bytes", noise, used)
 		}
 	}
