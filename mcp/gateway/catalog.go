@@ -20,13 +20,13 @@ type catalog struct {
 	skills    *directory[skill]
 }
 
-func newCatalog(r *remote, through *line) *catalog {
+func newCatalog(from origin) *catalog {
 	return &catalog{
-		tools:     newDirectory(toolList(), r, through),
-		prompts:   newDirectory(promptList(), r, through),
-		resources: newDirectory(resourceList(), r, through),
-		templates: newDirectory(templateList(), r, through),
-		skills:    newDirectory(skillList(), r, through),
+		tools:     newDirectory(toolList(), from),
+		prompts:   newDirectory(promptList(), from),
+		resources: newDirectory(resourceList(), from),
+		templates: newDirectory(templateList(), from),
+		skills:    newDirectory(skillList(), from),
 	}
 }
 

@@ -37,6 +37,7 @@ func (c *conn) subscribe(cl *client.Client) {
 		f.covered = wanted
 	}()
 	server := cl.Server()
+	c.reportsTools.Store(false)
 	reports := func(kind mcp.Kind) bool {
 		o := offer(server.Capabilities, kind)
 		return o != nil && o.ListChanged
@@ -70,6 +71,8 @@ func (c *conn) subscribe(cl *client.Client) {
 		f.end()
 	}
 	f.end = end
+	// A legacy server with no session has no way to tell.
+	c.reportsTools.Store(filter.ToolsListChanged && (server.Stateful || server.Version.Has(protocol.Stateless)))
 	go c.relayChanges(ctx, sub)
 }
 

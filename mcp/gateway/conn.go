@@ -31,7 +31,7 @@ func newConn(ctx context.Context, r *remote, a *audience, first *mcp.Request) *c
 	c.listing = new(c.declared)
 	c.listing.Extensions = maps.Clone(c.declared.Extensions)
 	delete(c.listing.Extensions, protocol.ExtensionTasks) // It would hide the wait tool and the cancel tool.
-	c.catalog = newCatalog(r, c.line)
+	c.catalog = newCatalog(origin{r, c.line, a, c.hearers})
 	c.roots.init()
 	return c
 }
@@ -61,7 +61,8 @@ func (c *conn) bridges(cl *client.Client) bool {
 // tried. It is true for a list that fails, since a task that starts with no caller's tag
 // cannot be waited for with one.
 func (c *conn) mayHaveTaskTools(ctx context.Context) bool {
-	x, _ := c.catalog.tools.survey(ctx, func(x *index[definition]) bool { return c.hasTaskTools.Load() || x.isScanned() || x.failure() != nil })
+	d := c.catalog.tools
+	x, _ := d.survey(ctx, func(x *index[definition]) bool { return c.hasTaskTools.Load() || x.isScanned() || d.failed.Load() })
 	return c.hasTaskTools.Load() || !x.isScanned()
 }
 

@@ -35,6 +35,7 @@ func (f *front) newServer(name, version string) {
 		f.srv.Use(f.nameAppTools)
 	}
 	f.srv.Use(f.observe)
+	f.srv.UseTools(noteReadOnly)
 	if f.opts.Setup != nil {
 		f.opts.Setup(f.srv)
 	}

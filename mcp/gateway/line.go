@@ -23,8 +23,10 @@ type line struct {
 	first   firstTry
 	listing *protocol.ClientCapabilities  // For the lists that the gateway reads for itself.
 	up      atomic.Pointer[client.Client] // Nil while it is down.
-	trouble chan error
-	doubt   chan struct{} // A call was abandoned.
+	// reportsTools is set once the upstream has agreed to tell of changes to its tools.
+	reportsTools atomic.Bool
+	trouble      chan error
+	doubt        chan struct{} // A call was abandoned.
 }
 
 func newLine(ctx context.Context, startTimeout time.Duration) *line {

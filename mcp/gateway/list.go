@@ -2,9 +2,12 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"iter"
+	"time"
 
+	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -27,14 +30,29 @@ type list[T any] struct {
 	aliases func(*T) []string
 }
 
-// A page is part of a list.
-type page[T any] struct {
-	entries []*T
-	next    string // Empty for the last.
-	bytes   int
+// An ask names a page of a list.
+type ask struct {
+	capabilities string // As JSON. It is empty for a legacy upstream, which has them from the handshake.
+	cursor       string
 }
 
-// The bounds of one reading of a list.
+// isPlain reports whether this is the first page for a client that declares nothing.
+func (a ask) isPlain() bool { return a.cursor == "" && len(a.capabilities) <= len("{}") }
+
+// A page is part of a list. Callers share it, so it does not change.
+type page[T any] struct {
+	ask
+	entries []*T   // No two have one key.
+	next    string // Empty for the last.
+	bytes   int
+	id      string
+	number  int64 // Of its request.
+	sent    time.Time
+	took    time.Duration
+	index   *index[T] // Of the pass that it begins, if it is the first.
+}
+
+// The bounds of one pass over a list.
 const (
 	maxListBytes   = 32 << 20
 	maxListEntries = 100_000
@@ -45,64 +63,58 @@ const (
 
 var errEndless = errors.New("the list is too long, or never ends")
 
-// A reading is one pass over a list, which it keeps within bounds.
-type reading struct {
-	cursor               string // Of the next page.
-	pages, barren, bytes int
-	seen                 map[string]bool
-}
+// A tally is what one pass over a list has read.
+type tally struct{ pages, barren, bytes, entries int }
 
-// advance moves on to the page after p, given how many of its entries were new.
-func (d *list[T]) advance(r *reading, p *page[T], fresh int) error {
-	r.pages, r.bytes, r.barren = r.pages+1, r.bytes+p.bytes, r.barren+1
+// count adds a page, given how many of its entries were new. It fails if the list goes on and
+// the pass may not.
+func (l *list[T]) count(t *tally, p *page[T], fresh int) error {
+	*t = tally{t.pages + 1, t.barren + 1, t.bytes + p.bytes, t.entries + fresh}
 	if fresh > 0 {
-		r.barren = 0
+		t.barren = 0
 	}
-	if p.next == r.cursor || r.pages >= maxListPages || r.barren >= maxBarrenPages || r.bytes >= maxListBytes || len(r.seen) >= d.maxEntries {
+	if p.next != "" && (p.next == p.cursor || t.pages >= maxListPages || t.barren >= maxBarrenPages || t.bytes >= maxListBytes || t.entries >= l.maxEntries) {
 		return errEndless
 	}
-	r.cursor = p.next
 	return nil
 }
 
-// A pageReader reads the pages of one list through one connection.
-type pageReader[T any] struct {
-	list[T]
-	remote *remote
-	line   *line
-}
-
-// read asks the upstream for one page.
-func (r *pageReader[T]) read(cursor string, opts *client.CallOptions) (*page[T], error) {
-	ctx, cancel := context.WithTimeout(r.line.ctx, max(patience, r.remote.opts.wholeListTimeout()))
+// read asks an upstream for one page.
+func (l *list[T]) read(ctx context.Context, r *remote, through *line, a ask) (*page[T], error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(patience, r.opts.longestListWait()), errSlow)
 	defer cancel()
-	p, err := r.readOnce(ctx, cursor, opts)
+	p, err := l.readOnce(ctx, r, through, a)
 	if errors.Is(err, client.ErrSessionExpired) { // Unlike a call, a list has no effect to repeat.
-		p, err = r.readOnce(ctx, cursor, opts)
+		p, err = l.readOnce(ctx, r, through, a)
 	}
 	switch {
-	case err != nil && r.line.ctx.Err() != nil:
+	case err != nil && through.ctx.Err() != nil:
 		return nil, errDown
-	case err != nil && ctx.Err() != nil:
-		r.line.report(errSlow)
+	case err != nil && errors.Is(context.Cause(ctx), errSlow):
+		through.report(errSlow)
 		return nil, errSlow
 	}
-	r.line.reportLoss(err)
+	through.reportLoss(err)
 	return p, err
 }
 
-func (r *pageReader[T]) readOnce(ctx context.Context, cursor string, opts *client.CallOptions) (*page[T], error) {
-	cl, err := r.line.client(ctx)
+func (l *list[T]) readOnce(ctx context.Context, r *remote, through *line, a ask) (*page[T], error) {
+	cl, err := through.client(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := new(page[T])
-	if !r.offered(cl.Server().Capabilities) {
+	p, opts := &page[T]{ask: a, id: rand.Text(), sent: time.Now()}, new(client.CallOptions)
+	if !l.offered(cl.Server().Capabilities) {
 		return p, nil
 	}
-	pages := client.Pages[T](ctx, cl, r.method, r.member, cursor, opts)
-	if r.pages != nil {
-		pages = r.pages(ctx, cl, cursor, opts)
+	if a.capabilities != "" {
+		if err := jsonx.Unmarshal([]byte(a.capabilities), &opts.Capabilities); err != nil {
+			return nil, err
+		}
+	}
+	pages, seen := client.Pages[T](ctx, cl, l.method, l.member, a.cursor, opts), map[string]bool{"": true}
+	if l.pages != nil {
+		pages = l.pages(ctx, cl, a.cursor, opts)
 	}
 	for got, err := range pages {
 		if refusedWith(err, jsonrpc.CodeMethodNotFound) {
@@ -111,13 +123,14 @@ func (r *pageReader[T]) readOnce(ctx context.Context, cursor string, opts *clien
 			return nil, err
 		}
 		for _, entry := range got.Entries {
-			if (r.prepare == nil || r.prepare(r.remote, cl, entry)) && r.key(entry) != "" {
-				p.entries = append(p.entries, entry)
+			if (l.prepare == nil || l.prepare(r, cl, entry)) && !seen[l.key(entry)] {
+				p.entries, seen[l.key(entry)] = append(p.entries, entry), true
 			}
 		}
 		if p.next, p.bytes = got.Next, p.bytes+got.Bytes; p.next != "" {
 			break // An empty cursor cannot be resumed at, so the page after one is read along.
 		}
 	}
+	p.took = time.Since(p.sent)
 	return p, nil
 }

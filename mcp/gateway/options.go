@@ -70,8 +70,8 @@ type Options struct {
 	// or VisibleTool has refused, if the caller may use another tool of that upstream. The default
 	// allows it, since that tool's result may come only through a wait.
 	AllowTaskTool func(ctx context.Context, upstream, tool string) bool
-	// ListTimeout is how long an upstream may take over one page of a list. The
-	// default is 5 s.
+	// ListTimeout is how long a list waits for one page from an upstream. The default is 5 s.
+	// If an upstream has lately been slow, lists wait longer for it, up to ten times as long.
 	ListTimeout time.Duration
 	// StartTimeout is how long lists wait for an upstream that is starting. The
 	// default is six times ListTimeout.
@@ -91,14 +91,15 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	o.Server.Logger = cmp.Or(o.Server.Logger, slog.Default())
 	o.ListTimeout = cmp.Or(o.ListTimeout, 5*time.Second)
-	o.StartTimeout = cmp.Or(o.StartTimeout, o.wholeListTimeout())
+	o.StartTimeout = cmp.Or(o.StartTimeout, 6*min(o.ListTimeout, 24*time.Hour))
 	o.PingTimeout = cmp.Or(o.PingTimeout, 15*time.Second)
 	o.MaxBackoff = cmp.Or(o.MaxBackoff, 30*time.Second)
 	return o, nil
 }
 
-// wholeListTimeout is how long one request reads on in one upstream's list.
-func (o *Options) wholeListTimeout() time.Duration { return 6 * min(o.ListTimeout, 24*time.Hour) }
+// longestListWait is how long a list waits for the slowest upstream. By default that is within the
+// minute that the TypeScript client gives a request.
+func (o *Options) longestListWait() time.Duration { return 10 * min(o.ListTimeout, 24*time.Hour) }
 
 var validName = regexp.MustCompile(`^(_?[A-Za-z0-9.-])+$`)
 

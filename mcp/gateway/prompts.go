@@ -74,9 +74,14 @@ func (c completer) Complete(ctx context.Context, arg protocol.CompleteArgument, 
 	if err != nil {
 		return protocol.Completion{}, err
 	}
-	found, err := cl.Complete(ctx, &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
+	// A legacy caller that hangs up cancels nothing, and a completion has no other time limit.
+	asking, stop := context.WithTimeout(ctx, conn.opts.longestListWait())
+	defer stop()
+	found, err := cl.Complete(asking, &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
 	conn.reportLoss(err)
 	switch {
+	case err != nil && asking.Err() != nil:
+		return protocol.Completion{}, c.upstream.explain(ctx, errSlow)
 	case refusedWith(err, jsonrpc.CodeMethodNotFound):
 		return protocol.Completion{}, nil
 	case err != nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,7 @@ type remote struct {
 	log      *slog.Logger
 	warnings warnings
 	links    links
+	paces    sync.Map // The *pace of each list, by its method.
 
 	hasTaskTools atomic.Bool // It has listed a wait tool or a cancel tool.
 }

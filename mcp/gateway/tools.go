@@ -28,7 +28,7 @@ func (s tools) List(ctx context.Context) iter.Seq2[mcp.Tool, error] { return fro
 
 func (s tools) ListAfter(ctx context.Context, cursor string, yield func(mcp.Tool, string) bool) error {
 	showsApps, nested := showsApps(ctx), requestOf(ctx).Nested()
-	return listAfter(ctx, s.view, toolsOf, cursor, func(u *upstream, c *conn, d *definition, cursor string) bool {
+	return listTools(ctx, s.view, cursor, func(u *upstream, c *conn, d *definition, cursor string) bool {
 		// The gateway has told this upstream that it shows Apps, but this caller would
 		// give a view's own tool to its model.
 		if !showsApps && !d.app.forModel && c.declared.Extensions[extensionApps] != nil && d.legacy {

@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	maxHeldPages = 4
+	holdTime     = time.Minute
+)
+
+// heldPages keeps the pages that callers are in the middle of. An upstream that sends its
+// whole list at once would otherwise send it again for each of the gateway's pages. A page
+// that is dropped is only read again.
+type heldPages[T any] struct {
+	mu     sync.Mutex
+	pages  []*page[T] // The last used comes first.
+	expiry *time.Timer
+}
+
+// add ignores nil.
+func (h *heldPages[T]) add(p *page[T]) {
+	if p == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	others := slices.DeleteFunc(h.pages, func(other *page[T]) bool { return other == p })
+	h.pages = append([]*page[T]{p}, others[:min(len(others), maxHeldPages-1)]...)
+	if h.expiry != nil {
+		h.expiry.Stop()
+	}
+	h.expiry = time.AfterFunc(holdTime, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.pages = nil
+	})
+}
+
+// find returns the page that a cursor was cut from. Failing that, it returns one that was asked
+// for since the caller's first page, which may be newest, or nil.
+func (h *heldPages[T]) find(a ask, at place, newest *page[T]) (found *page[T]) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range append([]*page[T]{newest}, h.pages...) {
+		switch {
+		case p == nil || p.ask != a || p == newest && time.Since(p.sent) > holdTime && !slices.Contains(h.pages, p):
+		case p.id == at.Page:
+			return p
+		case found == nil && !at.Began.IsZero() && !p.sent.Before(at.Began):
+			found = p
+		}
+	}
+	return found
+}
