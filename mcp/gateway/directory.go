@@ -74,6 +74,7 @@ func (d *directory[T]) readPage(ctx context.Context, a ask, number int64) (*page
 	if p.number = number; a.cursor == "" {
 		p.index = newIndex(&d.list, p)
 		d.route(p.index)
+		d.queue.pace.bytes.Store(int64(p.bytes))
 	}
 	return p, nil
 }

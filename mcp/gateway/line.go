@@ -26,7 +26,7 @@ type line struct {
 	// reportsTools is set once the upstream has agreed to tell of changes to its tools.
 	reportsTools atomic.Bool
 	trouble      chan error
-	doubt        chan struct{} // A call was abandoned.
+	doubt        chan struct{} // A request was abandoned.
 }
 
 func newLine(ctx context.Context, startTimeout time.Duration) *line {

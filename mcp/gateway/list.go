@@ -91,7 +91,7 @@ func (l *list[T]) read(ctx context.Context, r *remote, through *line, a ask) (*p
 	case err != nil && through.ctx.Err() != nil:
 		return nil, errDown
 	case err != nil && errors.Is(context.Cause(ctx), errSlow):
-		through.report(errSlow)
+		through.reportAbandoned()
 		return nil, errSlow
 	}
 	through.reportLoss(err)

@@ -18,26 +18,39 @@ type listing[T any] struct {
 	yield func(u *upstream, c *conn, entry *T, cursor string) bool
 	// start returns the first page that the request takes from an upstream.
 	start func(d *directory[T], ctx context.Context, at place) (*page[T], error)
+
+	began time.Time // When the caller asked for its first page.
+	bytes int       // Of the pages taken so far.
+}
+
+func newListing[T any](v *view, pick selector[T], yield func(*upstream, *conn, *T, string) bool) *listing[T] {
+	return &listing[T]{view: v, pick: pick, yield: yield, start: (*directory[T]).open, began: time.Now()}
 }
 
 // listAfter yields what the caller is allowed, in the order of the upstreams.
 func listAfter[T any](ctx context.Context, v *view, pick selector[T], cursor string, yield func(*upstream, *conn, *T, string) bool) error {
-	return listing[T]{v, pick, yield, (*directory[T]).open}.run(ctx, cursor)
+	return newListing(v, pick, yield).run(ctx, cursor)
 }
 
 // run asks for a page only when it gets there, except that the first pages are read side by side.
-func (l listing[T]) run(ctx context.Context, cursor string) (err error) {
+func (l *listing[T]) run(ctx context.Context, cursor string) (err error) {
 	var from place
-	upstreams, began := l.admitted(ctx), time.Now()
+	upstreams, expected := l.admitted(ctx), 0
+	for _, u := range upstreams {
+		expected += int(u.paceOf(requestOf(ctx).Method).bytes.Load())
+	}
+	if err := mcp.ReserveReply(ctx, expected); err != nil { // A request that waits for room holds no page.
+		return err
+	}
 	if cursor != "" {
 		if from, err = openCursor(ctx, l.sealer, cursor); err != nil {
 			return err
 		}
 		if !from.Began.IsZero() {
-			began = from.Began
+			l.began = from.Began
 		}
 		if u := l.named(from.Upstream); u != nil && u.admits(ctx) {
-			if more, err := l.walk(ctx, l.open(ctx, u, from), began); !more {
+			if more, err := l.walk(ctx, l.open(ctx, u, from)); !more {
 				return err
 			}
 			from.Rank = u.rank
@@ -50,7 +63,7 @@ func (l listing[T]) run(ctx context.Context, cursor string) (err error) {
 		go func() { firsts[i] <- l.open(ctx, u, place{Began: from.Began}) }()
 	}
 	for _, first := range firsts {
-		if more, err := l.walk(ctx, <-first, began); !more {
+		if more, err := l.walk(ctx, <-first); !more {
 			return err
 		}
 	}
@@ -66,7 +79,7 @@ type opened[T any] struct {
 	err  error
 }
 
-func (l listing[T]) open(ctx context.Context, u *upstream, at place) opened[T] {
+func (l *listing[T]) open(ctx context.Context, u *upstream, at place) opened[T] {
 	o := opened[T]{u: u, at: at}
 	if o.conn, o.err = u.pool.listConn(ctx, l.prefixed); o.err != nil {
 		return o
@@ -78,13 +91,13 @@ func (l listing[T]) open(ctx context.Context, u *upstream, at place) opened[T] {
 }
 
 // walk yields one upstream's entries, and reports whether the list goes on after them.
-func (l listing[T]) walk(ctx context.Context, o opened[T], began time.Time) (more bool, err error) {
+func (l *listing[T]) walk(ctx context.Context, o opened[T]) (more bool, err error) {
 	if o.at.Cursor != "" && refusedWith(o.err, jsonrpc.CodeInvalidParams) {
 		return false, mcp.ErrNotFound // The upstream no longer knows its cursor.
 	}
 	if err = o.err; err == nil {
-		if more, err = l.yieldPages(ctx, o, began); err == nil {
-			return more, nil
+		if more, err = l.yieldPages(ctx, o); !more || err == nil {
+			return more, err
 		}
 	}
 	if ctx.Err() == nil && o.conn != nil {
@@ -100,12 +113,17 @@ func (l listing[T]) walk(ctx context.Context, o opened[T], began time.Time) (mor
 }
 
 // yieldPages goes from an opened page to the end of its list, or until the caller's page is full.
-func (l listing[T]) yieldPages(ctx context.Context, o opened[T], began time.Time) (more bool, err error) {
+// An error that comes with more is the upstream's.
+func (l *listing[T]) yieldPages(ctx context.Context, o opened[T]) (more bool, err error) {
 	d, p := l.pick(o.conn.catalog), o.page
 	read, seen, deadline := tally{pages: o.at.Pages}, map[string]bool{}, d.passDeadline()
 	var last *page[T] // That of the last entry that was taken.
 	for skip := min(max(resume(o.at, p, d.key), 0), len(p.entries)); err == nil; skip = 0 {
-		here := place{Upstream: o.u.Name, Rank: o.u.rank, Cursor: p.cursor, Pages: read.pages, Page: p.id, Size: len(p.entries), Began: began}
+		l.bytes += p.bytes
+		if err := mcp.ReserveReply(ctx, l.bytes); err != nil {
+			return false, err
+		}
+		here := place{Upstream: o.u.Name, Rank: o.u.rank, Cursor: p.cursor, Pages: read.pages, Page: p.id, Size: len(p.entries), Began: l.began}
 		sealed, before := sealPlace(ctx, l.sealer, here), len(seen)
 		for i, entry := range p.entries[skip:] {
 			key := d.key(entry)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,7 +12,8 @@ const maxFlightsOfOne = 2
 
 // A pace is how one list of an upstream is being answered, over all of its connections.
 type pace struct {
-	opts *Options
+	opts  *Options
+	bytes atomic.Int64 // Of the first page, when it was last read.
 
 	mu      sync.Mutex
 	slowest time.Duration // Of the recent pages.

@@ -31,7 +31,7 @@ func noteReadOnly(next mcp.ToolHandler) mcp.ToolHandler {
 // listTools is listAfter for tools. The requests of [mcp.Server.FindTool] are part of a call, and
 // so are answered from what routes calls.
 func listTools(ctx context.Context, v *view, cursor string, yield func(*upstream, *conn, *definition, string) bool) error {
-	l, req := listing[definition]{v, toolsOf, yield, (*directory[definition]).open}, requestOf(ctx)
+	l, req := newListing(v, toolsOf, yield), requestOf(ctx)
 	switch {
 	case !req.Nested() || req.Method != protocol.MethodListTools:
 	case req.Name != "" && cursor == "":
@@ -65,7 +65,7 @@ func openKnown(d *directory[definition], ctx context.Context, at place) (*page[d
 
 // seek yields one tool. If its upstream fails, the caller is told so, and not that there is no
 // such tool.
-func seek(ctx context.Context, l listing[definition], name string) error {
+func seek(ctx context.Context, l *listing[definition], name string) error {
 	u, own, err := l.route(ctx, mcp.KindTool, name)
 	if err != nil {
 		return nil //nolint:nilerr // The caller has no such tool.
@@ -84,6 +84,6 @@ func seek(ctx context.Context, l listing[definition], name string) error {
 	if o.err != nil {
 		return u.explain(ctx, o.err)
 	}
-	_, err = l.walk(ctx, o, time.Now())
+	_, err = l.walk(ctx, o)
 	return err
 }
