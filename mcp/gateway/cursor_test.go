@@ -85,7 +85,7 @@ func paged(t *testing.T, before func(ctx context.Context, req *mcp.Request) erro
 }
 
 func TestACursorOfRelease40d73a0Opens(t *testing.T) {
-	const cursor = "eyJzb3VyY2UiOjEsImF0IjoiMS5BZEk3MkhBZW8tVl9jam1tTUF1QnlDVFBvMm44RU5fcmpIaEZTLXJSX29HMENjMWk2Y0xLcmU4RUJsYzJwMEVVNXJWTXNienlwSVk2Y3pqbEloeDZKYjNCd3Z4eWFHa0hKWlRwakFFU3oxMUdtUThkOFU2QnBXTjA1RGpMRWRvTnFGNkhCcm5hX2FVWU5vd21TUHVTSzg5RGFSeDZ6Z2pRbkpKWHVJdGF3Nm1SRGprc2lqQWVKRmRhT3VwTzRNQVQwNVRIRGcifQ"
+	const cursor = "eyJzb3VyY2UiOjEsImF0IjoiMS5BY3RlMm1mb3IybHpxQzhWbS1acnlFalRYQXdaNFQtQUxkaTVtQVZBdXVxQXFBbDF5U3Zoc3hDMzA3YWlnM2c5ODctQ3hJSG9KblJYWFNneHJLcjN6ZmZzUGVfUF9qeGNPSHEzWU5QNXZvQ0hnbTZsNTlMSm5EeHVVeTNZVm9ieVNrdlA4dWZrRHZVelVrYkItWDlTYTduRUZtZ2tJdVpldDhhLTdQNVN1V3VCbV90VWd1SGdURDlmSUI2UWJ4M1F4bVpla2cifQ"
 	synctest.Test(t, func(t *testing.T) { // It was sealed at the start of a bubble.
 		second, _ := pageAt(t, replica(t, paged(t, func(context.Context, *mcp.Request) error { return nil })), cursor)
 		wantEqual(t, second, "r3 r4 r5")

@@ -153,10 +153,14 @@ func TestAListComesFromAReadMadeForIt(t *testing.T) {
 }
 
 func TestALateListIsAnnouncedAndThenListed(t *testing.T) {
-	for _, takes := range []time.Duration{6500 * time.Millisecond, 20 * time.Second} {
+	for takes, isSerial := range map[time.Duration]bool{6500 * time.Millisecond: true, 20 * time.Second: true, 45 * time.Second: false} {
 		for _, shared := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
-				up := newLister(t, legacy, protocol.MethodListTools, serially(t, takes))
+				wait := serially(t, takes)
+				if !isSerial {
+					wait = func(ctx context.Context, n int32) error { return serially(t, takes)(ctx, n) }
+				}
+				up := newLister(t, legacy, protocol.MethodListTools, wait)
 				up.Shared = shared
 				c := callerOf(t, start(t, gateway.Options{}, up.Upstream).Server(), "ada")
 				heard, began := hearing(t, c, toolChanges), time.Now()
