@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/shape"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/client/internal/pausable"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -28,6 +29,7 @@ func (a *answerer) answerAll(ctx context.Context, questions map[string]protocol.
 	if len(questions) == 0 {
 		return nil, nil
 	}
+	defer pausable.Pause(ctx)() // A user's time says nothing about the server.
 	answers := protocol.Fields{}
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
 		var err error

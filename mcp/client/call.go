@@ -54,6 +54,9 @@ func (c *Client) Notify(ctx context.Context, method string, params any) error {
 	if err != nil {
 		return fmt.Errorf("params of %s: %w", method, err)
 	}
+	if err := checkTool(c.rules.Tools, method, encoded, func(string) bool { return false }); err != nil {
+		return err
+	}
 	s, err := c.session(ctx)
 	if err == nil {
 		_, err = s.link.send(ctx, s.server.Version, &jsonrpc.Message{Method: method, Params: encoded})
@@ -75,6 +78,8 @@ func call[R any](ctx context.Context, c *Client, method string, params []byte, o
 
 // rounds returns a complete result, after as many rounds of answers as allowed.
 func (c *Client) rounds(ctx context.Context, method string, params []byte, given *CallOptions) (json.RawMessage, error) {
+	ctx, cancel := c.rules.limit(ctx, method)
+	defer cancel()
 	opts := *cmp.Or(given, &CallOptions{})
 	for round := 0; ; round++ {
 		raw, err := c.round(ctx, method, params, &opts)
@@ -91,6 +96,10 @@ func (c *Client) rounds(ctx context.Context, method string, params []byte, given
 
 // round sends a request with one round's input.
 func (c *Client) round(ctx context.Context, method string, params []byte, opts *CallOptions) (json.RawMessage, error) {
+	isTaskTool := func(name string) bool { return opts.forTask || c.passesTaskTool(ctx, name) }
+	if err := checkTool(c.rules.Tools, method, params, isTaskTool); err != nil {
+		return nil, err
+	}
 	s, err := c.session(ctx)
 	if err != nil {
 		return nil, err
@@ -98,6 +107,9 @@ func (c *Client) round(ctx context.Context, method string, params []byte, opts *
 	raw, err := c.request(ctx, s, method, params, opts)
 	if err != nil {
 		return nil, err
+	}
+	if c.rules.Tools != nil && method == protocol.MethodListTools {
+		raw = filterTools(c.rules.Tools, raw, opts.forTask || c.opts.MaxRounds < 0)
 	}
 	return raw, unfinished(method, raw)
 }

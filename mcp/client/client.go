@@ -13,6 +13,7 @@ import (
 // A Client calls one server. It is safe for concurrent use.
 type Client struct {
 	opts      *Options
+	rules     Rules
 	answerer  *answerer
 	tools     *toolTable
 	connector *connector
@@ -29,7 +30,8 @@ type Client struct {
 // Connect connects to a server and settles the revision. ctx bounds only that;
 // the Client lasts until it is closed. opts may be nil.
 func Connect(ctx context.Context, to Endpoint, opts *Options) (*Client, error) {
-	opts = new(cmp.Or(opts, &Options{}).withDefaults())
+	rules := rulesOf(to)
+	opts = new(cmp.Or(opts, &Options{}).withDefaults(rules))
 	if v := opts.Version; v != "" && !slices.Contains(protocol.Versions(), v) {
 		return nil, fmt.Errorf("unknown revision %q: Options.Version is one of %q", v, protocol.Versions())
 	}
@@ -42,6 +44,7 @@ func Connect(ctx context.Context, to Endpoint, opts *Options) (*Client, error) {
 	}
 	c := &Client{
 		opts:     opts,
+		rules:    rules,
 		answerer: &answerer{ask: opts.Answer, declared: &opts.Capabilities, undeclared: opts.AnswerUndeclared},
 		tools:    &toolTable{log: opts.Logger},
 		dialing:  make(chan struct{}, 1),

@@ -37,6 +37,8 @@ type Command struct {
 	Dir string
 	// Stderr gets the server's log. The default is this process's standard error.
 	Stderr io.Writer
+	// Rules ban tools and set timeouts.
+	Rules Rules
 }
 
 func (c Command) open(_ context.Context, opts linkOptions) (link, error) {

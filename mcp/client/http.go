@@ -22,6 +22,8 @@ type HTTP struct {
 	Client *http.Client
 	// SSE goes straight to HTTP+SSE.
 	SSE bool
+	// Rules ban tools and set timeouts.
+	Rules Rules
 }
 
 func (h HTTP) asHTTP() HTTP { return h }

@@ -58,7 +58,7 @@ type Options struct {
 	// ProbeTimeout is how long a server may leave server/discover unanswered
 	// before the client also tries the legacy handshake. The default is 5 s.
 	ProbeTimeout time.Duration
-	// ConnectTimeout limits connecting, probe included. The default is 60 s.
+	// ConnectTimeout limits connecting, probe included. The default is the endpoint's, or 60 s.
 	ConnectTimeout time.Duration
 	// Logger gets warnings about what a server sends. The default is [slog.Default].
 	Logger *slog.Logger
@@ -80,9 +80,11 @@ type CallOptions struct {
 	// told so for one call.
 	Capabilities *protocol.ClientCapabilities
 	LogLevel     protocol.LogLevel
+
+	forTask bool // The client itself seeks or calls a task's wait tool or cancel tool.
 }
 
-func (o Options) withDefaults() Options {
+func (o Options) withDefaults(rules Rules) Options {
 	o.Info.Name = cmp.Or(o.Info.Name, "tenon")
 	o.Info.Version = cmp.Or(o.Info.Version, "0")
 	if o.Answer != nil {
@@ -91,7 +93,7 @@ func (o Options) withDefaults() Options {
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, 64<<20)
 	o.MaxPages = cmp.Or(o.MaxPages, 1000)
 	o.ProbeTimeout = cmp.Or(o.ProbeTimeout, 5*time.Second)
-	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, time.Minute)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, rules.ConnectTimeout, time.Minute)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	return o
 }

@@ -20,7 +20,7 @@ func (c *Client) taskTools(ctx context.Context, t toolTask, role string, declare
 	}
 	var marked []string
 	var taken bool
-	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", &CallOptions{Capabilities: declared}) {
+	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", &CallOptions{Capabilities: declared, forTask: true}) {
 		if _, passing := retryAfter(err); passing || ctx.Err() != nil {
 			return nil, errors.Join(err, ctx.Err())
 		} else if err != nil {
@@ -36,6 +36,19 @@ func (c *Client) taskTools(ctx context.Context, t toolTask, role string, declare
 		return names, nil
 	}
 	return nil, errNoTaskTool
+}
+
+// passesTaskTool reports whether the client is a proxy, and the tool is one with which its
+// callers wait for a task or cancel it. Another server's "cancel_task" lacks the mark.
+func (c *Client) passesTaskTool(ctx context.Context, name string) bool {
+	if c.opts.MaxRounds >= 0 || !isNamedLikeTaskTool(name) {
+		return false
+	}
+	known := c.tools.get(name)
+	if known == nil {
+		known = c.lookUp(ctx, name)
+	}
+	return known != nil && known.taskRole != ""
 }
 
 // isUnknownTask reports whether the tasks extension has refused a request in a way that leaves

@@ -52,7 +52,7 @@ func firstText(result *protocol.CallToolResult) string {
 }
 
 func (c *Client) cancelToolTask(ctx context.Context, t toolTask, meta protocol.Fields, declared *protocol.ClientCapabilities) error {
-	result, err := c.callTaskTool(ctx, t, interim.CancelTool, &CallOptions{Meta: meta, Capabilities: declared})
+	result, err := c.callTaskTool(ctx, t, interim.CancelTool, &CallOptions{Meta: meta, Capabilities: declared, forTask: true})
 	if err == nil && result.IsError && interim.Read(result) == nil {
 		return fmt.Errorf("cancelling task %.100q: %s", t.ID, firstText(result))
 	}
@@ -73,7 +73,7 @@ type taskWait struct {
 
 // newTaskWait takes all of opts but the input. progress may be nil.
 func newTaskWait(t toolTask, opts *CallOptions, progress *progressSeries) *taskWait {
-	w := &taskWait{task: t, opts: CallOptions{Meta: opts.Meta, Capabilities: opts.Capabilities, LogLevel: opts.LogLevel}}
+	w := &taskWait{task: t, opts: CallOptions{Meta: opts.Meta, Capabilities: opts.Capabilities, LogLevel: opts.LogLevel, forTask: true}}
 	if progress != nil {
 		w.opts.OnProgress = progress.ofWait
 	}

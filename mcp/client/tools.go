@@ -20,6 +20,8 @@ import (
 // then waits as [Client.WaitTask] does, and cancels the task if ctx ends. A client that
 // has declared [protocol.ExtensionTasks] gets a [*TaskError] instead.
 func (c *Client) CallTool(ctx context.Context, name string, args any, opts *CallOptions) (*protocol.CallToolResult, error) {
+	ctx, cancel := c.rules.limit(ctx, protocol.MethodCallTool)
+	defer cancel()
 	own := *cmp.Or(opts, &CallOptions{})
 	progress := newProgressSeries(&own)
 	if progress != nil {
