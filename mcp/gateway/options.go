@@ -25,7 +25,8 @@ type Upstream struct {
 	Version         protocol.Version
 	MaxMessageBytes int
 	// Timeout is the [mcp.ToolInfo] Timeout of each of its tools. It does not limit a task that
-	// an interim result has named, and a wait for one has at least two minutes.
+	// an interim result has named, and a wait for one has at least two minutes. The default is
+	// the CallTimeout in the endpoint's [client.Rules].
 	Timeout time.Duration
 	// Relay passes the upstream's questions and tasks on to callers, and shows it
 	// their capabilities.

@@ -30,6 +30,7 @@ type remote struct {
 
 func newRemote(spec Upstream, opts *Options, self protocol.Implementation) *remote {
 	spec.MaxConnections = cmp.Or(spec.MaxConnections, 32)
+	spec.takeCallTimeout()
 	log := opts.Server.Logger.With("upstream", spec.Name)
 	return &remote{Upstream: spec, opts: opts, self: self, log: log, warnings: warnings{log: log}}
 }
