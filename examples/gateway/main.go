@@ -14,7 +14,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client/config"
 	"github.com/tenon/tenon/mcp/gateway"
 )
@@ -24,8 +23,10 @@ func newGateway(path string) (*gateway.Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, warning := range file.Warnings {
+		log.Print(warning)
+	}
 	var upstreams []gateway.Upstream
-	servers := map[string]*config.Server{}
 	for _, name := range file.Names() {
 		server, err := file.Server(name)
 		if err != nil {
@@ -34,15 +35,10 @@ func newGateway(path string) (*gateway.Gateway, error) {
 		for _, warning := range server.Warnings {
 			log.Print(warning)
 		}
-		servers[name] = server
-		upstreams = append(upstreams, gateway.Upstream{Name: name, Endpoint: server.Endpoint, Timeout: server.Timeout})
+		// The endpoint carries the file's bans and timeouts.
+		upstreams = append(upstreams, gateway.Upstream{Name: name, Endpoint: server.Endpoint})
 	}
-	return gateway.New("gateway", "1.0.0", upstreams, &gateway.Options{
-		// A tool that the file bans is neither listed nor called. Add your own rules here.
-		Allow: func(_ context.Context, upstream string, item mcp.Item) bool {
-			return item.Kind != mcp.KindTool || servers[upstream].Allows(item.Name)
-		},
-	})
+	return gateway.New("gateway", "1.0.0", upstreams, nil)
 }
 
 func main() {

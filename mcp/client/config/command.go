@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -33,12 +34,16 @@ func readCommand(r *expander, entry, command Value) client.Command {
 	}
 	words = append(words, r.list(r.one(entry, "args"))...)
 	set := readVariables(r, entry)
+	dir := r.workspace.runIn(r.path(r.one(entry, "cwd", "working_directory")))
 	env := r.workspace.inherited()
+	if filepath.IsAbs(dir) && runtime.GOOS != "windows" { // Programs trust it to name their folder.
+		env = append(without(env, "PWD"), "PWD="+dir)
+	}
 	var argv []string
 	var inShell, inRemoteShell bool
 	for _, v := range words {
 		texts := []string{r.text(v)}
-		if len(words) == 1 && commandLine.MatchString(texts[0]) && !exists(texts[0]) {
+		if len(words) == 1 && commandLine.MatchString(texts[0]) && !exists(filepath.Join(dir, texts[0])) {
 			texts = strings.Fields(texts[0])
 		}
 		for _, text := range texts {
@@ -58,7 +63,6 @@ func readCommand(r *expander, entry, command Value) client.Command {
 			env = append(env, variable.name+"="+variable.value)
 		}
 	}
-	dir := r.path(r.one(entry, "cwd", "working_directory"))
 	if slices.ContainsFunc(slices.Concat(argv, env, []string{dir}), func(s string) bool { return strings.Contains(s, "\x00") }) {
 		r.fail(entry, "a command, its arguments and its variables cannot hold a NUL character")
 	}

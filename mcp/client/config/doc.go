@@ -8,8 +8,8 @@
 //	...
 //	c, err := client.Connect(ctx, server.Endpoint, nil)
 //
-// A file may ban tools. The client does not know of that, so ask [Server.Allows] before
-// showing or calling a tool. A restriction that this package cannot express is an error.
+// The endpoint carries the file's bans and timeouts, so the client neither lists nor calls a
+// banned tool. A restriction that this package cannot express is an error.
 //
 // A file names programs to run, and can send any environment variable or file to any
 // address. Connect to its servers only if you would run its author's code.

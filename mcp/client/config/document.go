@@ -48,6 +48,9 @@ func readText(path string) ([]byte, error) {
 // fragment matches members without their braces, as install guides print them.
 var fragment = regexp.MustCompile(`^(\s|//.*\n)*"`)
 
+// toml matches a text that starts with a table or an assignment, as Codex's config.toml does.
+var toml = regexp.MustCompile(`^(\s|#.*\n)*(\[+[ \t]*[A-Za-z_]|[\w."-]+[ \t]*=)`)
+
 // readDocument reads an object that may have comments and trailing commas.
 func readDocument(path string) (*document, error) {
 	data, err := readText(path)
@@ -64,7 +67,9 @@ func readDocument(path string) (*document, error) {
 	if fragment.Match(data) {
 		text, d.added = fmt.Appendf(nil, "{%s}", text), 1
 	}
-	if d.tree, err = hujson.Parse(text); err != nil {
+	if d.tree, err = hujson.Parse(text); err != nil && toml.Match(data) {
+		return nil, fmt.Errorf(`%s: this looks like TOML, which is not read; list the servers as JSON, under "mcpServers"`, path)
+	} else if err != nil {
 		return nil, syntaxError(path, err)
 	}
 	d.tree.Standardize()                                   // Keeps the offsets.

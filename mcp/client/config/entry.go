@@ -23,10 +23,20 @@ type entry struct {
 	off   Value // The setting that disables it, if it exists.
 }
 
-// isEntry reports whether v says where a server is.
-func isEntry(v Value) bool {
+// address returns the object that says where the server is. Cline nests it under "transport".
+func (e entry) address() Value {
+	if nested := e.value.Get("transport"); hasAddress(nested) {
+		return nested
+	}
+	return e.value
+}
+
+func hasAddress(v Value) bool {
 	return slices.ContainsFunc(append(v.all(urlKeys...), v.all("command")...), func(where Value) bool { return where.kind() != '{' })
 }
+
+// isEntry reports whether v says where a server is.
+func isEntry(v Value) bool { return hasAddress(v) || hasAddress(v.Get("transport")) }
 
 // switchedOff returns the key of an entry that disables it, if one exists.
 func switchedOff(r *reader, e entry) Value {
@@ -63,7 +73,7 @@ type finder struct {
 }
 
 // findEntries finds the servers, wherever a client keeps them. keys are the program's
-// own settings. used are the top-level keys that are servers themselves.
+// own settings. used are the top-level keys that look like servers themselves.
 func findEntries(r *reader, root Value, keys []string) (entries []entry, used []string) {
 	f := &finder{reader: r}
 	for _, key := range []string{"mcpServers", "servers", "context_servers"} {
@@ -72,20 +82,20 @@ func findEntries(r *reader, root Value, keys []string) (entries []entry, used []
 		}
 	}
 	f.addSection(root.Get("augment.advanced", "mcpServers"))
-	if mcp := root.Get("mcp"); mcp.Get("servers").isSet() && !isEntry(mcp.Get("servers")) {
-		f.addSection(mcp.Get("servers")) // VS Code's settings.json.
-	} else {
-		// OpenCode keeps servers here, and Gemini CLI its rules.
-		f.add(slices.DeleteFunc(mcp.children(), func(v Value) bool { return v.kind() != '{' }))
-	}
+	f.addMCP(r.one(root, "mcp"))
 	if local := projectSettings(root).Get("mcpServers"); local.isSet() { // These replace the user's.
 		f.entries = slices.DeleteFunc(f.entries, func(e entry) bool {
 			return slices.ContainsFunc(local.children(), func(v Value) bool { return v.key() == e.name })
 		})
 		f.addSection(local)
 	}
+	bare := slices.DeleteFunc(root.children(), func(v Value) bool { return !isEntry(v) || among(v.key(), keys) })
 	switch {
-	case len(f.entries) > 0:
+	case len(f.entries) > 0: // No client runs these, and other settings have a "command" too.
+		for _, v := range bare {
+			f.warn(v, "ignored: if this is a server, move it to the section that has the others")
+			used = append(used, v.key())
+		}
 	case isEntry(root):
 		name, _, _ := strings.Cut(strings.TrimLeft(filepath.Base(root.doc.path), "."), ".")
 		f.entries = []entry{{name: name, value: root}}
@@ -93,12 +103,38 @@ func findEntries(r *reader, root Value, keys []string) (entries []entry, used []
 			used = append(used, v.key())
 		}
 	default:
-		f.add(slices.DeleteFunc(root.children(), func(v Value) bool { return !isEntry(v) || among(v.key(), keys) }))
+		f.add(bare)
 		for _, e := range f.entries {
 			used = append(used, e.name)
 		}
 	}
 	return f.entries, used
+}
+
+// addMCP reads "mcp". OpenCode 1 keeps servers in it, OpenCode 2 and VS Code keep them in its
+// "servers", and Gemini CLI keeps rules there.
+func (f *finder) addMCP(mcp Value) {
+	if isEntry(mcp) {
+		return
+	}
+	section := mcp.Get("servers")
+	hasSection := section.isSet() && !isEntry(section)
+	if hasSection {
+		f.addSection(section)
+	}
+	var direct []Value
+	for _, v := range mcp.children() {
+		switch key := v.key(); {
+		case !isEntry(v) && (!v.isSet() || among(key, []string{"servers", "inputs", "timeout", "allowed", "excluded"})):
+		case v.kind() != '{', hasSection && !isEntry(v):
+			f.warn(v, "ignored")
+		case hasSection && slices.ContainsFunc(section.children(), func(other Value) bool { return other.key() == key }):
+			f.warn(v, `ignored: the server of this name under "servers" replaces it`)
+		default:
+			direct = append(direct, v)
+		}
+	}
+	f.add(direct)
 }
 
 func (f *finder) addSection(section Value) {

@@ -32,7 +32,7 @@ func (w *workspace) inherited() []string {
 	if w.named == nil {
 		w.named = map[string]bool{}
 		text := string(w.doc.data)
-		names := namesIn(text)
+		names := namesIn(text, false)
 		for _, match := range shellWord.FindAllStringSubmatch(text, -1) { // A script need not set a name apart.
 			names = append(names, match[1])
 		}

@@ -13,10 +13,12 @@ type expander struct {
 	workspace *workspace
 	// own holds the variables of the server that is being read, by envKey.
 	own map[string]string
+	// inWords fills in $NAME wherever it stands, as Gemini CLI does.
+	inWords bool
 }
 
 func newExpander(w *workspace) *expander {
-	return &expander{reader: new(reader), workspace: w, own: map[string]string{}}
+	return &expander{reader: new(reader), workspace: w, own: map[string]string{}, inWords: w.at.isGemini()}
 }
 
 // expand returns a string with its placeholders filled in.
@@ -47,7 +49,7 @@ const maxValueBytes = 1 << 20
 func (r *expander) fill(v Value, text string, bareWords bool) string {
 	var out strings.Builder
 	done := 0
-	for _, p := range placeholders(text) {
+	for _, p := range placeholders(text, r.inWords) {
 		if p.bare && !bareWords {
 			continue
 		}

@@ -19,7 +19,7 @@ type Options struct {
 type File struct {
 	// Root is the whole file.
 	Root Value
-	// Warnings tell of top-level settings that were ignored.
+	// Warnings tell of servers and top-level settings that were ignored.
 	Warnings []error
 
 	opts      Options
@@ -28,24 +28,22 @@ type File struct {
 	policies  policies
 }
 
-// Load reads a file of up to 32 MiB, and the rules that Claude Code, Cursor and Gemini CLI
-// keep for theirs in the project and in the home folder. It starts nothing. A mistake in
-// one server's entry is left for [File.Server] to report. opts may be nil.
+// Load reads a file of up to 32 MiB, and the rules that Claude Code, Cursor, Gemini CLI
+// and OpenCode keep for theirs in the project and in the home folder. It starts nothing. A
+// mistake in one server's entry is left for [File.Server] to report. opts may be nil.
 func Load(path string, opts *Options) (*File, error) {
 	doc, err := readDocument(path)
 	if err != nil {
 		return nil, err
 	}
-	project, err := projectOf(path)
-	if err != nil {
+	f := &File{opts: *cmp.Or(opts, &Options{})}
+	if f.workspace, err = newWorkspace(doc, f.opts.Ask); err != nil {
 		return nil, err
 	}
-	f := &File{opts: *cmp.Or(opts, &Options{})}
-	f.workspace = &workspace{doc: doc, project: project, ask: f.opts.Ask, answers: map[string]string{}}
 	f.Root = rootOf(doc, f.workspace)
 	r := newExpander(f.workspace)
 	entries, used := findEntries(r.reader, f.Root, f.opts.Keys)
-	f.entries, f.policies = entries, findPolicies(r.reader, f.Root)
+	f.entries, f.policies = entries, findPolicies(r, f.Root)
 	checkTopLevel(r.reader, f.Root, f.opts.Keys, used)
 	for i, e := range f.entries {
 		f.entries[i].off = f.policies.disabledBy(r, e)
@@ -80,7 +78,7 @@ func (f *File) Server(name string) (*Server, error) {
 			disabled = e.off.Errorf("this disables the server %q", name)
 		default:
 			r := newExpander(f.workspace)
-			checkEntry(r.reader, e.value, f.opts.Keys, f.opts.ServerKeys)
+			checkEntry(r.reader, e, f.opts.Keys, f.opts.ServerKeys)
 			return readServer(r, e, f.policies)
 		}
 	}

@@ -33,6 +33,8 @@ func TestEachClientsShape(t *testing.T) {
 			entry(local + `, "type": "local", "tools": ["*"]`),
 			entry(local + `, "transportType": "stdio", "url": "https://example.com", "autoApprove": [], "disabled": false`),
 			entry(local + `, "url": ""`),
+			entry(`"transport": {"type": "stdio", ` + local + `}, "disabled": false`),
+			`{"s": {"transport": {` + local + `}}}`,
 			entry(`"command": "run -y 8", "env": {"K": "v"}`),
 			`{"inputs": [], "servers": {"s": {"type": "stdio", ` + local + `}}}`,
 			`{"mcp": {"servers": {"s": {` + local + `}}}}`,
@@ -48,6 +50,7 @@ func TestEachClientsShape(t *testing.T) {
 			entry(`"url": ` + remote),
 			entry(`"serverUrl": ` + remote),
 			entry(`"httpUrl": ` + remote),
+			entry(`"transport": {"type": "streamableHttp", "url": ` + remote + `}`),
 			entry(`"type": "streamableHttp", "command": "x", "url": ` + remote),
 			entry(`"url": "https://example.com/mcp", "requestInit": {"headers": {"X-Key": "v"}}`),
 			`{"mcp": {"s": {"type": "remote", "oauth": false, "url": ` + remote + `}}}`,
@@ -55,6 +58,7 @@ func TestEachClientsShape(t *testing.T) {
 		"https://example.com/mcp map[X-Key:[v]] true": {
 			entry(`"type": "sse", "url": ` + remote),
 			entry(`"transportType": "sse", "url": ` + remote),
+			entry(`"transport": {"type": "sse", "url": ` + remote + `}`),
 		},
 	} {
 		for _, file := range files {
@@ -90,6 +94,10 @@ func TestMistakesHaveTheirPlace(t *testing.T) {
 		`{"servers": {"t": {"command": "x"}}}`: `no server is named "s"; there are ["t"]`,
 		`"servers": {"s": {}}`:                 `:1:18: /servers/s: a server needs either`,
 		`{"mcpServers": {"s": {}}, "servers": {"s": {}}}`: `/servers/s: another server is named "s"`,
+
+		"[mcp_servers.s]\ncommand = \"SECRET\"\n":    "TOML, which is not read",
+		"\ufeff# Mine\r\n\r\nmodel = \"SECRET\"\r\n": "TOML, which is not read",
+		"# a = b\n{}": "line 1, column 1",
 
 		entry(`"command": "x", "args": "-y"`):                                    ":1:47: /mcpServers/s/args: want a list",
 		entry(`"command": "x", "args": [{}]`):                                    "/args/0: want a string",
@@ -127,6 +135,31 @@ func TestOneBadEntryLeavesTheOthers(t *testing.T) {
 	}
 }
 
+func TestNoServerVanishesSilently(t *testing.T) {
+	const s = `{"command": "x"}`
+	for _, c := range []struct{ content, names, warning string }{
+		{`"mcp": {"servers": {"a": ` + s + `}, "b": ` + s + `, "timeout": {"startup": 5000}, "inputs": []}`, "a b", ""},
+		{`"mcp": {"timeout": ` + s + `, "servers": ` + s + `}`, "servers timeout", ""},
+		{`"mcpServers": {"a": ` + s + `}, "servers": {"b": ` + s + `}, "context_servers": {"c": ` + s + `}, "mcp": {"d": ` + s + `}`, "a b c d", ""},
+		{`"mcp": {"servers": {"a": ` + s + `}, "a": ` + s + `}`, "a", "/mcp/a: ignored: the server of this name"},
+		{`"mcp": {"servers": {"a": ` + s + `}, "b": {"comand": "x"}}`, "a", "/mcp/b: ignored"},
+		{`"mcp": {"a": ` + s + `, "b": "npx SECRET"}`, "a", "/mcp/b: ignored"},
+		{`"mcpServers": {"a": ` + s + `}, "b": ` + s, "a", "/b: ignored: if this is a server"},
+		{`"mcpServers": {"a": ` + s + `}, "agent": ` + s, "a", "/agent: ignored: if this is a server"},
+		{`"mcpServers": {"a": ` + s + `}, "mcp": {"command": "x", "env": {}}`, "a", "/mcp: ignored: if this is a server"},
+		{`"mcpServers": {"a": ` + s + `}, "b": 1, "c": 1, "d": 1, "e": 1, "f": 1, "g": "SECRET"`, "a", `/b: ignored, as are ["c" "d" "e" "f" "g"]`},
+	} {
+		f, err := load(t, c.content)
+		if err != nil {
+			t.Fatalf("%s: %v", c.content, err)
+		}
+		warned := fmt.Sprint(f.Warnings)
+		if strings.Join(f.Names(), " ") != c.names || len(f.Warnings) != min(len(c.warning), 1) || !strings.Contains(warned, c.warning) || strings.Contains(warned, "SECRET") {
+			t.Errorf("%s: got %v, %v", c.content, f.Names(), warned)
+		}
+	}
+}
+
 func TestClaudeCodesProjectReplacesTheUsersServer(t *testing.T) {
 	project := t.TempDir()
 	t.Chdir(filepath.Dir(write(t, project, "src/main.go", "")))
@@ -143,13 +176,14 @@ func TestClaudeCodesProjectReplacesTheUsersServer(t *testing.T) {
 
 func TestTimeoutUnits(t *testing.T) {
 	for members, want := range map[string]string{
-		`"timeout": 60`:                      "1m0s 0",
-		`"timeout": 30000`:                   "30s 0",
-		`"timeout": 1800, "autoApprove": []`: "30m0s 0",
-		`"timeout": 1800`:                    "1.8s 1",
-		`"timeout": "90s"`:                   "1m30s 0",
-		`"timeout": 1e30`:                    "876000h0m0s 0",
-		`"timeout": null`:                    "0s 0",
+		`"timeout": 60`:                                  "1m0s 0",
+		`"timeout": 30000`:                               "30s 0",
+		`"timeout": 1800, "autoApprove": []`:             "30m0s 0",
+		`"timeout": 1800, "transport": {"command": "x"}`: "30m0s 1",
+		`"timeout": 1800`:                                "1.8s 1",
+		`"timeout": "90s"`:                               "1m30s 0",
+		`"timeout": 1e30`:                                "876000h0m0s 0",
+		`"timeout": null`:                                "0s 0",
 	} {
 		if s := mustRead(t, entry(`"command": "x", `+members)); fmt.Sprint(s.Timeout, len(s.Warnings)) != want {
 			t.Errorf("%s: got %v, %v", members, s.Timeout, s.Warnings)
@@ -206,6 +240,8 @@ func FuzzLoad(f *testing.F) {
 	f.Add(entry(`"command": "sh", "args": ["-c", "$A ${B:-c}"], "env": {"A": "${B}", "B": "~"}, "timeout": 5, "tools": ["*"]`), "A='b'\n")
 	f.Add(`{"inputs": [{"id": "a", "default": "b"}], "servers": {"s": {"url": "http://a/${input:a}", "envFile": "env", "oauth": {}}}}`, "# c\nexport A=\"\\n\"")
 	f.Add(`"mcp": {"s": {"command": ["x"]}}, "permissions": {"deny": ["Mcp(s:*)"]}, "allowedMcpServers": [{"serverName": "s"}]`, "")
+	f.Add(`"mcp": {"s": {"transport": {"command": "x"}}, "timeout": {"execution": 1}}, "permissions": [{"action": "s_?*", "resource": "*", "effect": "deny"}],
+		"policies": [{"action": "tool.use", "resource": "s_a:*", "effect": "deny"}]`, "a")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content, env string) {
 		if strings.Contains(content, `\u`) || strings.Contains(strings.ToLower(strings.ReplaceAll(content, `"envFile": "env"`, "")), "file") {

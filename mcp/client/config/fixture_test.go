@@ -29,6 +29,7 @@ func newHome(t *testing.T) string {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
 	return home
 }
 
@@ -52,6 +53,20 @@ func mustRead(t *testing.T, content string) *config.Server {
 	s, err := read(t, content)
 	if err != nil {
 		t.Fatalf("%s: %v", content, err)
+	}
+	return s
+}
+
+// readAt saves a file under dir, and returns its server "s".
+func readAt(t *testing.T, dir, name, content string) *config.Server {
+	t.Helper()
+	f, err := config.Load(write(t, dir, name, content), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := f.Server("s")
+	if err != nil {
+		t.Fatal(err)
 	}
 	return s
 }

@@ -18,7 +18,8 @@ type placeholder struct {
 	bare         bool // $NAME or %NAME%, which may be ordinary text.
 }
 
-func placeholders(text string) (found []placeholder) {
+// placeholders finds those of a text. $NAME counts only as a word of its own, unless inWords is set.
+func placeholders(text string, inWords bool) (found []placeholder) {
 	for _, span := range candidate.FindAllStringIndex(text, -1) {
 		p, written := placeholder{start: span[0], end: span[1]}, text[span[0]:span[1]]
 		switch {
@@ -27,7 +28,7 @@ func placeholders(text string) (found []placeholder) {
 			if source, name, ok := strings.Cut(p.name, ":"); ok {
 				p.source, p.name = source, name
 			}
-		case written[0] == '%' && runtime.GOOS == "windows", written[0] == '$' && isWord(text, p.start, p.end):
+		case written[0] == '%' && runtime.GOOS == "windows", written[0] == '$' && (inWords || isWord(text, p.start, p.end)):
 			p.source, p.name, p.bare = "env", strings.Trim(written, "$%"), true
 		default:
 			continue
@@ -44,8 +45,8 @@ func isWord(text string, start, end int) bool {
 }
 
 // namesIn returns the environment variables that the placeholders of a text may read.
-func namesIn(text string) (names []string) {
-	for _, p := range placeholders(text) {
+func namesIn(text string, inWords bool) (names []string) {
+	for _, p := range placeholders(text, inWords) {
 		if p.source == "input" {
 			p.name = inputVariable(p.name)
 		}

@@ -49,6 +49,22 @@ func TestPlaceholders(t *testing.T) {
 	}
 }
 
+func TestOnlyGeminiFillsInNamesWithinWords(t *testing.T) {
+	newHome(t)
+	t.Setenv("STAGE", "test")
+	const text = `"$STAGE.example.com a-$STAGE-$STAGES $2b$10"`
+	const filled, written = "test.example.com a-test-$STAGES $2b$10", "$STAGE.example.com a-$STAGE-$STAGES $2b$10"
+	for name, want := range map[string]string{".gemini/settings.json": filled, ".cursor/mcp.json": written, "servers.json": written} {
+		s := readAt(t, t.TempDir(), name, entry(`"command": "x", "args": [`+text+`], "env": {"K": `+text+`}`))
+		if got := s.Endpoint.(client.Command).Args[0]; got != want || variable(s, "K") != want {
+			t.Errorf("%s: got %q and %q", name, got, variable(s, "K"))
+		}
+	}
+	if got := mustRead(t, entry(`"httpUrl": "https://$STAGE.example.com"`)).Endpoint.(client.HTTP).URL; got != "https://test.example.com" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestPlaceholderWithoutAValue(t *testing.T) {
 	for members, want := range map[string]string{
 		`"args": ["${NOT_SET}"]`:              "/args/0: ${NOT_SET} has no value",

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,62 +14,46 @@ var (
 	banServerKeys   = []string{"excludeMCPServers", "disabledMcpServers", "disabledMcpjsonServers"}
 	// policyKeys are the top-level keys that hold rules for every server.
 	policyKeys = slices.Concat(allowServerKeys, banServerKeys, []string{"allowedMcpServers", "deniedMcpServers", "chat.mcp.access", "chat.mcp.enabled",
-		"mcp", "tools", "excludeTools", "disallowedTools", "permissions", "permission", "agent"})
+		"mcp", "tools", "excludeTools", "disallowedTools", "permissions", "permission", "agent", "agents", "default_agent", "policies", "experimental"})
 )
 
 // policies are the rules that hold for every server of a file.
 type policies struct {
 	objects  []Value // The file itself, and the other places that a client keeps rules in.
 	switches Value   // Gemini CLI's, by the server's name.
+	openCode openCodeRules
 }
 
-func findPolicies(r *reader, root Value) policies {
+func findPolicies(r *expander, root Value) policies {
+	at := root.workspace.at
 	p := policies{objects: []Value{root, projectSettings(root)}}
-	for _, path := range ruleFiles(root) {
-		doc, err := readDocument(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		case err != nil:
-			r.faults = append(r.faults, err)
-		case filepath.Base(path) == geminiSwitches:
-			p.switches = rootOf(doc, root.workspace)
-		default:
-			p.objects = append(p.objects, rootOf(doc, root.workspace))
+	for _, file := range readRuleFiles(r.reader, root, at.ruleFiles(projectSettings(root))) {
+		if filepath.Base(file.doc.path) == geminiSwitches {
+			p.switches = file
+		} else {
+			p.objects = append(p.objects, file)
 		}
 	}
+	p.openCode = readOpenCodeRules(r, readRuleFiles(r.reader, root, at.openCodeFiles()))
 	return p
 }
 
-// geminiSwitches is the file in which "gemini mcp disable" turns a server off.
-const geminiSwitches = "mcp-server-enablement.json"
-
-// ruleFiles returns the other files whose rules a client applies to the servers of this
-// one: those of the project, and those of the user.
-func ruleFiles(root Value) (paths []string) {
-	own, _ := filepath.Abs(root.doc.path) // Load has reported a failure.
-	dir, name := filepath.Split(own)
-	home, _ := os.UserHomeDir()
-	add := func(dir string, names ...string) {
-		for _, name := range names {
-			if path := filepath.Join(dir, name); dir != "" && path != own && !slices.Contains(paths, path) {
-				paths = append(paths, path)
-			}
+// readRuleFiles returns those of the files that exist. One of them may be root's own.
+func readRuleFiles(r *reader, root Value, paths []string) (files []Value) {
+	for _, path := range paths {
+		if path == root.workspace.at.path() {
+			files = append(files, root)
+			continue
+		}
+		switch doc, err := readDocument(path); {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case err != nil:
+			r.faults = append(r.faults, err)
+		default:
+			files = append(files, rootOf(doc, root.workspace))
 		}
 	}
-	switch folder := filepath.Base(dir); {
-	case name == ".mcp.json" || name == ".claude.json":
-		add(dir, ".claude/settings.json", ".claude/settings.local.json")
-		if project := projectSettings(root); project.Exists() {
-			add(project.key(), ".claude/settings.json", ".claude/settings.local.json")
-		}
-		add(home, ".claude/settings.json")
-	case name == "mcp.json" && folder == ".cursor":
-		add(dir, "cli.json", "cli-config.json")
-		add(home, ".cursor/cli-config.json")
-	case name == "settings.json" && folder == ".gemini":
-		add(home, ".gemini/settings.json", ".gemini/"+geminiSwitches)
-	}
-	return paths
+	return files
 }
 
 // disabledBy returns the setting that disables a server, if one exists.
@@ -79,6 +62,9 @@ func (p policies) disabledBy(r *expander, e entry) Value {
 		return v
 	}
 	if v := p.switches.Get(e.name, "enabled"); v.kind() == 'f' {
+		return v
+	}
+	if v := p.openCode.disabledBy(e.name); v.Exists() {
 		return v
 	}
 	named := func(list Value) bool {
@@ -120,7 +106,7 @@ func (p policies) disabledBy(r *expander, e entry) Value {
 // a name alone no longer admits a server of that kind.
 func admits(r *reader, list Value, e entry) bool {
 	rules, exact := r.list(list), "serverUrl"
-	if e.value.Get("command").isSet() {
+	if e.address().Get("command").isSet() {
 		exact = "serverCommand"
 	}
 	strict := slices.ContainsFunc(rules, func(rule Value) bool { return rule.Get(exact).isSet() })
@@ -132,12 +118,12 @@ func admits(r *reader, list Value, e entry) bool {
 func fits(r *reader, rule Value, e entry) bool {
 	written := func(v Value) string {
 		text := r.text(v)
-		if len(placeholders(text)) > 0 {
+		if len(placeholders(text, false)) > 0 {
 			r.fail(rule, "this rule cannot be checked against %s, which has a placeholder", v.place)
 		}
 		return text
 	}
-	switch command, address := e.value.Get("command"), r.one(e.value, urlKeys...); {
+	switch command, address := e.address().Get("command"), r.one(e.address(), urlKeys...); {
 	case rule.kind() == '"':
 		return r.text(rule) == e.name
 	case rule.Get("serverName").isSet():
@@ -145,7 +131,7 @@ func fits(r *reader, rule Value, e entry) bool {
 	case rule.Get("serverUrl").isSet():
 		return address.isSet() && glob(r.text(rule.Get("serverUrl")), strings.TrimSpace(written(address)), true)
 	case rule.Get("serverCommand").isSet():
-		want, words := read[[]string](r, rule.Get("serverCommand")), append([]Value{command}, e.value.Get("args").children()...)
+		want, words := read[[]string](r, rule.Get("serverCommand")), append([]Value{command}, e.address().Get("args").children()...)
 		return command.isSet() && slices.EqualFunc(want, words, func(word string, v Value) bool { return word == r.text(v) || word == written(v) })
 	}
 	r.fail(rule, `want "serverName", "serverCommand" or "serverUrl"`)

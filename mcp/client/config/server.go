@@ -15,11 +15,12 @@ import (
 // A Server is one entry of a file, with its placeholders filled in.
 type Server struct {
 	Name string
-	// Endpoint is a [client.Command] or a [client.HTTP]. A command inherits this process's
-	// environment, less the variables that the file names, so that it sees no other
-	// server's token.
+	// Endpoint is a [client.Command] or a [client.HTTP], whose [client.Rules] hold the file's
+	// bans and timeouts. A command inherits this process's environment, less the variables
+	// that the file names, so that it sees no other server's token.
 	Endpoint client.Endpoint
-	// Timeout is the limit for one call of a tool, or zero if the entry sets none.
+	// Timeout is the limit for one call of a tool, or zero if the file sets none. The
+	// endpoint has it too.
 	Timeout time.Duration
 	// OAuth is how to sign in, or nil if the entry does not say. It has no Store.
 	OAuth *oauth.Options
@@ -36,15 +37,18 @@ type Server struct {
 // Allows reports whether the file lets a tool be listed and called. tool is the server's
 // own name for it. A ban wins over any list that allows the tool. Allows is safe for
 // concurrent use.
-func (s *Server) Allows(tool string) bool { return s.tools.allows(tool) }
+func (s *Server) Allows(tool string) bool { return s.tools.Allows(tool) }
 
 // Bans reports whether a rule of the file forbids a tool. [Server.Allows] is also false for a
 // tool that a list of allowed ones only leaves out.
-func (s *Server) Bans(tool string) bool { return s.tools.bans(tool) }
+func (s *Server) Bans(tool string) bool { return s.tools.Bans(tool) }
 
 func readServer(r *expander, e entry, p policies) (*Server, error) {
-	v := e.value
-	s := &Server{Name: e.name, Entry: v}
+	v := e.address()
+	s := &Server{Name: e.name, Entry: e.value}
+	r.inWords = r.inWords || len(e.value.all("httpUrl", "trust")) > 0 // Only Gemini CLI has these.
+	var program client.Command
+	var web client.HTTP
 	command, address := r.one(v, "command"), r.one(v, urlKeys...)
 	local, remote := isGiven(command), isGiven(address)
 	var kind string
@@ -61,20 +65,26 @@ func readServer(r *expander, e entry, p policies) (*Server, error) {
 	case local == remote:
 		r.fail(v, `a server needs either "command" or "url"`)
 	case local:
-		s.Endpoint = readCommand(r, v, command)
-		for _, unused := range v.all(append([]string{"headers"}, oauthKeys...)...) {
+		program = readCommand(r, v, command)
+		for _, unused := range append(v.all("headers"), e.value.all(oauthKeys...)...) {
 			if !unused.isEmpty() {
 				r.warn(unused, `ignored: it needs "url"`)
 			}
 		}
 	default:
 		readVariables(r, v)
-		web := readWeb(r, v, address)
+		web = readWeb(r, v, address)
 		web.SSE = kind == "sse"
-		s.Endpoint = web
-		s.OAuth, s.NoOAuth = readOAuth(r, v, web.URL)
+		s.OAuth, s.NoOAuth = readOAuth(r, e.value, web.URL)
 	}
-	s.Timeout, s.tools = readTimeout(r, v), readToolRules(r, e, p)
+	rules, tools := readTimeouts(r, e.value, p.openCode.timeouts), readToolRules(r, e, p)
+	if !tools.isEmpty() {
+		rules.Tools = &tools
+	}
+	s.Timeout, s.tools, program.Rules, web.Rules = rules.CallTimeout, tools, rules, rules
+	if s.Endpoint = web; local {
+		s.Endpoint = program
+	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -98,31 +108,4 @@ func readWeb(r *expander, entry, address Value) client.HTTP {
 		web.Header.Set(header.key(), value)
 	}
 	return web
-}
-
-// readTimeout reads a number that Cline and Zed count in seconds, and the others in milliseconds.
-func readTimeout(r *expander, entry Value) time.Duration {
-	const leastMilliseconds, mostSeconds, longest = 1000, 3600, 100 * 365 * 24 * time.Hour
-	v := r.one(entry, "timeout")
-	var d time.Duration
-	if v.kind() != '0' && v.isSet() {
-		var err error
-		if d, err = time.ParseDuration(r.expand(v)); err != nil {
-			r.fail(v, `want a number, or a duration such as "30s"`)
-		}
-	} else {
-		n, unit := read[float64](r.reader, v), time.Millisecond
-		cline := len(entry.all("autoApprove", "alwaysAllow", "transportType")) > 0 || strings.HasSuffix(v.doc.path, "mcp_settings.json")
-		switch {
-		case n < leastMilliseconds, entry.place.Parent() == "/context_servers", n <= mostSeconds && cline:
-			unit = time.Second
-		case n <= mostSeconds:
-			r.warn(v, `taken as milliseconds; write "%vms" or "%[1]vs" to be sure`, n)
-		}
-		d = time.Duration(max(-1, min(n*float64(unit), float64(longest))))
-	}
-	if d < 0 {
-		r.fail(v, "a timeout cannot be negative")
-	}
-	return d
 }

@@ -16,22 +16,27 @@ var (
 type toolRules struct {
 	allowed [][]string // A tool must fit a pattern of each list.
 	banned  []ban
+	ordered []ruleList // OpenCode's. Each list can forbid a tool.
 }
 
 // A ban is a pattern for a tool's name, after the prefix that a client gives it.
 type ban struct{ prefix, pattern string }
 
-func (t *toolRules) allows(tool string) bool {
+func (t *toolRules) isEmpty() bool { return len(t.allowed)+len(t.banned)+len(t.ordered) == 0 }
+
+// Allows is [Server.Allows].
+func (t *toolRules) Allows(tool string) bool {
 	for _, list := range t.allowed {
 		if !slices.ContainsFunc(list, func(pattern string) bool { return glob(pattern, tool, false) }) {
 			return false
 		}
 	}
-	return !t.bans(tool)
+	return !t.Bans(tool) && !slices.ContainsFunc(t.ordered, func(l ruleList) bool { return l.denies(tool) })
 }
 
-func (t *toolRules) bans(tool string) bool {
-	return slices.ContainsFunc(t.banned, func(b ban) bool {
+// Bans is [Server.Bans].
+func (t *toolRules) Bans(tool string) bool {
+	return slices.ContainsFunc(t.ordered, func(l ruleList) bool { return l.bans(tool) }) || slices.ContainsFunc(t.banned, func(b ban) bool {
 		return glob(b.pattern, b.prefix+tool, true) || b.prefix != "" && glob(b.pattern, asIdentifier(b.prefix+tool), true)
 	})
 }
@@ -51,6 +56,7 @@ func readToolRules(r *expander, e entry, p policies) (t toolRules) {
 	for _, list := range e.value.all(allowKeys...) {
 		t.allowed = append(t.allowed, r.names(list))
 	}
+	t.ordered = p.openCode.listsFor(r.reader, e.name)
 	var anySpelling []string
 	for _, list := range e.value.all(banKeys...) {
 		anySpelling = append(anySpelling, r.names(list)...)
@@ -70,14 +76,6 @@ func readToolRules(r *expander, e entry, p policies) (t toolRules) {
 		}
 		for _, list := range append(policy.all("disallowedTools"), policy.Get("permissions").all("deny")...) {
 			t.addDenyRules(r.reader, e.name, list)
-		}
-		for _, v := range append(tools.children(), policy.Get("permission").children()...) { // OpenCode.
-			if v.kind() == 'f' || denies(v) {
-				t.ban(e.name+"_", v.key())
-			}
-		}
-		if v := policy.Get("permission"); v.kind() == '"' && denies(v) {
-			t.ban("", "*")
 		}
 		t.addZedRules(r.reader, e.name, policy.Get("agent"))
 	}

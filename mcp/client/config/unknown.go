@@ -8,12 +8,13 @@ import (
 
 var (
 	// restricting matches a key that looks as if it limits what a server may do.
-	restricting = regexp.MustCompile(`allow|deny|denied|block|banned|exclu|inclu|disabl|restrict|forbid|whitelist|blacklist|permi|policy|sandbox|readonly|filter|access$`)
+	restricting = regexp.MustCompile(`allow|deny|denied|block|banned|exclu|inclu|disabl|restrict|forbid|whitelist|blacklist|permi|polic|sandbox|readonly|filter|access$`)
 	toolList    = regexp.MustCompile(`tool(s|list|names|sets?)$`)
 	aboutMCP    = regexp.MustCompile(`mcp|^[^.]*(tool|server)[^.]*$|^(allow|deny|exclude|include)(list)?$`)
 
-	entryKeys = slices.Concat(urlKeys, typeKeys, oauthKeys, allowKeys, banKeys, onKeys, offKeys, []string{
-		"command", "args", "env", "environment", "envFile", "cwd", "working_directory", "headers", "requestInit", "timeout",
+	addressKeys = slices.Concat(urlKeys, []string{"command", "args", "env", "environment", "envFile", "cwd", "working_directory", "headers", "requestInit"})
+	entryKeys   = slices.Concat(addressKeys, typeKeys, oauthKeys, allowKeys, banKeys, onKeys, offKeys, []string{
+		"timeout",
 		"name", "description", "source", "gallery", "version", "$schema", // These only describe.
 	})
 	// hostKeys say what a client does without asking its user, or when it loads tools.
@@ -23,10 +24,14 @@ var (
 
 // checkEntry reports the keys of a server's entry that nothing reads. keys and serverKeys
 // are those of [Options].
-func checkEntry(r *reader, entry Value, keys, serverKeys []string) {
+func checkEntry(r *reader, e entry, keys, serverKeys []string) {
+	entry, isNested := e.value, e.address().node != e.value.node
+	checkTransport(r, entry.Get("transport"), isNested)
 	checkSpellings(r, entry, serverKeys)
 	for _, v := range entry.children() {
 		switch key := fold(v.key()); {
+		case isNested && among(key, addressKeys) && !v.isEmpty():
+			r.warn(v, `ignored: it belongs in "transport"`)
 		case among(key, entryKeys), among(key, serverKeys):
 		case entry.place == "" && (among(key, keys) || key == "inputs"):
 		case key == "sandbox" && asksForSandbox(v):
@@ -37,6 +42,19 @@ func checkEntry(r *reader, entry Value, keys, serverKeys []string) {
 			}
 		case among(key, keys) && v.kind() == '{':
 			r.fail(v, "did you mean %q at the top level?", v.key())
+		case restricts(v):
+			r.fail(v, cannotEnforce)
+		default:
+			r.warn(v, "ignored")
+		}
+	}
+}
+
+// checkTransport reports the keys of Cline's nested object that nothing reads.
+func checkTransport(r *reader, transport Value, isRead bool) {
+	for _, v := range transport.children() {
+		switch {
+		case among(v.key(), typeKeys), isRead && among(v.key(), addressKeys):
 		case restricts(v):
 			r.fail(v, cannotEnforce)
 		default:
@@ -74,28 +92,56 @@ func isAllowList(v Value) bool { return v.isSet() && allowing.MatchString(fold(v
 // keys and used. An editor's file has many that have nothing to do with servers.
 func checkTopLevel(r *reader, root Value, keys, used []string) {
 	checkSpellings(r, root, keys)
+	var ignored []Value
 	for _, v := range root.children() {
 		switch key := fold(v.key()); {
 		case among(key, topKeys), among(key, keys), slices.Contains(used, v.key()):
 		case key == "coretools": // Gemini CLI's built-in tools.
-			r.warn(v, "ignored")
-		case aboutMCP.MatchString(key) && (restricting.MatchString(key) && !v.isEmpty() || listsTools(v) && !v.isEmpty()):
+			ignored = append(ignored, v)
+		case aboutMCP.MatchString(key) && (restricting.MatchString(key) && !v.isEmpty() || listsTools(v) && !v.isEmpty()), hasDenial(v):
 			r.fail(v, cannotEnforce)
 		default:
-			r.warn(v, "ignored")
+			ignored = append(ignored, v)
 		}
 	}
+	warnIgnored(r, ignored)
 	// Gemini CLI runs its servers in its sandbox.
 	for _, v := range []Value{root.Get("sandbox"), root.Get("tools", "sandbox")} {
 		if asksForSandbox(v) {
 			r.fail(v, cannotEnforce)
 		}
 	}
-	for _, v := range root.Get("mcp").children() {
-		if key := fold(v.key()); v.kind() != '{' && key != "allowed" && key != "excluded" && restricting.MatchString(key) && !v.isEmpty() {
+	for _, v := range root.Get("experimental").children() {
+		if fold(v.key()) != "policies" && hasDenial(v) {
 			r.fail(v, cannotEnforce)
 		}
 	}
+	for _, v := range root.Get("mcp").children() {
+		if key := fold(v.key()); (v.kind() != '{' || !isEntry(v) && denies(v)) && key != "allowed" && key != "excluded" && restricting.MatchString(key) && !v.isEmpty() {
+			r.fail(v, cannotEnforce)
+		}
+	}
+}
+
+// hasDenial finds OpenCode's statements under a misspelt or misplaced key.
+func hasDenial(v Value) bool {
+	return slices.ContainsFunc(v.children(), func(rule Value) bool { return denies(rule.Get("effect")) })
+}
+
+// warnIgnored gives an editor's many settings one warning, so that they hide no other.
+func warnIgnored(r *reader, settings []Value) {
+	const few = 5
+	if len(settings) <= few {
+		for _, v := range settings {
+			r.warn(v, "ignored")
+		}
+		return
+	}
+	var others []string
+	for _, v := range settings[1:] {
+		others = append(others, v.key())
+	}
+	r.warn(settings[0], "ignored, as are %q", others)
 }
 
 // checkSpellings refuses two spellings of a program's key, of which it would read one.

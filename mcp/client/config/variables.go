@@ -23,7 +23,7 @@ func readVariables(r *expander, entry Value) []variable {
 	slices.SortFunc(pending, func(a, b Value) int { return strings.Compare(a.key(), b.key()) })
 	// A value that names another of these, and none from outside, waits for it.
 	waits := func(v Value) bool {
-		return slices.ContainsFunc(namesIn(r.text(v)), func(name string) bool {
+		return slices.ContainsFunc(namesIn(r.text(v), r.inWords), func(name string) bool {
 			_, known := r.lookUpVariable(name)
 			return !known && name != v.key() && slices.ContainsFunc(pending, func(other Value) bool { return envKey(other.key()) == envKey(name) })
 		})

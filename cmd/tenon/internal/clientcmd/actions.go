@@ -64,8 +64,7 @@ func collect[T any](has *protocol.ListCapability, list iter.Seq2[T, error]) ([]T
 }
 
 func (s *session) listTools(ctx context.Context) ([]*protocol.Tool, error) {
-	tools, err := collect(s.client.Server().Capabilities.Tools, s.client.Tools(ctx))
-	return slices.DeleteFunc(tools, func(t *protocol.Tool) bool { return !s.server.Allows(t.Name) }), err
+	return collect(s.client.Server().Capabilities.Tools, s.client.Tools(ctx))
 }
 
 // findTool returns nil for a tool that is not listed.
@@ -110,11 +109,6 @@ func (s *session) call(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.timeout == 0 && s.server.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.server.Timeout)
-		defer cancel()
-	}
 	result, err := s.client.CallTool(ctx, args[0], arguments, s.callOptions())
 	if started, ok := errors.AsType[*client.TaskError](err); ok {
 		result, err = s.wait(ctx, started.Task.TaskID)
@@ -135,6 +129,11 @@ func (s *session) call(ctx context.Context, args []string) error {
 
 // wait waits for a task, and cancels it if the user gives up or cannot answer it.
 func (s *session) wait(ctx context.Context, id string) (*protocol.CallToolResult, error) {
+	if s.timeout == 0 && s.server.Timeout > 0 { // The endpoint's timeout does not cover WaitTask.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.server.Timeout)
+		defer cancel()
+	}
 	result, err := s.client.WaitTask(ctx, id, s.callOptions())
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
 	_, failed := errors.AsType[*client.Error](err)

@@ -259,6 +259,18 @@ func TestServerOfAFile(t *testing.T) {
 	}
 }
 
+func TestAFilesWarningsAreShown(t *testing.T) {
+	path, url := filepath.Join(t.TempDir(), "servers.json"), serve(t)
+	err := os.WriteFile(path, []byte(`{"mcpServers": {"shop": {"url": "`+url+`", "includeTools": ["hang"]}}, "stray": {"url": "`+url+`"}}`), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const warning = "/stray: ignored: if this is a server"
+	for words, want := range map[string]outcome{"": {0, "shop\n", warning}, "shop -timeout 1m": {0, "hang  \n", warning}, "stray": {2, "", warning}} {
+		runCLI(t, &command.System{}, "", append(strings.Fields(words), "-config", path)...).want(t, words, want)
+	}
+}
+
 func TestAKeyboardIsAskedAgain(t *testing.T) {
 	var stderr strings.Builder
 	term := newTerminal(strings.NewReader("maybe\ny\n\nhuge\ns\na,z\na, b\n\n"), &stderr, &stderr)

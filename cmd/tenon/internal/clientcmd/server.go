@@ -42,10 +42,14 @@ func (inv *invocation) server(line command.Arguments) (*config.Server, []string,
 	} else if err != nil {
 		return nil, nil, command.Usagef("%w", err)
 	}
-	for _, warning := range server.Warnings {
+	inv.warn(server.Warnings)
+	return server, action, nil
+}
+
+func (inv *invocation) warn(warnings []error) {
+	for _, warning := range warnings {
 		inv.term.notef("tenon: %v", warning)
 	}
-	return server, action, nil
 }
 
 func (inv *invocation) loadConfig() (*config.File, error) {
@@ -61,6 +65,7 @@ func (inv *invocation) loadConfig() (*config.File, error) {
 	if err != nil {
 		return nil, command.Usagef("%w", err)
 	}
+	inv.warn(file.Warnings)
 	return file, nil
 }
 
@@ -70,10 +75,11 @@ func (inv *invocation) endpoint(server *config.Server) (to client.Endpoint, acco
 		if len(inv.headers) > 0 {
 			return nil, nil, command.Usagef("-header is for a server with a URL")
 		}
-		program.Stderr = inv.log()
+		program.Stderr, program.Rules = inv.log(), inv.rules(program.Rules)
 		return program, nil, nil
 	}
 	web := server.Endpoint.(client.HTTP)
+	web.Rules = inv.rules(web.Rules)
 	for _, header := range inv.headers {
 		name, value, ok := strings.Cut(header, ":")
 		if !ok {
@@ -89,6 +95,14 @@ func (inv *invocation) endpoint(server *config.Server) (to client.Endpoint, acco
 	}
 	web.Client = account.Client()
 	return web, account, nil
+}
+
+// rules lets -timeout replace the file's timeouts.
+func (inv *invocation) rules(file client.Rules) client.Rules {
+	if inv.timeout > 0 {
+		return client.Rules{Tools: file.Tools}
+	}
+	return file
 }
 
 // log is where the server's own output goes.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/client/config"
 	"github.com/tenon/tenon/mcp/gateway"
 	"github.com/tenon/tenon/protocol"
@@ -60,7 +61,7 @@ func loadSettings(path string) (*settings, error) {
 	}
 	callers := accessReader{servers: s.names()}
 	if err := errors.Join(append(faults, callers.read(f.Root), s.tuning.read(f.Root))...); err != nil {
-		return nil, err
+		return nil, errors.Join(append([]error{err}, f.Warnings...)...) // A server that was ignored may be the cause.
 	}
 	s.access, s.warnings = callers.access, append(s.warnings, callers.warnings...)
 	return s, nil
@@ -97,12 +98,23 @@ func servedName(name string, all []string) string {
 	return fmt.Sprintf("%s-%x", cmp.Or(strings.Trim(plain, "-"), "server"), sum[:4])
 }
 
+// withoutBans leaves the bans to program.allows, so that a reload changes them and keeps the connections.
+func withoutBans(to client.Endpoint) client.Endpoint {
+	if command, ok := to.(client.Command); ok {
+		command.Rules.Tools = nil
+		return command
+	}
+	web := to.(client.HTTP)
+	web.Rules.Tools = nil
+	return web
+}
+
 func (s *settings) addServer(f *config.File, name string) error {
 	entry, err := f.Server(name)
 	if err != nil {
 		return err
 	}
-	sv := &server{Server: entry, upstream: gateway.Upstream{Name: servedName(name, f.Names()), Endpoint: entry.Endpoint, Timeout: entry.Timeout}}
+	sv := &server{Server: entry, upstream: gateway.Upstream{Name: servedName(name, f.Names()), Endpoint: withoutBans(entry.Endpoint)}}
 	u, at := &sv.upstream, entry.Entry
 	err = errors.Join(
 		at.Get("relay").Decode(&u.Relay), at.Get("protocolVersion").Decode(&u.Version), at.Get("required").Decode(&sv.required),

@@ -52,7 +52,7 @@ func (p *program) load() (*settings, error) {
 		return nil, err
 	}
 	for _, sv := range s.servers {
-		sv.upstream.Endpoint = withoutSecrets(sv.Server, storeURL)
+		sv.upstream.Endpoint = withoutSecrets(sv.upstream.Endpoint, sv.Entry, storeURL)
 	}
 	for _, warning := range s.warnings {
 		p.log.Warn(warning.Error())

@@ -18,10 +18,10 @@ const (
 
 // withoutSecrets keeps a command from inheriting the gateway's keys and the way into its
 // store, unless its entry passes them on.
-func withoutSecrets(entry *config.Server, storeURL string) client.Endpoint {
-	program, ok := entry.Endpoint.(client.Command)
+func withoutSecrets(to client.Endpoint, entry config.Value, storeURL string) client.Endpoint {
+	program, ok := to.(client.Command)
 	if !ok {
-		return entry.Endpoint
+		return to
 	}
 	storeURL = strings.TrimSpace(storeURL)
 	secrets := []string{serve.KeyVariable, keyVariable, storeVariable}
@@ -30,7 +30,8 @@ func withoutSecrets(entry *config.Server, storeURL string) client.Endpoint {
 	}
 	program.Env = slices.DeleteFunc(slices.Clone(program.Env), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		isInherited := value == os.Getenv(name) && !entry.Entry.Get("env", name).Exists()
+		isPassedOn := entry.Get("env", name).Exists() || entry.Get("environment", name).Exists() || entry.Get("transport", "env", name).Exists()
+		isInherited := value == os.Getenv(name) && !isPassedOn
 		return isInherited && (slices.Contains(secrets, strings.ToUpper(name)) || holdsURL(value, storeURL))
 	})
 	return program
