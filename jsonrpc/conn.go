@@ -89,6 +89,7 @@ func (c *Conn) NewID() ID { return IntID(c.lastID.Add(1)) }
 // Send writes requests and notifications, as a batch if there are several, and
 // returns the responses in the order of the requests. It does not wait for
 // notifications. If ctx ends first, the peer is told to cancel what is left.
+// A response may spell an integer id in another way, such as 2.0 or "2".
 func (c *Conn) Send(ctx context.Context, messages ...*Message) ([]*Message, error) {
 	if err := cmp.Or(ctx.Err(), context.Cause(c.ctx)); err != nil || len(messages) == 0 {
 		return nil, err

@@ -108,8 +108,14 @@ func (c *Conn) accept(ctx context.Context, data []byte, group *sync.WaitGroup, r
 func (c *Conn) deliver(m *Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	wait := c.outgoing[m.ID]
+	if wait == nil {
+		if n, ok := jsonx.Integer(m.ID.raw); ok {
+			wait = c.outgoing[IntID(n)]
+		}
+	}
 	select {
-	case c.outgoing[m.ID] <- m:
+	case wait <- m:
 	default: // Unknown, abandoned or answered twice.
 	}
 }
