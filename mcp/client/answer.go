@@ -25,9 +25,6 @@ type answerer struct {
 // answerAll answers one round's questions, in the order of their keys. declared is
 // nil unless the call had capabilities of its own.
 func (a *answerer) answerAll(ctx context.Context, questions map[string]protocol.InputRequest, declared *protocol.ClientCapabilities) (protocol.Fields, error) {
-	if len(questions) == 0 {
-		return nil, nil
-	}
 	answers := protocol.Fields{}
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
 		var err error

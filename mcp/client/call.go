@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -55,10 +56,11 @@ func (c *Client) Notify(ctx context.Context, method string, params any) error {
 		return fmt.Errorf("params of %s: %w", method, err)
 	}
 	s, err := c.session(ctx)
-	if err == nil {
-		_, err = s.link.send(ctx, s.server.Version, &jsonrpc.Message{Method: method, Params: encoded})
+	if err != nil {
+		return err
 	}
-	return err
+	_, err = s.link.send(ctx, s.server.Version, &jsonrpc.Message{Method: method, Params: encoded})
+	return s.checkExpiry(ctx, err)
 }
 
 func call[R any](ctx context.Context, c *Client, method string, params []byte, opts *CallOptions) (*R, error) {
@@ -83,7 +85,7 @@ func (c *Client) rounds(ctx context.Context, method string, params []byte, given
 			return raw, err
 		}
 		opts.Input.RequestState, opts.EmptyState = needs.Result.RequestState, needs.EmptyState
-		if opts.Input.InputResponses, err = c.answerer.answerAll(ctx, needs.Result.InputRequests, opts.Capabilities); err != nil {
+		if opts.Input.InputResponses, err = c.answerRound(ctx, needs, round, opts.Capabilities); err != nil {
 			return nil, err
 		}
 	}
@@ -97,9 +99,21 @@ func (c *Client) round(ctx context.Context, method string, params []byte, opts *
 	}
 	raw, err := c.request(ctx, s, method, params, opts)
 	if err != nil {
-		return nil, err
+		return nil, s.checkExpiry(ctx, err)
 	}
-	return raw, unfinished(method, raw)
+	err = unfinished(method, raw)
+	if started, ok := errors.AsType[*TaskError](err); ok {
+		c.noteDeclared(started.Task.TaskID, opts.Capabilities)
+	}
+	return raw, err
+}
+
+// answerRound answers a round's questions, or pauses if it has none.
+func (c *Client) answerRound(ctx context.Context, needs *InputRequiredError, earlier int, declared *protocol.ClientCapabilities) (protocol.Fields, error) {
+	if len(needs.Result.InputRequests) > 0 {
+		return c.answerer.answerAll(ctx, needs.Result.InputRequests, declared)
+	}
+	return nil, wait.BeforeRound(ctx, earlier)
 }
 
 // mayAnswer reports whether the client answers more questions after so many rounds.

@@ -22,8 +22,9 @@ type Client struct {
 	current atomic.Pointer[session]
 	dialing chan struct{} // A lock that can be waited for with a context.
 
-	toolTasks toolTasks
-	followed  followedTasks
+	toolTasks   recentTasks[toolTask]                     // Those that [Client.CallTool] has returned in a [TaskError].
+	declaredFor recentTasks[*protocol.ClientCapabilities] // See noteDeclared.
+	followed    followedTasks
 }
 
 // Connect connects to a server and settles the revision. ctx bounds only that;

@@ -30,7 +30,7 @@ func (d *dispatcher) receive(ctx context.Context, id jsonrpc.ID, data []byte) (r
 			m, fault = jsonrpc.Parse(data, liftedLimits())
 		}
 		// An error without an id can only be about this POST.
-		mine := !id.IsZero() && m.IsResponse() && (m.ID == id || isUnaddressed(m))
+		mine := !id.IsZero() && m.IsResponse() && (m.ID == id || asSent(m.ID) == id || isUnaddressed(m))
 		switch {
 		case mine && fault != nil:
 			err = fmt.Errorf("malformed reply: %s", fault.Message)

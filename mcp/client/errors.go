@@ -33,7 +33,7 @@ var errUnreachable = errors.New("the task cannot be reached")
 type Error struct {
 	Code    int // Zero if there was only an HTTP status.
 	Message string
-	Data    json.RawMessage
+	Data    json.RawMessage // It is not in the error's text, which logs get.
 	// Status and Header are the HTTP response's, if its status was not 2xx. Header
 	// may hold WWW-Authenticate, Retry-After or Location.
 	Status int
@@ -89,6 +89,9 @@ type InputRequiredError struct {
 
 // Error says how to go on.
 func (e *InputRequiredError) Error() string {
+	if e.Result != nil && len(e.Result.InputRequests) == 0 {
+		return "the server wants the request again, and Options.MaxRounds allows no more"
+	}
 	return "the server needs input, and Options.Answer or Options.MaxRounds allow no more"
 }
 

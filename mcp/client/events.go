@@ -127,8 +127,11 @@ func (r *eventReader) keepListening(tried func()) {
 			discard(resp)
 		case refused && e.Status == http.StatusNotFound && offered:
 			r.session.life.end(ErrSessionExpired)
-		case refused && e.Status == http.StatusBadRequest && offered:
-			r.session.life.end(lost(err))
+		case refused && offered:
+			_ = r.session.checkExpiry(ctx, err) // It ends ctx if the session is gone.
+			if e.Status == http.StatusBadRequest {
+				at.lastID = "" // The server may no longer have that event.
+			}
 		case errors.Is(err, errNoStream), refused && e.Status < 500 && !e.hidesEra() && !offered:
 			return
 		}

@@ -20,6 +20,8 @@ type httpSession struct {
 	life lifetime
 	log  *slog.Logger
 
+	checkExpiry func(context.Context, error) error
+
 	header    atomic.Pointer[http.Header] // The session id and revision, after a handshake.
 	farewells sync.RWMutex                // Held for reading while a cancellation is being sent.
 }

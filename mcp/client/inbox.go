@@ -64,7 +64,7 @@ func (in *inbox) notified(ctx context.Context, m *jsonrpc.Message) {
 	case protocol.NotifyProgress:
 		var p protocol.ProgressParams
 		if jsonx.Unmarshal(m.Params, &p) == nil {
-			if sink, ok := in.progress.Load(p.ProgressToken); ok {
+			if sink, ok := in.progress.Load(asSent(p.ProgressToken)); ok {
 				sink.(*progressSink).report(&p)
 			}
 		}
@@ -82,7 +82,7 @@ func (in *inbox) notified(ctx context.Context, m *jsonrpc.Message) {
 
 // cancelled ends the modern subscription that the server has cancelled, if id is one.
 func (in *inbox) cancelled(id jsonrpc.ID) {
-	if sub, ok := in.subscriptions.Load(id); ok && sub.(*Subscription).modern {
+	if sub, ok := in.subscriptions.Load(asSent(id)); ok && sub.(*Subscription).modern {
 		sub.(*Subscription).end(io.EOF)
 	}
 }

@@ -26,7 +26,8 @@ func (c *Client) afterNotice(ctx context.Context, called string, result *protoco
 		declared = &c.opts.Capabilities
 	}
 	if declared.Extensions[protocol.ExtensionTasks] != nil {
-		c.toolTasks.add(w.task)
+		c.toolTasks.add(w.task.ID, w.task)
+		c.noteDeclared(w.task.ID, opts.Capabilities)
 		return nil, &TaskError{Task: n.Task}
 	}
 	final, err := c.followCall(ctx, w)
@@ -39,9 +40,10 @@ func (c *Client) afterNotice(ctx context.Context, called string, result *protoco
 // followCall waits for the task that a call has become, as part of that call. The task ends
 // with the call, unless that stops at a question.
 func (c *Client) followCall(ctx context.Context, w *taskWait) (*protocol.CallToolResult, error) {
+	opts := w.opts.followUp() // Close cancels from another goroutine.
 	cancel := sync.OnceFunc(func() {
 		c.giveUp(ctx, func(ctx context.Context) error {
-			return c.cancelToolTask(ctx, w.task, w.opts.Meta, w.opts.Capabilities)
+			return c.cancelToolTask(ctx, w.task, opts)
 		})
 	})
 	c.followed.add(&cancel)

@@ -42,6 +42,8 @@ type linkOptions struct {
 	tools *toolTable // Says which arguments go in headers.
 	limit int        // [Options.MaxMessageBytes]
 	log   *slog.Logger
+
+	checkExpiry func(context.Context, error) error // The session's, for refusals that no call gets.
 }
 
 // cancellable reports whether the server is told when the caller of m gives up.

@@ -29,7 +29,8 @@ func (c *connector) dial(ctx context.Context, to Endpoint) (*session, error) {
 	life := lifetime{closed: c.closed}
 	life.ctx, life.end = context.WithCancelCause(c.closed)
 	in := &inbox{answerer: c.answerer, onLog: c.opts.OnLog}
-	l, err := to.open(ctx, linkOptions{life: life, inbox: in, tools: c.tools, limit: c.opts.MaxMessageBytes, log: c.opts.Logger})
+	s := &session{lifetime: life, opts: c.opts, composer: c.composer, inbox: in, watchers: map[string]int{}}
+	l, err := to.open(ctx, linkOptions{life: life, inbox: in, tools: c.tools, limit: c.opts.MaxMessageBytes, log: c.opts.Logger, checkExpiry: s.checkExpiry})
 	if err != nil {
 		life.end(err)
 		return nil, err
@@ -38,7 +39,8 @@ func (c *connector) dial(ctx context.Context, to Endpoint) (*session, error) {
 		<-life.ctx.Done()
 		l.close()
 	})
-	return &session{lifetime: life, opts: c.opts, composer: c.composer, inbox: in, link: l, watchers: map[string]int{}}, nil
+	s.link = l
+	return s, nil
 }
 
 // negotiate opens a session and settles its revision.

@@ -36,7 +36,8 @@ type Options struct {
 	AnswerUndeclared bool
 	// MaxRounds is how many times a call may be sent again with answers, or a
 	// task given answers. The default is 16 with Answer, and none without. A legacy
-	// server asks within the one request, so its questions are not counted.
+	// server asks within the one request, so its questions are not counted. A round
+	// with a state and no question needs no Answer, and follows a pause of 50 to 500 ms.
 	//
 	// A negative value is for a proxy: no call is ever sent again, not even one that
 	// was refused for its headers, and an interim result is returned as it is.
@@ -64,7 +65,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// CallOptions adjust one call.
+// CallOptions adjust one call. Meta, Capabilities and LogLevel also go with the requests
+// that it leads to, such as a task's polls.
 type CallOptions struct {
 	// OnProgress asks for progress, and receives it before the call returns. It
 	// holds up the messages that follow, so it must be quick and must not use the
@@ -80,6 +82,14 @@ type CallOptions struct {
 	// told so for one call.
 	Capabilities *protocol.ClientCapabilities
 	LogLevel     protocol.LogLevel
+}
+
+// followUp returns the options of the requests that a call makes besides its own. o may be nil.
+func (o *CallOptions) followUp() *CallOptions {
+	if o == nil {
+		return &CallOptions{}
+	}
+	return &CallOptions{Meta: o.Meta, Capabilities: o.Capabilities, LogLevel: o.LogLevel}
 }
 
 func (o Options) withDefaults() Options {

@@ -14,8 +14,8 @@ import (
 
 // lookUp lists the tools as far as the named one, to learn how it is called. A list that
 // fails teaches nothing, which leaves the call's own outcome to report.
-func (c *Client) lookUp(ctx context.Context, name string) *knownTool {
-	for tool, err := range c.Tools(ctx) {
+func (c *Client) lookUp(ctx context.Context, name string, opts *CallOptions) *knownTool {
+	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", opts.followUp()) {
 		if err != nil || tool.Name == name {
 			break
 		}
@@ -43,7 +43,7 @@ func (c *Client) request(ctx context.Context, s *session, method string, params 
 	differs := func(now *knownTool) bool {
 		return !maps.EqualFunc(known.headers(args), now.headers(args), slices.Equal)
 	}
-	if differs(c.tools.get(name)) || differs(c.lookUp(ctx, name)) { // Another call may have listed meanwhile.
+	if differs(c.tools.get(name)) || differs(c.lookUp(ctx, name, opts)) { // Another call may have listed meanwhile.
 		return send()
 	}
 	return raw, err

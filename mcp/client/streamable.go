@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/tenon/tenon/internal/httpx/mirror"
@@ -30,7 +29,7 @@ type httpLink struct {
 }
 
 func newHTTPLink(w *web, opts linkOptions) *httpLink {
-	s := &httpSession{web: w, life: opts.life, log: opts.log}
+	s := &httpSession{web: w, life: opts.life, log: opts.log, checkExpiry: opts.checkExpiry}
 	s.header.Store(&http.Header{})
 	d := &dispatcher{session: s, inbox: opts.inbox, questions: make(chan []byte)}
 	return &httpLink{
@@ -127,9 +126,6 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 	case e.Status == http.StatusNotFound && l.session.hasID():
 		l.life.end(ErrSessionExpired)
 		return ErrSessionExpired
-	case e.Status == http.StatusBadRequest && e.Code == codeServerError && aboutSession.MatchString(e.Message) && m.Method != protocol.MethodInitialize:
-		l.life.end(lost(err))
-		return fmt.Errorf("%w: %w", ErrSessionExpired, err)
 	case v.Has(protocol.Stateless) && (e.Code == protocol.CodeUnsupportedVersion || e.Status == http.StatusBadRequest && (e.Code == 0 || e.Code == codeServerError)):
 		// The server may have gone back to an older revision.
 		l.life.end(lost(err))
@@ -138,10 +134,7 @@ func (l *httpLink) check(v protocol.Version, m *jsonrpc.Message, err error) erro
 }
 
 // codeServerError is what many legacy servers give a request without a valid session.
-// They give it to other failures too, which only the message tells apart.
 const codeServerError = -32000
-
-var aboutSession = regexp.MustCompile(`(?i)session|not initialized`)
 
 // await reads the response to a POST up to the reply to id.
 func (l *httpLink) await(ctx context.Context, v protocol.Version, id jsonrpc.ID, resp *http.Response) (json.RawMessage, error) {
@@ -154,6 +147,9 @@ func (l *httpLink) await(ctx context.Context, v protocol.Version, id jsonrpc.ID,
 	}
 	reply, err := l.dispatcher.receive(ctx, id, data)
 	if reply == nil {
+		if m, _ := jsonrpc.Parse(data, liftedLimits()); err == nil && m.Error != nil { // Some servers make up an id for it.
+			return outcome(m)
+		}
 		return nil, cmp.Or(err, fmt.Errorf("HTTP %d with no reply to the request: %.200q", resp.StatusCode, data))
 	}
 	return outcome(reply)

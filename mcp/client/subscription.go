@@ -70,7 +70,8 @@ func (sub *Subscription) Close() error {
 
 // offer takes a notification if it is meant for this subscription.
 func (sub *Subscription) offer(m *jsonrpc.Message) {
-	if sub.modern && string(jsonx.Member(m.Param("_meta"), protocol.MetaSubscriptionID)) != sub.id.String() {
+	var id jsonrpc.ID
+	if sub.modern && (id.UnmarshalJSON(jsonx.Member(m.Param("_meta"), protocol.MetaSubscriptionID)) != nil || asSent(id) != sub.id) {
 		return
 	}
 	change, wanted := Change{Method: m.Method}, false

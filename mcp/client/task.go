@@ -15,35 +15,58 @@ import (
 // GetTask returns the state of a task. It needs the tasks extension on both sides, so the
 // server refuses it for a task that came in an interim result.
 func (c *Client) GetTask(ctx context.Context, id string) (*protocol.Task, error) {
+	return c.getTask(ctx, id, c.forTask(id, nil))
+}
+
+// noteDeclared remembers the capabilities of a call that became a task, if only they declare
+// the extension. Later requests about the task would be refused without them.
+func (c *Client) noteDeclared(id string, declared *protocol.ClientCapabilities) {
+	if declared != nil && declared.Extensions[protocol.ExtensionTasks] != nil && c.opts.Capabilities.Extensions[protocol.ExtensionTasks] == nil {
+		c.declaredFor.add(id, declared)
+	}
+}
+
+// forTask returns a copy of opts, which may be nil. Unless it has capabilities, it gets those
+// that were noted for the task.
+func (c *Client) forTask(id string, opts *CallOptions) *CallOptions {
+	own := *cmp.Or(opts, &CallOptions{})
+	if own.Capabilities == nil {
+		own.Capabilities, _ = c.declaredFor.get(id)
+	}
+	return &own
+}
+
+func (c *Client) getTask(ctx context.Context, id string, opts *CallOptions) (*protocol.Task, error) {
 	task := new(protocol.Task)
-	if err := c.Call(ctx, protocol.MethodGetTask, protocol.TaskParams{TaskID: id}, task, nil); err != nil {
+	if err := c.Call(ctx, protocol.MethodGetTask, protocol.TaskParams{TaskID: id}, task, opts.followUp()); err != nil {
 		return nil, err
 	}
 	return task, nil
 }
 
 // updateTask answers a task's questions, by their keys.
-func (c *Client) updateTask(ctx context.Context, id string, answers, meta protocol.Fields) error {
-	return c.Call(ctx, protocol.MethodUpdateTask, protocol.TaskParams{TaskID: id, InputResponses: answers}, nil, &CallOptions{Meta: meta})
+func (c *Client) updateTask(ctx context.Context, id string, answers protocol.Fields, opts *CallOptions) error {
+	return c.Call(ctx, protocol.MethodUpdateTask, protocol.TaskParams{TaskID: id, InputResponses: answers}, nil, opts.followUp())
 }
 
 // CancelTask asks the server to stop a task.
 func (c *Client) CancelTask(ctx context.Context, id string) error {
+	opts := c.forTask(id, nil)
 	return c.eitherWay(id, func() (bool, error) {
-		err := c.sendCancel(ctx, id)
+		err := c.sendCancel(ctx, id, opts)
 		return isUnknownTask(err), err
-	}, func(t toolTask) error { return c.cancelToolTask(ctx, t, nil, nil) })
+	}, func(t toolTask) error { return c.cancelToolTask(ctx, t, opts) })
 }
 
-func (c *Client) sendCancel(ctx context.Context, id string) error {
-	return c.Call(ctx, protocol.MethodCancelTask, protocol.TaskParams{TaskID: id}, nil, nil)
+func (c *Client) sendCancel(ctx context.Context, id string, opts *CallOptions) error {
+	return c.Call(ctx, protocol.MethodCancelTask, protocol.TaskParams{TaskID: id}, nil, opts.followUp())
 }
 
 // WaitTask polls a task until it is done or ctx ends, which leaves the task
 // running. It keeps to the pace that the server asks for (by default once a
 // second), and answers up to [Options.MaxRounds] rounds of questions. Of opts,
-// which may be nil, OnProgress gets each new status message, Input holds
-// answers to give first, and Meta is sent with each round of answers.
+// which may be nil, OnProgress gets each new status message, and Input holds
+// answers to give first. Meta, Capabilities and LogLevel go with every request.
 //
 // A poll or an answer that is lost, or refused with 429 or 5xx, is repeated for two
 // minutes and at least five times. When WaitTask gives up, it cancels the task.
@@ -52,9 +75,9 @@ func (c *Client) sendCancel(ctx context.Context, id string) error {
 // questions left, gives a [*TaskError].
 //
 // For a task that came in an interim result, WaitTask calls the server's wait tool in place
-// of polling. Meta, Capabilities and LogLevel then go with each call.
+// of polling.
 func (c *Client) WaitTask(ctx context.Context, id string, opts *CallOptions) (result *protocol.CallToolResult, err error) {
-	opts = cmp.Or(opts, &CallOptions{})
+	opts = c.forTask(id, opts)
 	err = c.eitherWay(id, func() (refused bool, err error) {
 		var seen bool
 		result, err = c.pollTask(ctx, id, opts, &seen)
@@ -73,9 +96,9 @@ func (c *Client) pollTask(ctx context.Context, id string, opts *CallOptions, see
 	interval := defaultRetry
 	for rounds := 0; ; {
 		if len(answers) > 0 {
-			if err := c.persist(ctx, interval, func() error { return c.updateTask(ctx, id, answers, opts.Meta) }); err != nil {
+			if err := c.persist(ctx, interval, func() error { return c.updateTask(ctx, id, answers, opts) }); err != nil {
 				if _, outlasted := retryAfter(err); outlasted && ctx.Err() == nil {
-					c.giveUpTask(ctx, id)
+					c.giveUpTask(ctx, id, opts)
 				}
 				return nil, err
 			}
@@ -84,7 +107,7 @@ func (c *Client) pollTask(ctx context.Context, id string, opts *CallOptions, see
 			}
 			answers = nil
 		}
-		task, err := c.poll(ctx, id, interval)
+		task, err := c.poll(ctx, id, interval, opts)
 		if err != nil {
 			return nil, err
 		}
@@ -125,20 +148,20 @@ func pollInterval(task *protocol.Task) time.Duration {
 }
 
 // poll is GetTask that outlasts a passing failure, as the task does.
-func (c *Client) poll(ctx context.Context, id string, interval time.Duration) (task *protocol.Task, err error) {
+func (c *Client) poll(ctx context.Context, id string, interval time.Duration, opts *CallOptions) (task *protocol.Task, err error) {
 	err = c.persist(ctx, interval, func() (err error) {
-		task, err = c.GetTask(ctx, id)
+		task, err = c.getTask(ctx, id, opts)
 		return err
 	})
 	if err != nil && ctx.Err() == nil && !isUnknownTask(err) {
-		c.giveUpTask(ctx, id)
+		c.giveUpTask(ctx, id, opts)
 	}
 	return task, err
 }
 
 // giveUpTask cancels a task that nobody will wait for any more.
-func (c *Client) giveUpTask(ctx context.Context, id string) {
-	c.giveUp(ctx, func(ctx context.Context) error { return c.sendCancel(ctx, id) })
+func (c *Client) giveUpTask(ctx context.Context, id string, opts *CallOptions) {
+	c.giveUp(ctx, func(ctx context.Context) error { return c.sendCancel(ctx, id, opts) })
 }
 
 // giveUp sends a task's cancellation, even if ctx has ended.
@@ -159,10 +182,10 @@ func callAsLegacyTask(ctx context.Context, c *Client, method string, params []by
 	}
 	if id, started := jsonx.String(jsonx.Member(jsonx.Member(raw, "task"), "taskId")); started {
 		err = c.persist(ctx, defaultRetry, func() error {
-			return c.Call(ctx, "tasks/result", protocol.TaskParams{TaskID: id}, &raw, nil)
+			return c.Call(ctx, "tasks/result", protocol.TaskParams{TaskID: id}, &raw, opts.followUp())
 		})
 		if e, refused := errors.AsType[*Error](err); err != nil && (!refused || e.Status != 0) {
-			c.giveUpTask(ctx, id)
+			c.giveUpTask(ctx, id, opts)
 		}
 	}
 	result := new(protocol.CallToolResult)

@@ -13,14 +13,14 @@ var errNoTaskTool = errors.New("the server lists no tool for the task")
 
 // taskTools returns the names of the tools that may have a role for a task. None of them is
 // listed without the role's mark.
-func (c *Client) taskTools(ctx context.Context, t toolTask, role string, declared *protocol.ClientCapabilities) ([]string, error) {
+func (c *Client) taskTools(ctx context.Context, t toolTask, role string, opts *CallOptions) ([]string, error) {
 	named := t.Named[role]
 	if known := c.tools.get(named); known != nil && known.taskRole == role {
 		return []string{named}, nil
 	}
 	var marked []string
 	var taken bool
-	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", &CallOptions{Capabilities: declared}) {
+	for tool, err := range List[protocol.Tool](ctx, c, protocol.MethodListTools, "tools", opts.followUp()) {
 		if _, passing := retryAfter(err); passing || ctx.Err() != nil {
 			return nil, errors.Join(err, ctx.Err())
 		} else if err != nil {
@@ -53,6 +53,7 @@ func (c *Client) eitherWay(id string, extension func() (refused bool, _ error), 
 		return err
 	}
 	t, known := c.toolTasks.get(id)
+	t.ID = id
 	if known || !c.Server().Version.Has(protocol.Stateless) {
 		err := tools(t)
 		if errors.Is(err, errNoTaskTool) {

@@ -19,7 +19,7 @@ import (
 
 // callTaskTool calls the wait tool or the cancel tool that knows a task.
 func (c *Client) callTaskTool(ctx context.Context, t toolTask, role string, opts *CallOptions) (result *protocol.CallToolResult, err error) {
-	names, err := c.taskTools(ctx, t, role, opts.Capabilities)
+	names, err := c.taskTools(ctx, t, role, opts)
 	for _, name := range names {
 		if result, err = c.callWithTask(ctx, name, t.ID, opts); !isUnknownTask(err) {
 			break
@@ -51,8 +51,8 @@ func firstText(result *protocol.CallToolResult) string {
 	return result.Content[0].Text
 }
 
-func (c *Client) cancelToolTask(ctx context.Context, t toolTask, meta protocol.Fields, declared *protocol.ClientCapabilities) error {
-	result, err := c.callTaskTool(ctx, t, interim.CancelTool, &CallOptions{Meta: meta, Capabilities: declared})
+func (c *Client) cancelToolTask(ctx context.Context, t toolTask, opts *CallOptions) error {
+	result, err := c.callTaskTool(ctx, t, interim.CancelTool, opts.followUp())
 	if err == nil && result.IsError && interim.Read(result) == nil {
 		return fmt.Errorf("cancelling task %.100q: %s", t.ID, firstText(result))
 	}
@@ -73,7 +73,7 @@ type taskWait struct {
 
 // newTaskWait takes all of opts but the input. progress may be nil.
 func newTaskWait(t toolTask, opts *CallOptions, progress *progressSeries) *taskWait {
-	w := &taskWait{task: t, opts: CallOptions{Meta: opts.Meta, Capabilities: opts.Capabilities, LogLevel: opts.LogLevel}}
+	w := &taskWait{task: t, opts: *opts.followUp()}
 	if progress != nil {
 		w.opts.OnProgress = progress.ofWait
 	}
@@ -121,8 +121,8 @@ func (c *Client) answerWait(ctx context.Context, w *taskWait, needs *InputRequir
 		if !c.mayAnswer(needs, w.rounds) {
 			return needs
 		}
+		answers, err = c.answerRound(ctx, needs, w.rounds, w.opts.Capabilities)
 		w.rounds++
-		answers, err = c.answerer.answerAll(ctx, questions, w.opts.Capabilities)
 	}
 	w.opts.Input, w.opts.EmptyState = protocol.Input{InputResponses: answers, RequestState: needs.Result.RequestState}, needs.EmptyState
 	return err
@@ -150,7 +150,7 @@ func (c *Client) waitToolTask(ctx context.Context, t toolTask, opts *CallOptions
 	if t.Named == nil { // A gateway's later lists may lack the tool, while its upstream restarts.
 		var names []string
 		if err := c.persist(ctx, defaultRetry, func() (err error) {
-			names, err = c.taskTools(ctx, t, interim.WaitTool, opts.Capabilities)
+			names, err = c.taskTools(ctx, t, interim.WaitTool, opts)
 			return err
 		}); err != nil {
 			return nil, err
@@ -168,7 +168,7 @@ func (c *Client) waitToolTask(ctx context.Context, t toolTask, opts *CallOptions
 		return nil, &TaskError{Task: &task}
 	}
 	if _, outlasted := retryAfter(err); outlasted && ctx.Err() == nil {
-		c.giveUp(ctx, func(ctx context.Context) error { return c.cancelToolTask(ctx, t, opts.Meta, opts.Capabilities) })
+		c.giveUp(ctx, func(ctx context.Context) error { return c.cancelToolTask(ctx, t, opts) })
 	}
 	return result, err
 }

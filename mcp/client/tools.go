@@ -38,7 +38,7 @@ func (c *Client) CallTool(ctx context.Context, name string, args any, opts *Call
 	send := call[protocol.CallToolResult]
 	tool := c.tools.get(name)
 	if tool == nil && c.Server().hasLegacyTasks() { // Such servers have no one way to refuse a plain call.
-		tool = c.lookUp(ctx, name)
+		tool = c.lookUp(ctx, name, opts)
 	}
 	if tool != nil && tool.needsLegacyTask {
 		params.Encoded("task", []byte("{}"))

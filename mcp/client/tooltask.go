@@ -44,30 +44,6 @@ func (t toolTask) choose(role string, marked []string, taken bool) []string {
 	return nil
 }
 
-// maxToolTasks bounds the tasks whose notices are remembered. Any other is found by its id.
-const maxToolTasks = 1024
-
-// toolTasks holds the tasks that [Client.CallTool] has returned in a [TaskError].
-type toolTasks struct {
-	mu   sync.Mutex
-	list []toolTask // Oldest first.
-}
-
-func (s *toolTasks) add(t toolTask) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.list = append(s.list[max(0, len(s.list)+1-maxToolTasks):], t)
-}
-
-func (s *toolTasks) get(id string) (_ toolTask, known bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.list, func(t toolTask) bool { return t.ID == id }); i >= 0 {
-		return s.list[i], true
-	}
-	return toolTask{ID: id}, false
-}
-
 // followedTasks holds the tasks that calls in flight have become. Ending the session would
 // leave them running.
 type followedTasks struct {

@@ -118,7 +118,7 @@ func (s *salvager) take(text []byte, quoted bool) (used bool) {
 			return true
 		}
 		m, _ := jsonrpc.Parse(value, liftedLimits())
-		_, awaited := s.waiting.calls.Load(m.ID)
+		_, awaited := s.waiting.calls.Load(asSent(m.ID))
 		hasVersion := jsonx.Member(value, "jsonrpc") != nil
 		if isReply := awaited && m.IsResponse(); isReply && hasVersion || !quoted && (hasVersion || isReply && hasOnlyEnvelope(value)) {
 			if !hasVersion {

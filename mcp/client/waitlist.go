@@ -33,7 +33,7 @@ func (l *waitlist) fail(id jsonrpc.ID, err error) {
 
 var (
 	firstPayload = regexp.MustCompile(`"(result|error|method|params)"\s*:`)
-	trailingID   = regexp.MustCompile(`,\s*"id"\s*:\s*(\d+)\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}\s*$`)
+	trailingID   = regexp.MustCompile(`,\s*"id"\s*:\s*(\d[\d.eE+-]*|"[\d.]+")\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}\s*$`)
 )
 
 // dropUnreadable fails the call that a message answers, when the message is over the
@@ -52,7 +52,7 @@ func (l *waitlist) dropUnreadable(data []byte, err error) {
 		}
 		var id jsonrpc.ID
 		if id.UnmarshalJSON(written) == nil {
-			l.fail(id, err)
+			l.fail(asSent(id), err)
 			return
 		}
 	} else if len(data) > 0 && (isObject && payload != "" || !isObject && payload == "") {

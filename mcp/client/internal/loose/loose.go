@@ -1,5 +1,5 @@
 // Package loose decodes the MCP results that servers write a little wrongly, where
-// the meaning is certain.
+// the meaning is certain. A malformed block of content becomes text.
 package loose
 
 import (
@@ -12,12 +12,16 @@ import (
 )
 
 // Unmarshal decodes a result or a list's entry into the pointer into. If that
-// fails, it tries once more with the JSON mended. The error is the first one.
+// fails, it reads a result part by part, or tries once more with the JSON mended.
+// The error is the first one.
 func Unmarshal(data []byte, into any, unmarshal func([]byte, any) error) error {
 	err := unmarshal(data, into)
 	target := reflect.ValueOf(into)
-	if err == nil || target.Kind() != reflect.Pointer || target.IsNil() {
+	if err == nil && isWhole(into) || target.Kind() != reflect.Pointer || target.IsNil() {
 		return err
+	}
+	if salvage(data, into) {
+		return nil
 	}
 	mended := mend(jsonx.AsObject(data), 0)
 	if bytes.Equal(mended, data) {
