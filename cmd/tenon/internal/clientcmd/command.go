@@ -77,11 +77,7 @@ func withStatus(ctx context.Context, err error) error {
 	case command.IsUsage(err):
 		return err
 	}
-	var pages strings.Builder
-	for _, page := range requiredPages(err) {
-		fmt.Fprintf(&pages, "\n%s\nIf you trust this address, open it in your browser and run the command again:\n  %s", page.Message, page.URL)
-	}
-	return command.Exit(exitFailure, fmt.Errorf("%w%s", err, &pages))
+	return command.Exit(exitFailure, fmt.Errorf("%w%s", err, describeData(err)))
 }
 
 func run(ctx context.Context, inv *invocation, line command.Arguments) error {

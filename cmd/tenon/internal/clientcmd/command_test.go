@@ -222,6 +222,20 @@ func TestARequiredPageIsShown(t *testing.T) {
 	runCLI(t, &command.System{}, "", url, "call", "t").want(t, "call", outcome{3, "", "\n  https://example.com/connect\n"})
 }
 
+func TestAnErrorsDataIsShown(t *testing.T) {
+	for data, want := range map[string]string{
+		`{"field":"due_date"}`:                "(code -32602)\ndata: {\"field\":\"due_date\"}\n",
+		`"` + strings.Repeat("x", 9998) + `"`: "x… (10000 bytes in all)\n",
+	} {
+		url, _ := scripted(t, map[string]string{
+			"initialize": `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`,
+			"tools/list": `"result":{"tools":[{"name":"t"}]}`,
+			"tools/call": `"error":{"code":-32602,"message":"bad date","data":` + data + `}`,
+		})
+		runCLI(t, &command.System{}, "", url, "call", "t").want(t, "call", outcome{3, "", want})
+	}
+}
+
 func TestATaskThatCannotBeAnsweredIsCancelled(t *testing.T) {
 	url, counts := scripted(t, map[string]string{
 		"server/discover": `"result":{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`,

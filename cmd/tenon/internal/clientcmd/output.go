@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -73,6 +77,22 @@ func describeResult(r *protocol.CallToolResult) string {
 		return indented.String()
 	}
 	return lines(r.Content, describeContent)
+}
+
+// describeData returns the lines that follow a server's error, for its data.
+func describeData(err error) string {
+	var out strings.Builder
+	for _, page := range requiredPages(err) {
+		fmt.Fprintf(&out, "\n%s\nIf you trust this address, open it in your browser and run the command again:\n  %s", page.Message, page.URL)
+	}
+	if e, ok := errors.AsType[*client.Error](err); ok && out.Len() == 0 && !jsonx.IsAbsent(e.Data) {
+		const most = 8 << 10
+		fmt.Fprintf(&out, "\ndata: %.*s", most, e.Data)
+		if utf8.RuneCount(e.Data) > most {
+			fmt.Fprintf(&out, "… (%d bytes in all)", len(e.Data))
+		}
+	}
+	return out.String()
 }
 
 func describeContent(c protocol.Content) string {
