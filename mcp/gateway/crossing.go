@@ -36,9 +36,9 @@ func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	} else {
 		opts.LogLevel = "debug" // The session's level is applied on the way back.
 	}
-	if r.relays(req) {
+	if r.Relay {
 		input := req.Input()
-		if len(input.InputResponses) > 0 {
+		if len(input.InputResponses) > 0 && r.relays(req) {
 			opts.Input.InputResponses = input.InputResponses
 		}
 		if state, ok := strings.CutPrefix(input.RequestState, roundState); ok {

@@ -58,12 +58,14 @@ func (u *upstream) translate(ctx context.Context, c *conn, req *mcp.Request, err
 		c.reportAbandoned()
 	}
 	needs, asks := errors.AsType[*client.InputRequiredError](err)
+	// A round with no question needs nothing of the caller, so a shared connection can serve it.
+	passes := asks && (u.relays(req) || u.Relay && len(needs.Result.InputRequests) == 0)
 	_, isTask := errors.AsType[*client.TaskError](err)
 	refusal, refused := errors.AsType[*client.Error](err)
 	switch {
-	case asks && u.relays(req) && needs.EmptyState:
+	case passes && needs.EmptyState:
 		return &mcp.InputRequired{Requests: needs.Result.InputRequests, State: emptyState}
-	case asks && u.relays(req):
+	case passes:
 		return &mcp.InputRequired{Requests: needs.Result.InputRequests, State: roundState + needs.Result.RequestState}
 	case asks:
 		return fmt.Errorf("server %q needs input from the user, which the gateway does not relay; the request was not completed", u.Name)
