@@ -56,7 +56,7 @@ func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, 
 		progress: make(chan *protocol.ProgressParams, maxProgress), done: make(chan struct{}), open: map[string]*question{}, keys: map[string]bool{},
 	}
 	x.waiter.Store(&ctx)
-	opts.Input = protocol.Input{}
+	opts.Input.InputResponses = nil
 	if req.Meta(protocol.MetaProgressToken) != nil {
 		opts.OnProgress = enqueueProgress(x.progress)
 	}

@@ -38,7 +38,7 @@ func (f *front) newServer(name, version string) {
 	if f.opts.Setup != nil {
 		f.opts.Setup(f.srv)
 	}
-	f.srv.Use(f.extend, f.relayCancellation, f.presence.trackListens)
+	f.srv.Use(relayErrorData, f.extend, f.relayCancellation, f.presence.trackListens)
 }
 
 // observe is middleware that traces each call, read and get to its end.

@@ -52,12 +52,15 @@ func (p *prompt) Get(ctx context.Context, args map[string]string) (*protocol.Get
 		return c.GetPrompt(ctx, p.ref.Name, args, opts)
 	})
 	if refusedWith(err, jsonrpc.CodeInvalidParams) { // The arguments are the caller's.
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%v", err)
+		return nil, withCode(jsonrpc.CodeInvalidParams, err)
 	} else if err != nil {
 		return nil, err
 	}
 	strip(&result.ResultBase)
-	for _, m := range result.Messages {
+	for i, m := range result.Messages {
+		if m.Role != protocol.RoleAssistant { // Some servers write "system", which no revision has.
+			result.Messages[i].Role = protocol.RoleUser
+		}
 		p.upstream.links.addContent(ctx, m.Content)
 	}
 	return result, nil

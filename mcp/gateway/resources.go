@@ -83,7 +83,7 @@ func (r *resource) Read(ctx context.Context, uri string, _ map[string]string) (*
 	})
 	if refusedWith(err, protocol.CodeResourceNotFound) || refusedWith(err, jsonrpc.CodeInvalidParams) {
 		traceFrom(ctx).failed.Store(false)
-		return nil, mcp.ErrNotFound
+		return nil, readFailure(err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -32,11 +32,10 @@ func (u *upstream) relayTask(ctx context.Context, id string, answers protocol.Fi
 }
 
 func (u *upstream) followTask(ctx context.Context, c *conn, cl *client.Client, id string, answers protocol.Fields) (*protocol.CallToolResult, error) {
-	opts := &client.CallOptions{
-		Meta:       protocol.Fields{},
-		Input:      protocol.Input{InputResponses: answers},
-		OnProgress: func(p *protocol.ProgressParams) { mcp.Progress(ctx, p.Progress, 0, p.Message) },
-	}
+	opts := u.callOptions(requestOf(ctx))
+	addExtension(opts.Capabilities, protocol.ExtensionTasks, protocol.Fields{})
+	opts.Input = protocol.Input{InputResponses: answers}
+	opts.OnProgress = func(p *protocol.ProgressParams) { mcp.Progress(ctx, p.Progress, 0, p.Message) }
 	tagCaller(ctx, cl, opts.Meta, u.hasTaskTools.Load()) // After a question, the task runs again under the request that answers it.
 	result, err := cl.WaitTask(ctx, id, opts)
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
@@ -59,7 +58,7 @@ func (u *upstream) followTask(ctx context.Context, c *conn, cl *client.Client, i
 			c.abandon(ctx, id)
 		}
 	}
-	return nil, jsonrpc.Errorf(jsonrpc.CodeInternalError, "%v", u.explain(ctx, err))
+	return nil, withCode(jsonrpc.CodeInternalError, u.explain(ctx, err))
 }
 
 // relayCancellation is middleware that passes on the cancellation of a task that

@@ -126,7 +126,7 @@ func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 	}
 	result, err := call(ctx, args)
 	if err != nil {
-		return nil, err
+		return toolFailure(err)
 	}
 	strip(&result.ResultBase)
 	if t.info.OutputSchema == nil && jsonx.IsAbsent(result.StructuredContent) {
