@@ -108,6 +108,14 @@ func (c *Client) round(ctx context.Context, method string, params []byte, opts *
 	return raw, err
 }
 
+// noteDeclared remembers the capabilities of a call that became a task, if only they declare
+// the extension. Later requests about the task would be refused without them.
+func (c *Client) noteDeclared(id string, declared *protocol.ClientCapabilities) {
+	if declared != nil && declared.Extensions[protocol.ExtensionTasks] != nil && c.opts.Capabilities.Extensions[protocol.ExtensionTasks] == nil {
+		c.declaredFor.add(id, declared)
+	}
+}
+
 // answerRound answers a round's questions, or pauses if it has none.
 func (c *Client) answerRound(ctx context.Context, needs *InputRequiredError, earlier int, declared *protocol.ClientCapabilities) (protocol.Fields, error) {
 	if len(needs.Result.InputRequests) > 0 {

@@ -18,14 +18,6 @@ func (c *Client) GetTask(ctx context.Context, id string) (*protocol.Task, error)
 	return c.getTask(ctx, id, c.forTask(id, nil))
 }
 
-// noteDeclared remembers the capabilities of a call that became a task, if only they declare
-// the extension. Later requests about the task would be refused without them.
-func (c *Client) noteDeclared(id string, declared *protocol.ClientCapabilities) {
-	if declared != nil && declared.Extensions[protocol.ExtensionTasks] != nil && c.opts.Capabilities.Extensions[protocol.ExtensionTasks] == nil {
-		c.declaredFor.add(id, declared)
-	}
-}
-
 // forTask returns a copy of opts, which may be nil. Unless it has capabilities, it gets those
 // that were noted for the task.
 func (c *Client) forTask(id string, opts *CallOptions) *CallOptions {
