@@ -29,7 +29,7 @@ func ReserveReply(ctx context.Context, bytes int) error {
 	}
 	bytes = int(r.wire.out.reservedInAll.Load())
 	var err error
-	if j, _ := ctx.Value(jobKey{}).(*job); j != nil && j.isStored() {
+	if j := storedJob(ctx); j != nil {
 		want := budget.Want{Holder: j.run.req.from.memoryHolder(), Bytes: bytes, Patience: replyPatience}
 		err = j.room.Reserve(ctx, want, func() (*budget.Hold, error) { return j.srv.memory.Replies.Take(ctx, want) })
 	} else {
@@ -39,6 +39,39 @@ func ReserveReply(ctx context.Context, bytes int) error {
 		return errNoMemory()
 	}
 	return err
+}
+
+// replyRoom is the intake.Room of every request.
+type replyRoom struct{ pool *budget.Pool }
+
+func (m replyRoom) Limit() int { return m.pool.Limit() }
+
+func (replyRoom) Resize(ctx context.Context, bytes int) error {
+	r := requestFrom(ctx)
+	if r == nil {
+		return nil
+	}
+	if int64(bytes) > r.out.reserved.Load() {
+		// Only a room that holds something can overdraw, which a large reply may have to.
+		if err := ReserveReply(ctx, min(bytes, budget.Free+1)); err != nil {
+			return err
+		}
+		return ReserveReply(ctx, bytes)
+	}
+	room := &r.wire.out.room
+	if j := storedJob(ctx); j != nil {
+		room = &j.room
+	}
+	room.Shrink(int(r.wire.out.reservedInAll.Add(int64(bytes) - r.out.reserved.Swap(int64(bytes)))))
+	return nil
+}
+
+// storedJob returns the job of ctx if that has become a task.
+func storedJob(ctx context.Context) *job {
+	if j, _ := ctx.Value(jobKey{}).(*job); j != nil && j.isStored() {
+		return j
+	}
+	return nil
 }
 
 // awaitEncoding waits for room to encode a result.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/mcp/internal/wait"
 	"github.com/tenon/tenon/protocol"
 )
@@ -55,11 +56,17 @@ type eventReader struct {
 func (r *eventReader) read(ctx context.Context, id jsonrpc.ID, resp *http.Response, at *position) (*jsonrpc.Message, error) {
 	events := sse.NewReader(resp.Body, r.limit)
 	events.LastID, events.Retry = at.lastID, at.retry
+	meter := intake.MeterOf(ctx)
+	events.Grow = func(buf []byte, more int) ([]byte, error) { return meter.Grow(ctx, buf, more, -1) }
 	for {
+		meter.Keep(ctx, nil)
 		e, err := events.Next()
+		meter.Keep(ctx, e.Data)
 		at.lastID, at.retry = events.LastID, events.Retry
 		if errors.Is(err, sse.ErrTooLarge) {
 			return nil, tooLarge(r.limit)
+		} else if errors.Is(err, intake.ErrNoRoom) {
+			return nil, err
 		} else if err != nil {
 			return nil, lost(fmt.Errorf("the stream ended before the reply: %s", err.Error()))
 		}

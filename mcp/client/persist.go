@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/mcp/internal/wait"
 )
 
@@ -43,7 +44,7 @@ func (c *Client) persist(ctx context.Context, interval time.Duration, send func(
 func retryAfter(err error) (wait time.Duration, passing bool) {
 	e, refused := errors.AsType[*Error](err)
 	if !refused {
-		return 0, errors.Is(err, jsonrpc.ErrClosed) || errors.Is(err, ErrSessionExpired) || errors.Is(err, errUnreachable)
+		return 0, errors.Is(err, jsonrpc.ErrClosed) || errors.Is(err, ErrSessionExpired) || errors.Is(err, errUnreachable) || errors.Is(err, intake.ErrNoRoom)
 	}
 	if e.Code == rpcerr.CodeSessionNotFound { // A Tenon server is closing the connection.
 		return 0, true

@@ -148,7 +148,7 @@ func (l *httpLink) await(ctx context.Context, v protocol.Version, id jsonrpc.ID,
 	if isEventStream(resp) {
 		return l.events.await(ctx, v, id, resp)
 	}
-	data, err := l.web.readBody(resp)
+	data, err := l.web.readBody(ctx, resp)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/httpx/sse"
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/intake"
 )
 
 const (
@@ -64,7 +65,7 @@ func (w *web) do(ctx context.Context, method string, to *url.URL, header http.He
 	}
 	if resp.StatusCode/100 != 2 {
 		defer discard(resp)
-		return nil, refusal(resp)
+		return nil, refusal(ctx, resp)
 	}
 	return resp, nil
 }
@@ -102,8 +103,11 @@ func (w *web) close() {
 	}
 }
 
-func refusal(resp *http.Response) *Error {
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // The status is enough without it.
+// maxRefusal is how much is read of the body of an error.
+const maxRefusal = 1 << 20
+
+func refusal(ctx context.Context, resp *http.Response) *Error {
+	body, _ := intake.MeterOf(ctx).ReadAll(ctx, io.LimitReader(resp.Body, maxRefusal), min(resp.ContentLength, maxRefusal)) // The status is enough without it.
 	var reply struct {
 		Error *jsonrpc.Error `json:"error"`
 	}
@@ -129,7 +133,7 @@ func isEventStream(resp *http.Response) bool {
 }
 
 // readBody reads a response that is one message.
-func (w *web) readBody(resp *http.Response) ([]byte, error) {
+func (w *web) readBody(ctx context.Context, resp *http.Response) ([]byte, error) {
 	var body io.Reader = resp.Body
 	if w.limit > 0 {
 		if resp.ContentLength > int64(w.limit) {
@@ -137,8 +141,10 @@ func (w *web) readBody(resp *http.Response) ([]byte, error) {
 		}
 		body = io.LimitReader(body, max(int64(w.limit), int64(w.limit)+1)) // The sum can overflow.
 	}
-	data, err := io.ReadAll(body)
+	data, err := intake.MeterOf(ctx).ReadAll(ctx, body, resp.ContentLength)
 	switch {
+	case errors.Is(err, intake.ErrNoRoom):
+		return nil, err
 	case err != nil:
 		return nil, lost(err)
 	case w.limit > 0 && len(data) > w.limit:

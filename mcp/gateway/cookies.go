@@ -27,22 +27,14 @@ type callerCookies struct {
 // gatewayItself owns the cookies of requests that are no caller's.
 var gatewayItself = owner{host: "(gateway)"}
 
-// keepingCookiesApart returns the endpoint for a spare, and a function to call after its use.
-// A Jar that the program has set is one of the upstream's credentials.
-func keepingCookiesApart(to client.HTTP, t *tenancy) (_ client.HTTP, release func()) {
-	web, release := *cmp.Or(to.Client, &http.Client{}), func() {}
-	if web.Jar != nil {
-		return to, release
+// keepingCookiesApart returns the endpoint for a spare. A Jar that the program has set is one of
+// the upstream's credentials.
+func keepingCookiesApart(to client.HTTP, t *tenancy) client.HTTP {
+	if web := *cmp.Or(to.Client, &http.Client{}); web.Jar == nil {
+		web.Transport, web.Jar = &callerCookies{tenancy: t, base: cmp.Or(web.Transport, http.DefaultTransport)}, noJar{}
+		to.Client = &web
 	}
-	base := cmp.Or(web.Transport, http.DefaultTransport)
-	if common, ok := base.(*http.Transport); ok && to.Client == nil { // As package client would.
-		pool := common.Clone()
-		pool.MaxIdleConnsPerHost = pool.MaxIdleConns
-		base, release = pool, pool.CloseIdleConnections
-	}
-	web.Transport, web.Jar = &callerCookies{tenancy: t, base: base}, noJar{}
-	to.Client = &web
-	return to, release
+	return to
 }
 
 func (t *callerCookies) RoundTrip(req *http.Request) (*http.Response, error) {

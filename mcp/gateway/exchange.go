@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
 	"github.com/tenon/tenon/mcp/internal/confirm"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -52,7 +53,7 @@ type sender func(context.Context, *client.Client, *client.CallOptions) (protocol
 // beginExchange sends the request of an exchange.
 func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, cl *client.Client, opts *client.CallOptions, send sender) *exchange {
 	x := &exchange{
-		inbox: inbox{id: rand.Text(), questions: make(chan *question)}, upstream: u, conn: c,
+		inbox: inbox{id: rand.Text(), questions: make(chan *question), resumed: make(chan struct{}, 1)}, upstream: u, conn: c,
 		progress: make(chan *protocol.ProgressParams, maxProgress), done: make(chan struct{}), open: map[string]*question{}, keys: map[string]bool{},
 	}
 	x.waiter.Store(&ctx)
@@ -64,6 +65,9 @@ func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, 
 	u.pool.hold(detached, c)
 	x.cancel = cancel
 	detached, x.hop = c.hops.enter(detached, &x.inbox)
+	if room := intake.RoomOf(ctx); room != nil {
+		detached = intake.Count(detached, exchangeRoom{room, &x.inbox})
+	}
 	go func() {
 		defer close(x.done)
 		x.result, x.err = send(detached, cl, opts)
@@ -71,9 +75,34 @@ func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, 
 	return x
 }
 
+// An exchangeRoom counts a reply for the request that waits for it. While none does, the
+// reply is left unread.
+type exchangeRoom struct {
+	intake.Room
+	inbox *inbox
+}
+
+func (r exchangeRoom) Resize(ctx context.Context, bytes int) error {
+	for {
+		waiter := *r.inbox.waiter.Load()
+		if err := r.Room.Resize(waiter, bytes); waiter.Err() == nil || bytes == 0 {
+			return err
+		}
+		select {
+		case <-r.inbox.resumed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 // wait returns the upstream's result, or else the questions that the exchange must be parked for.
 func (x *exchange) wait(ctx context.Context, req *mcp.Request) (_ protocol.Result, asks *mcp.InputRequired, _ error) {
 	x.waiter.Store(&ctx)
+	select {
+	case x.resumed <- struct{}{}:
+	default:
+	}
 	var gathered <-chan time.Time
 	if len(x.open) > 0 {
 		gathered = time.After(gatherTime)

@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -33,6 +34,8 @@ func (u *upstream) explain(ctx context.Context, err error) error {
 	switch {
 	case refused:
 		return fmt.Errorf("server %q answered with HTTP status %d", u.Name, refusal.Status)
+	case errors.Is(err, intake.ErrNoRoom):
+		return fmt.Errorf("server %q ran the request, but its reply was dropped: the gateway had no memory free for it (Limits.MaxHeldBytes)", u.Name)
 	case errors.Is(err, jsonrpc.ErrTooLarge):
 		return fmt.Errorf("server %q sent a message over the gateway's size limit", u.Name)
 	case errors.Is(err, client.ErrSessionExpired):
@@ -49,7 +52,7 @@ func mayPass(err error) bool {
 		return refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusInternalServerError ||
 			refusal.Code == mcp.CodeSessionNotFound || jsonx.Member(refusal.Data, "retryAfterMs") != nil
 	}
-	return slices.ContainsFunc([]error{errDown, errSlow, errFull, errOutgrown, jsonrpc.ErrClosed, client.ErrSessionExpired}, func(cause error) bool { return errors.Is(err, cause) })
+	return slices.ContainsFunc([]error{errDown, errSlow, errFull, errOutgrown, intake.ErrNoRoom, jsonrpc.ErrClosed, client.ErrSessionExpired}, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // translate turns an upstream's error into the caller's.

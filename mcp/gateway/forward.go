@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -54,9 +55,13 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 		opts.OnProgress, flush = relayProgress(ctx)
 		defer flush()
 	}
-	result, err := send(ctx, cl, opts)
+	result, err := send(counted(ctx), cl, opts)
 	if err != nil {
 		err = u.translate(ctx, c, req, err)
 	}
 	return h.account(u.Name, result, err)
 }
+
+// counted makes what is read of an upstream's replies count against the server's memory, and
+// the share of the caller of ctx.
+func counted(ctx context.Context) context.Context { return intake.Count(ctx, intake.RoomOf(ctx)) }

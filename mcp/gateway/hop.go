@@ -28,6 +28,7 @@ type inbox struct {
 	id        string // Of the exchange that reads it.
 	questions chan *question
 	waiter    atomic.Pointer[context.Context] // Of the handler that last waited for the call.
+	resumed   chan struct{}                   // Signalled when a handler begins to wait.
 	parked    atomic.Bool                     // No handler waits for it.
 }
 

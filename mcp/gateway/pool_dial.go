@@ -11,8 +11,11 @@ import (
 func (p *pool) dial(c *conn, after <-chan struct{}) {
 	s := &supervisor{conn: c, to: p.Endpoint, health: p.health, check: func(server client.Server) error { return p.check(c, server) }}
 	release := func() {}
-	if web, ok := p.web(); ok && c.is(roleSpare) {
-		s.to, release = keepingCookiesApart(web, &c.tenancy)
+	if web, ok := p.web(); ok {
+		if web, release = withOwnTransport(web); c.is(roleSpare) {
+			web = keepingCookiesApart(web, &c.tenancy)
+		}
+		s.to = web
 	}
 	p.running.Go(func() {
 		defer release()

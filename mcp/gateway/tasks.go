@@ -38,7 +38,7 @@ func (u *upstream) followTask(ctx context.Context, c *conn, cl *client.Client, i
 		OnProgress: func(p *protocol.ProgressParams) { mcp.Progress(ctx, p.Progress, 0, p.Message) },
 	}
 	tagCaller(ctx, cl, opts.Meta, u.hasTaskTools.Load()) // After a question, the task runs again under the request that answers it.
-	result, err := cl.WaitTask(ctx, id, opts)
+	result, err := cl.WaitTask(counted(ctx), id, opts)
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
 	if isStopped && !stopped.Task.Status.Done() {
 		return nil, &mcp.InputRequired{Requests: stopped.Task.InputRequests, State: taskState + id}

@@ -25,6 +25,8 @@ type Reader struct {
 	// in an event that is cut short.
 	LastID string
 	Retry  time.Duration
+	// Grow, if set, gives the buffer of an event space for more bytes. Its error is Next's.
+	Grow func(buf []byte, more int) ([]byte, error)
 
 	in      *bufio.Reader
 	limit   int
@@ -44,10 +46,15 @@ func NewReader(r io.Reader, limit int) *Reader {
 func (r *Reader) Next() (Event, error) {
 	var e Event
 	var hasData, hasID bool
+	var data []byte // Each line is read into the space after it, so an event has one buffer.
 	for {
-		line, err := r.line()
+		buf, err := r.appendLine(data)
 		if err != nil {
 			return Event{}, err
+		}
+		line := buf[len(data):]
+		if data = buf[:len(data)]; !r.started {
+			r.started, line = true, bytes.TrimPrefix(line, []byte(byteOrderMark))
 		}
 		name, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
@@ -56,11 +63,14 @@ func (r *Reader) Next() (Event, error) {
 		}
 		switch {
 		case len(line) == 0 && (hasData || e.Name != "" || e.ID != "" || e.Retry > 0):
+			if hasData {
+				e.Data = data
+			}
 			return e, nil
 		case string(name) == "data" && hasData:
-			e.Data = append(append(e.Data, '\n'), value...)
+			data = append(append(data, '\n'), value...)
 		case string(name) == "data":
-			e.Data, hasData = value, true
+			data, hasData = append(data, value...), true
 		case len(value) > maxField:
 		case string(name) == "event":
 			e.Name = string(value)
@@ -72,15 +82,14 @@ func (r *Reader) Next() (Event, error) {
 				r.Retry = e.Retry
 			}
 		}
-		if r.limit > 0 && len(e.Data) > r.limit {
+		if r.limit > 0 && len(data) > r.limit {
 			return Event{}, ErrTooLarge
 		}
 	}
 }
 
-// line returns the next line, which ends in CR, LF or both.
-func (r *Reader) line() ([]byte, error) {
-	var line []byte
+// appendLine appends the next line, which ends in CR, LF or both.
+func (r *Reader) appendLine(buf []byte) (_ []byte, err error) {
 	for {
 		if _, err := r.in.Peek(1); err != nil {
 			return nil, err
@@ -94,17 +103,19 @@ func (r *Reader) line() ([]byte, error) {
 			}
 		}
 		text, _, ended := bytes.Cut(part, []byte("\n"))
-		if text, _, r.afterCR = bytes.Cut(text, []byte("\r")); r.afterCR || ended {
-			line = append(line, text...)
-			_, _ = r.in.Discard(len(text) + 1)
-			if !r.started {
-				r.started, line = true, bytes.TrimPrefix(line, []byte(byteOrderMark))
+		text, _, r.afterCR = bytes.Cut(text, []byte("\r"))
+		if r.Grow != nil {
+			if buf, err = r.Grow(buf, len(text)); err != nil {
+				return nil, err
 			}
-			return line, nil
 		}
-		line = append(line, text...)
+		buf = append(buf, text...)
+		if r.afterCR || ended {
+			_, _ = r.in.Discard(len(text) + 1)
+			return buf, nil
+		}
 		_, _ = r.in.Discard(len(text))
-		if r.limit > 0 && len(line)-maxField > r.limit {
+		if r.limit > 0 && len(buf)-maxField > r.limit {
 			return nil, ErrTooLarge
 		}
 	}

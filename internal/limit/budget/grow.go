@@ -106,6 +106,18 @@ func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error
 	return err
 }
 
+// Shrink gives back what the room holds beyond so many bytes.
+func (r *Room) Shrink(bytes int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.hold.Covers(bytes) {
+		r.hold.Resize(r.hold.pool.grant(bytes))
+	}
+	if bytes == 0 { // A released Hold cannot grow.
+		r.hold = nil
+	}
+}
+
 // Close returns what the room holds, or nil, for the caller to release. The room takes no more.
 func (r *Room) Close() *Hold {
 	r.mu.Lock()
