@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/httpx/header"
 	"github.com/tenon/tenon/internal/httpx/mirror"
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp/internal/negotiate"
@@ -20,6 +21,7 @@ import (
 func (s *router) negotiate(ctx context.Context, m *message, ex *transport.Exchange) *jsonrpc.Error {
 	isRequest := m.msg.WantsReply()
 	m.meta = readMeta(m.msg.Param("_meta"))
+	m.from.tag = callertag.Read(m.meta.callerTag)
 	named, _ := jsonx.String(m.meta.version)
 	claims := negotiate.Claims{
 		Method:      m.msg.Method,

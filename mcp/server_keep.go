@@ -33,6 +33,9 @@ func (s *Server) Keep(ctx context.Context, value []byte, ttl time.Duration) (id 
 	who := callerOf(ctx).identity()
 	blob, deleted := s.keptBlob(who, id, len(value)), false
 	item := kv.Item{ID: blob.Key, Bytes: len(value), Expires: time.Now().Add(ttl), InUse: true}
+	if r := requestFrom(ctx); r != nil {
+		item.Tag = r.from.tag
+	}
 	err = s.kept.Charge(ctx, who, item, func() error {
 		err := blob.Put(ctx, value, ttl)
 		if err != nil && len(value) > kv.PartBytes { // Parts that stay give way to the caller's next value.

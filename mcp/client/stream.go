@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
 )
@@ -45,6 +47,7 @@ type streamLink struct {
 	conn    *jsonrpc.Conn
 	waiting *waitlist
 	unclean salvager
+	paused  atomic.Pointer[chan struct{}] // Closed once the latest large reply has room.
 }
 
 func newStreamLink(stream jsonrpc.Stream, waiting *waitlist, opts linkOptions) *streamLink {
@@ -62,6 +65,7 @@ func (l *streamLink) Read() ([]byte, error) {
 		if data := l.unclean.next(); data != nil {
 			return data, nil
 		}
+		l.awaitRoom()
 		data, err := l.Stream.Read()
 		if l.limit > 0 && len(data) > l.limit {
 			err = tooLarge(l.limit)
@@ -142,7 +146,26 @@ func (l *streamLink) send(ctx context.Context, _ protocol.Version, m *jsonrpc.Me
 		if err != nil || len(replies) == 0 {
 			return nil, err
 		}
+		if err := intake.MeterOf(ctx).Admit(ctx, replies[0].Result, l.pause); err != nil {
+			return nil, err
+		}
 		return outcome(replies[0])
+	}
+}
+
+// pause leaves the next messages with the server until resume is called.
+func (l *streamLink) pause() (resume func()) {
+	resumed := make(chan struct{})
+	l.paused.Store(&resumed)
+	return func() { close(resumed) }
+}
+
+func (l *streamLink) awaitRoom() {
+	if resumed := l.paused.Swap(nil); resumed != nil {
+		select {
+		case <-*resumed:
+		case <-l.life.ctx.Done():
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
@@ -66,11 +67,12 @@ func (r *remote) capabilities(req *mcp.Request) *protocol.ClientCapabilities {
 // upstream hears nothing else, whereas each request to a modern one declares its own.
 func (r *remote) declare(first *mcp.Request) protocol.ClientCapabilities {
 	declared := protocol.ClientCapabilities{Extensions: map[string]protocol.Fields{extensionApps: {"mimeTypes": []byte(`["` + appMIMEType + `"]`)}}}
+	if first != nil && r.Relay && r.takesQuestions(first) {
+		declared = *r.capabilities(first)
+	}
+	addExtension(&declared, callertag.Key, protocol.Fields{})
 	if !r.Relay {
 		return declared
-	}
-	if first != nil && r.takesQuestions(first) {
-		declared = *r.capabilities(first)
 	}
 	if first != nil && first.Version.Has(protocol.Stateless) {
 		// This caller's next request may take a kind of question that this one does not.

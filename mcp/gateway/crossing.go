@@ -49,7 +49,7 @@ func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	return opts
 }
 
-// tagCaller tells an upstream that keeps results or tasks which of the gateway's callers a
+// tagCaller tells an upstream that asks, or that keeps tasks, which of the gateway's callers a
 // request is for.
 func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields, keepsTasks bool) {
 	if _, asked := cl.Server().Capabilities.Extensions[callertag.Key]; asked || keepsTasks {

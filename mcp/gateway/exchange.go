@@ -66,7 +66,7 @@ func beginExchange(ctx context.Context, u *upstream, c *conn, req *mcp.Request, 
 	x.cancel = cancel
 	detached, x.hop = c.hops.enter(detached, &x.inbox)
 	if room := intake.RoomOf(ctx); room != nil {
-		detached = intake.Count(detached, exchangeRoom{room, &x.inbox})
+		detached = intake.Count(detached, exchangeRoom{room, &x.inbox}, true)
 	}
 	go func() {
 		defer close(x.done)

@@ -13,6 +13,9 @@ import (
 // A forwarder sends callers' requests to upstreams, and relays the questions and tasks that come of them.
 type forwarder struct{ parking parking }
 
+// mayStartKey holds the upstream's name for a tool, in a call that may become a relayed task.
+type mayStartKey struct{}
+
 // forward makes the one upstream request that serves the request in ctx.
 func forward[R protocol.Result](ctx context.Context, f *forwarder, u *upstream, send sender) (none R, _ error) {
 	traceFrom(ctx).upstream.Store(u)
@@ -39,6 +42,14 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 	if err != nil {
 		return nil, err
 	}
+	if mixesCallers(c, cl) {
+		tool, _ := ctx.Value(mayStartKey{}).(string)
+		leave, err := u.shares.admit(ctx, u.Name, tool)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
 	keepsTasks := req.Method == protocol.MethodCallTool && c.mayHaveTaskTools(ctx)
 	opts := u.callOptions(req)
 	tagCaller(ctx, cl, opts.Meta, keepsTasks)
@@ -55,7 +66,7 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 		opts.OnProgress, flush = relayProgress(ctx)
 		defer flush()
 	}
-	result, err := send(counted(ctx), cl, opts)
+	result, err := send(counted(ctx, c), cl, opts)
 	if err != nil {
 		err = u.translate(ctx, c, req, err)
 	}
@@ -64,4 +75,6 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 
 // counted makes what is read of an upstream's replies count against the server's memory, and
 // the share of the caller of ctx.
-func counted(ctx context.Context) context.Context { return intake.Count(ctx, intake.RoomOf(ctx)) }
+func counted(ctx context.Context, c *conn) context.Context {
+	return intake.Count(ctx, intake.RoomOf(ctx), c.is(roleOwn))
+}

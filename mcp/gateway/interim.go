@@ -34,6 +34,13 @@ func ownTaskID(args json.RawMessage, prefix string) (string, json.RawMessage, er
 	return id, args, err
 }
 
+// requote puts the id that the caller sent where a result quotes the upstream's.
+func requote(result *protocol.CallToolResult, own, sent string) {
+	for i, c := range result.Content {
+		result.Content[i].Text = strings.Replace(c.Text, fmt.Sprintf("%.100q", own), fmt.Sprintf("%.200q", sent), 1)
+	}
+}
+
 // unreached returns the outcome of a task tool's call that failed with err. If that may pass,
 // the caller must not take it for the task's result.
 func unreached(ctx context.Context, err error) (*protocol.CallToolResult, error) {

@@ -74,7 +74,7 @@ func (c completer) Complete(ctx context.Context, arg protocol.CompleteArgument, 
 	if err != nil {
 		return protocol.Completion{}, err
 	}
-	found, err := cl.Complete(counted(ctx), &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
+	found, err := cl.Complete(counted(ctx, conn), &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
 	conn.reportLoss(err)
 	switch {
 	case refusedWith(err, jsonrpc.CodeMethodNotFound):

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -9,15 +10,20 @@ import (
 	"github.com/tenon/tenon/mcp"
 )
 
-// maxRelayed bounds the unfinished tasks remembered for one upstream. The oldest
-// makes room, as its caller has most likely left.
+// maxRelayed bounds the unfinished tasks remembered for one upstream. The oldest of the
+// caller with the most makes room.
 const maxRelayed = 4096
 
-// relayed pairs a task of the gateway's with the upstream's that it follows.
+// relayed is an upstream's task. The gateway follows it with a task of its own, or else its caller
+// got an interim result.
 type relayed struct {
 	conn         *conn
 	caller       *mcp.Caller
 	ours, theirs string
+
+	// An interim result has these in place of conn and ours.
+	cancelTool string
+	tag        json.RawMessage
 }
 
 type relayedTasks struct {
@@ -28,7 +34,18 @@ type relayedTasks struct {
 func (r *relayedTasks) add(t relayed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.list = append(r.list[max(0, len(r.list)+1-maxRelayed):], t)
+	if len(r.list) == maxRelayed {
+		counts, busiest := map[identity]int{}, identity{}
+		for _, t := range r.list {
+			who := identityOfCaller(t.caller)
+			if counts[who]++; counts[who] > counts[busiest] {
+				busiest = who
+			}
+		}
+		i := slices.IndexFunc(r.list, func(t relayed) bool { return identityOfCaller(t.caller) == busiest })
+		r.list = slices.Delete(r.list, i, i+1)
+	}
+	r.list = append(r.list, t)
 }
 
 func (r *relayedTasks) take(match func(relayed) bool) (t relayed, found bool) {

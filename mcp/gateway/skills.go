@@ -91,7 +91,7 @@ func (v *view) forwardByURI(ctx context.Context, req *mcp.Request) (protocol.Res
 		params["cursor"] = cursor
 	}
 	var reply protocol.OpenResult
-	err = cl.Call(counted(ctx), req.Method, params, &reply, u.callOptions(req))
+	err = cl.Call(counted(ctx, c), req.Method, params, &reply, u.callOptions(req))
 	if c.reportLoss(err); refusedWith(err, jsonrpc.CodeInvalidParams) || refusedWith(err, jsonrpc.CodeMethodNotFound) {
 		return nil, unknown
 	} else if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -14,18 +15,22 @@ import (
 // relayTask follows an upstream's task as a task of the gateway's own, so that it
 // belongs to one caller and its upstream id stays here. After a question it runs
 // again, with the answers.
-func (u *upstream) relayTask(ctx context.Context, id string, answers protocol.Fields) (*protocol.CallToolResult, error) {
+func (u *upstream) relayTask(ctx context.Context, tool, id string, answers protocol.Fields) (*protocol.CallToolResult, error) {
 	c, cl, err := u.client(ctx)
 	if err != nil {
 		return nil, err
 	}
 	u.calls.Add(1)
 	defer u.calls.Add(-1)
+	defer u.shares.tasks.add(ctx, tool)()
 	traceFrom(ctx).started.Store(&startedTask{u, c, id})
 	defer u.pool.holdForTask(c)() // Before Detach, whose reply lets the caller leave.
 	asked := ctx
 	if ctx, err = mcp.Detach(ctx); err != nil {
 		c.abandon(asked, id)
+		if refusal := rpcerr.Coded(err); refusal != nil && refusal.Code == mcp.CodeUnavailable { // That code says that nothing ran.
+			err = fmt.Errorf("server %q started a task, which the gateway could not follow and told it to cancel; the call may have taken effect: %s", u.Name, refusal.Message)
+		}
 		return nil, err
 	}
 	return u.followTask(ctx, c, cl, id, answers)
@@ -38,7 +43,7 @@ func (u *upstream) followTask(ctx context.Context, c *conn, cl *client.Client, i
 		OnProgress: func(p *protocol.ProgressParams) { mcp.Progress(ctx, p.Progress, 0, p.Message) },
 	}
 	tagCaller(ctx, cl, opts.Meta, u.hasTaskTools.Load()) // After a question, the task runs again under the request that answers it.
-	result, err := cl.WaitTask(counted(ctx), id, opts)
+	result, err := cl.WaitTask(counted(ctx, c), id, opts)
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
 	if isStopped && !stopped.Task.Status.Done() {
 		return nil, &mcp.InputRequired{Requests: stopped.Task.InputRequests, State: taskState + id}
@@ -69,7 +74,7 @@ func (v *view) relayCancellation(next mcp.Handler) mcp.Handler {
 		result, err := next(ctx, req)
 		if task, ok := result.(*protocol.Task); ok && req.Method == protocol.MethodCallTool {
 			if started := traceFrom(ctx).started.Load(); started != nil {
-				started.upstream.tasks.add(relayed{started.conn, mcp.CallerFrom(ctx), task.TaskID, started.id})
+				started.upstream.tasks.add(relayed{conn: started.conn, caller: mcp.CallerFrom(ctx), ours: task.TaskID, theirs: started.id})
 			}
 		}
 		if req.Method == protocol.MethodCancelTask && err == nil {

@@ -141,6 +141,7 @@ func (t *tool) callForTask(ctx context.Context, args json.RawMessage) (*protocol
 	if t.unreachable != nil {
 		return unreached(ctx, t.unreachable)
 	}
+	sent, _ := jsonx.String(jsonx.Member(args, interim.Argument))
 	id, args, err := ownTaskID(args, t.prefix)
 	if err != nil {
 		return nil, err
@@ -149,8 +150,12 @@ func (t *tool) callForTask(ctx context.Context, args json.RawMessage) (*protocol
 	if err != nil {
 		return unreached(ctx, err)
 	}
+	if interim.ReadMiss(result) != "" {
+		requote(result, id, sent)
+	}
 	if !goesOn(result) && interim.ReadMiss(result) != interim.Unreachable && !interim.HadEnded(result) {
 		t.upstream.pool.releaseTask(ctx, id)
+		t.upstream.forgetLongCall(ctx, id)
 	}
 	return result, nil
 }
@@ -163,8 +168,9 @@ func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 	if t.info.Tasks != mcp.TasksNever {
 		input := mcp.RequestFrom(ctx).Input()
 		if id, ok := strings.CutPrefix(input.RequestState, taskState); ok {
-			return u.relayTask(ctx, id, input.InputResponses)
+			return u.relayTask(ctx, t.name, id, input.InputResponses)
 		}
+		ctx = context.WithValue(ctx, mayStartKey{}, t.name)
 	}
 	result, err := forward[*protocol.CallToolResult](ctx, t.forwarder, u, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
 		if schema, _ := t.info.InputSchema.(json.RawMessage); confirm.Offered(schema) { // The tool may have come after the handshake.
@@ -177,7 +183,7 @@ func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 		return result, err
 	})
 	if started, ok := errors.AsType[*client.TaskError](err); ok {
-		return u.relayTask(ctx, started.Task.TaskID, nil)
+		return u.relayTask(ctx, t.name, started.Task.TaskID, nil)
 	}
 	return result, err
 }
@@ -190,6 +196,9 @@ func (t *tool) passNotice(ctx context.Context, result *protocol.CallToolResult) 
 	}
 	if !n.Task.Status.Done() {
 		t.upstream.pool.keepForTask(ctx, n.Task)
+		if t.role == "" {
+			t.upstream.noteLongCall(ctx, n)
+		}
 	}
 	rename(result, n, t.prefix)
 }

@@ -16,18 +16,20 @@ const drainTimeout = 30 * time.Second
 // An upstream is a server, with the connections to it and the calls in flight there.
 type upstream struct {
 	*remote
-	rank     int // Its place among the upstreams. It grows along their order.
-	audience *audience
-	health   *health
-	pool     *pool
-	tasks    relayedTasks
-	calls    atomic.Int32 // Sent, and not yet ended.
-	routed   atomic.Int32 // Requests that name this upstream, sent or not.
+	rank      int // Its place among the upstreams. It grows along their order.
+	audience  *audience
+	health    *health
+	pool      *pool
+	tasks     relayedTasks
+	longCalls relayedTasks // Those that would outlast their caller's connection.
+	shares    shares
+	calls     atomic.Int32 // Sent, and not yet ended.
+	routed    atomic.Int32 // Requests that name this upstream, sent or not.
 }
 
 func newUpstream(ctx context.Context, r *remote, a *audience, callers *presence) *upstream {
 	h := newHealth(r.Name, r.opts.StartTimeout)
-	return &upstream{remote: r, audience: a, health: h, pool: newPool(ctx, r, a, h, callers)}
+	return &upstream{remote: r, audience: a, health: h, shares: newShares(r.opts.Server.Limits), pool: newPool(ctx, r, a, h, callers)}
 }
 
 // succeed takes over the place and the subscriptions of the upstream that u replaces. It
@@ -58,6 +60,9 @@ func (u *upstream) endAccess(ctx context.Context, of access.Selection) {
 	}
 	for t, found := u.tasks.take(theirs); found; t, found = u.tasks.take(theirs) {
 		t.conn.abandon(mcp.ContextWithCaller(ctx, t.caller), t.theirs)
+	}
+	for t, found := u.longCalls.take(theirs); found; t, found = u.longCalls.take(theirs) {
+		u.cancelLongCall(mcp.ContextWithCaller(ctx, t.caller), t)
 	}
 	if of.SignIn == "" { // A user's sign-ins share a connection.
 		u.pool.closeAll(of)

@@ -56,6 +56,13 @@ type Limits struct {
 	Share                 share.Percent
 }
 
+// The defaults of a server's Limits.
+const (
+	DefaultCalls = 4096
+	DefaultTasks = 1024
+	DefaultShare = 75
+)
+
 // The stages of a shutdown.
 const (
 	serving = iota
@@ -74,7 +81,7 @@ type Gate struct {
 	all     roster.List[*Work]
 	newest  map[string]*Work // Of each Owner.
 	counts  [Exempt + 1]int
-	held    tally[share.Holder]
+	held    tally[share.Holder] // One with no tag includes its tags.
 	tenants tally[string]
 	late    int
 	stage   int
@@ -121,12 +128,13 @@ func (g *Gate) enter(w *Work, refusedFrom int) *jsonrpc.Error {
 
 func (g *Gate) checkRoom(c Class, h share.Holder) *jsonrpc.Error {
 	free := g.limits[c] - g.counts[c]
+	wholeHas := g.held[h.Whole()][c]
 	switch left := g.share.LeftTo(h, g.tenants[h.Tenant][c], free); {
 	case free <= 0:
 		return rpcerr.Unavailable(fmt.Sprintf("the server is at its limit of %d %s", g.limits[c], classNames[c]))
 	case left <= 0:
 		return rpcerr.Unavailable(fmt.Sprintf("the caller's tenant has its whole share (Limits.CallerShare) of the %d %s", g.limits[c], classNames[c]))
-	case g.share.UsedUp(h, g.held[h][c], left):
+	case g.share.UsedUp(h.Whole(), wholeHas, left), h.Tag != "" && g.share.UsedUp(h, g.held[h][c], g.share.LeftToTags(h, wholeHas, left)):
 		return rpcerr.Unavailable(fmt.Sprintf("the caller has its whole share (Limits.CallerShare) of the %d %s", g.limits[c], classNames[c]))
 	}
 	return nil
@@ -171,6 +179,9 @@ func (g *Gate) count(w *Work, change int) {
 		return
 	}
 	g.held.add(w.Holder, w.Class, change)
+	if whole := w.Holder.Whole(); w.Holder.Tag != "" && whole != (share.Holder{}) {
+		g.held.add(whole, w.Class, change)
+	}
 	if w.Holder.Tenant != "" {
 		g.tenants.add(w.Holder.Tenant, w.Class, change)
 	}

@@ -35,15 +35,15 @@ func (p *Pool) tryGrow(h *Hold, bytes int) bool {
 		p.count(h.holder, func(u *usage) { u.held += more })
 		return true
 	}
-	own := p.holders[h.holder]
+	own := p.wholes[h.holder.Whole()]
 	if own.overdrawn != nil && own.overdrawn != h {
 		return false
 	}
-	if largest := p.total.overdrawn; largest != h && p.overdrafts+more > p.limit/4+largest.overdraft() {
+	if largest := p.overdrawn; largest != h && p.overdrafts+more > p.limit/4+largest.overdraft() {
 		if largest != nil {
 			return false
 		}
-		p.total.overdrawn = h
+		p.overdrawn = h
 	}
 	own.overdrawn, h.bytes, h.over, p.overdrafts = h, h.bytes+more, h.over+more, p.overdrafts+more
 	return true

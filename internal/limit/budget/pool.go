@@ -17,6 +17,9 @@ var ErrStalled = errors.New("no memory came free")
 
 const maxPatiences = 12
 
+// maxCrowdedTags is how many tags of a holder that is over the limit may have bytes.
+const maxCrowdedTags = 16
+
 // A Pool hands out a limited number of bytes. It is safe for concurrent use.
 type Pool struct {
 	limit int
@@ -27,20 +30,29 @@ type Pool struct {
 	mu         sync.Mutex
 	total      usage
 	holders    map[share.Holder]*usage
+	wholes     map[share.Holder]*whole
 	tenants    map[string]int // The bytes that each holds.
 	overdrafts int
+	overdrawn  *Hold     // The one that may overdraw by any amount.
 	waiters    list.List // Of *waiter, oldest first.
 }
 
 type usage struct {
-	held      int
-	parked    int   // Of the waiting, what is in memory already.
-	waiting   int   // How many Wants wait,
-	large     int   // and how many of them are large.
-	growing   int   // How many Holds wait to grow. They go before the holder's new large Wants.
-	overdrawn *Hold // The holder's that may overdraw; of the total, the one that may by any amount.
-	released  time.Time
-	blocked   bool // During wake: an older large Want of this holder is still waiting.
+	held     int
+	parked   int // Of the waiting, what is in memory already.
+	waiting  int // How many Wants wait,
+	large    int // and how many of them are large.
+	growing  int // How many Holds wait to grow. They go before the holder's new large Wants.
+	released time.Time
+	blocked  bool // During wake: an older large Want of this holder is still waiting.
+}
+
+// A whole is what a holder has under all of its tags. Limits hold for it, so that more tags
+// bring no more memory.
+type whole struct {
+	held, parked int
+	tags         int   // How many have any bytes.
+	overdrawn    *Hold // The one that may overdraw.
 }
 
 // A Want asks for bytes.
@@ -72,7 +84,7 @@ type Hold struct {
 
 // NewPool returns a Pool of limit bytes.
 func NewPool(limit int, p share.Percent) *Pool {
-	return &Pool{limit: max(limit, 8), share: p, holders: map[share.Holder]*usage{}, tenants: map[string]int{}}
+	return &Pool{limit: max(limit, 8), share: p, holders: map[share.Holder]*usage{}, wholes: map[share.Holder]*whole{}, tenants: map[string]int{}}
 }
 
 // Limit returns the size of the pool.
@@ -152,13 +164,16 @@ func (h *Hold) Resize(bytes int) {
 	change := bytes - h.bytes
 	repaid := min(h.over, max(-change, 0))
 	h.bytes, h.over, p.overdrafts = bytes, h.over-repaid, p.overdrafts-repaid
+	if all := p.wholes[h.holder.Whole()]; bytes == 0 && all != nil && all.overdrawn == h {
+		all.overdrawn = nil
+	}
+	if bytes == 0 && p.overdrawn == h {
+		p.overdrawn = nil
+	}
 	p.count(h.holder, func(u *usage) {
 		u.held += change + repaid
 		if change < 0 {
 			u.released = time.Now()
-		}
-		if bytes == 0 && u.overdrawn == h {
-			u.overdrawn = nil
 		}
 	})
 	if change < 0 {
@@ -215,8 +230,12 @@ func (p *Pool) fits(w Want) bool {
 	if u := p.holders[w.Holder]; u != nil {
 		own = *u
 	}
+	var all whole
+	if found := p.wholes[w.Holder.Whole()]; found != nil {
+		all = *found
+	}
 	if w.Bytes == 0 {
-		return own.held+own.parked <= p.limit
+		return all.held+all.parked <= p.limit || w.Holder.Tag != "" && own.held+own.parked == 0 && all.tags < maxCrowdedTags
 	}
 	bytes := p.grant(w.Bytes)
 	free := p.limit - p.total.held - bytes
@@ -229,7 +248,10 @@ func (p *Pool) fits(w Want) bool {
 			return false
 		}
 	}
-	return own.held == 0 || !p.share.UsedUp(w.Holder, own.held+bytes, free)
+	if all.held > 0 && p.share.UsedUp(w.Holder.Whole(), all.held+bytes, free) {
+		return false
+	}
+	return own.held == 0 || w.Holder.Tag == "" || !p.share.UsedUp(w.Holder, own.held+bytes, p.share.LeftToTags(w.Holder, all.held+bytes, free))
 }
 
 func (p *Pool) hold(holder share.Holder, bytes int) *Hold {
@@ -258,11 +280,12 @@ func (p *Pool) count(holder share.Holder, change func(*usage)) {
 		u = new(usage)
 		p.holders[holder] = u
 	}
-	before := u.held
+	before := *u
 	change(u)
 	change(&p.total)
+	p.countWhole(holder.Whole(), before, *u)
 	if tenant := holder.Tenant; tenant != "" {
-		if p.tenants[tenant] += u.held - before; p.tenants[tenant] == 0 {
+		if p.tenants[tenant] += u.held - before.held; p.tenants[tenant] == 0 {
 			delete(p.tenants, tenant)
 		}
 	}
@@ -270,6 +293,20 @@ func (p *Pool) count(holder share.Holder, change func(*usage)) {
 		delete(p.holders, holder)
 	}
 	p.crowded.Store(p.total.held+p.total.parked > p.limit)
+}
+
+// countWhole follows a change to the usage of one of a holder's tags.
+func (p *Pool) countWhole(holder share.Holder, before, after usage) {
+	all := p.wholes[holder]
+	if all == nil {
+		all = new(whole)
+		p.wholes[holder] = all
+	}
+	all.held += after.held - before.held
+	all.parked += after.parked - before.parked
+	if all.tags += min(after.held+after.parked, 1) - min(before.held+before.parked, 1); all.tags == 0 {
+		delete(p.wholes, holder)
+	}
 }
 
 // wake serves the waiters that fit: those that grow, and then the others, oldest first.

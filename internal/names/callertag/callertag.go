@@ -1,6 +1,6 @@
 // Package callertag lets a server tell apart the callers of a gateway, for the values that
-// it keeps for them. A tag only divides what one authenticated caller owns, and so grants
-// nothing.
+// it keeps for them and for their shares of its limits. A tag only divides what one authenticated
+// caller has, and so grants nothing.
 package callertag
 
 import (
@@ -11,8 +11,12 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 )
 
-// Key is the extension that a server declares to get tags, and the tag's key in _meta.
+// Key is the extension that a gateway declares to offer tags and a server to get them, and the
+// tag's key in _meta.
 const Key = "tenon/caller-tag"
+
+// Shares is the extension's setting that says that the server gives each tag a share of its limits.
+const Shares = "shares"
 
 const maxChars = 64
 
@@ -29,6 +33,9 @@ func New(issuer, subject, tenant string, own json.RawMessage) json.RawMessage {
 
 // Read returns the tag in a value of Key, or "".
 func Read(value json.RawMessage) string {
+	if value == nil {
+		return ""
+	}
 	tag, _ := jsonx.String(value)
 	return fmt.Sprintf("%.*s", maxChars, tag)
 }

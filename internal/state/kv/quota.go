@@ -34,6 +34,8 @@ type Item struct {
 	ID      string
 	Bytes   int
 	Expires time.Time
+	// Tag names the caller of a gateway whose item it is. Tags divide their owner's quota.
+	Tag string
 	// InUse says that the item may not give way yet, as far as this replica knows.
 	InUse bool
 	// Lapses, if set, is when the item counts as expired for a memory store that is short of
@@ -70,7 +72,8 @@ type Quota struct {
 type account struct {
 	owner       Owner
 	used        int
-	idle, inUse list.List // Of *entry, oldest first.
+	tags        map[string]int // What each tag has of used.
+	idle, inUse list.List      // Of *entry, oldest first.
 }
 
 type entry struct {
@@ -144,7 +147,7 @@ func (q *Quota) makeRoom(ctx context.Context, owner Owner, item Item) (charged *
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.usedBy(owner)+item.Bytes+itemOverhead <= q.limit(owner) {
+	if bytes := item.Bytes + itemOverhead; q.usedBy(owner)+bytes <= q.limit(owner) && bytes <= q.roomOfTag(owner, item) {
 		return nil, false, rpcerr.Full(fmt.Sprintf("the server's memory store has no room for this caller's %s", q.what))
 	}
 	return nil, false, rpcerr.Full(fmt.Sprintf("the caller's quota is used up by %s that are unread or in use (Limits.MaxStoredBytes)", q.what))
@@ -168,7 +171,8 @@ func (q *Quota) tryCharge(owner Owner, item Item, mayEvict bool) (charged *entry
 	if !slight && item.Bytes+itemOverhead > q.limit(owner) {
 		return nil, false, nil
 	}
-	over := growth > 0 && growth > q.room(owner)
+	overTag := growth > q.roomOfTag(owner, item)
+	over := growth > 0 && (overTag || growth > q.room(owner))
 	// What a caller leaves in a memory store stays until it expires, since it gives way to
 	// nobody else. So once half is used, each caller clears its own as it goes.
 	crowded := growth > 0 && q.db.inMemory && q.used+growth > memoryBudget/2
@@ -180,7 +184,7 @@ func (q *Quota) tryCharge(owner Owner, item Item, mayEvict bool) (charged *entry
 	if victim == nil && over && !slight && mayEvict && q.db.inMemory {
 		victim = q.lapsed(old)
 	}
-	if fits := !over || slight || item.IsResult && growth <= q.roomForResults(owner); victim != nil || !fits {
+	if fits := !over || slight || item.IsResult && !overTag && growth <= q.roomForResults(owner); victim != nil || !fits {
 		return nil, false, victim
 	}
 	q.remove(old)
@@ -231,6 +235,25 @@ func (q *Quota) room(owner Owner) int {
 		limit = min(limit, memoryShare(q.used-own))
 	}
 	return limit - own
+}
+
+// roomOfTag returns how much more an item's tag may store: three quarters of what the owner's
+// other tags have left, or seven eighths for a result. A tag that has little is bound only by its
+// owner's room, so no item is too large for it.
+func (q *Quota) roomOfTag(owner Owner, item Item) int {
+	a := q.accounts[owner]
+	if a == nil || item.Tag == "" || item.IsResult && q.unbounded {
+		return math.MaxInt
+	}
+	own := a.tags[item.Tag]
+	left := q.room(owner) + own
+	switch {
+	case own <= q.limit(owner)/64:
+		return math.MaxInt
+	case item.IsResult:
+		return left/8*7 - own
+	}
+	return left/4*3 - own
 }
 
 // roomForResults is room with the overdraft.
@@ -323,7 +346,8 @@ func (q *Quota) Shrink(id string, by int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if e := q.items[id]; e != nil && e.Bytes >= by {
-		e.Bytes, e.account.used, q.used = e.Bytes-by, e.account.used-by, q.used-by
+		e.Bytes -= by
+		q.count(e, -by)
 	}
 }
 
@@ -337,7 +361,7 @@ func (q *Quota) Forget(id string) {
 func (q *Quota) add(owner Owner, item Item) *entry {
 	a := q.accounts[owner]
 	if a == nil {
-		a = &account{owner: owner}
+		a = &account{owner: owner, tags: map[string]int{}}
 		q.accounts[owner] = a
 	}
 	e := &entry{Item: item, account: a, list: &a.idle}
@@ -345,9 +369,18 @@ func (q *Quota) add(owner Owner, item Item) *entry {
 		e.list = &a.inUse
 	}
 	e.element, q.items[item.ID] = e.list.PushBack(e), e
-	a.used += item.Bytes + itemOverhead
-	q.used += item.Bytes + itemOverhead
+	q.count(e, item.Bytes+itemOverhead)
 	return e
+}
+
+func (q *Quota) count(e *entry, change int) {
+	a := e.account
+	a.used, q.used = a.used+change, q.used+change
+	if e.Tag != "" {
+		if a.tags[e.Tag] += change; a.tags[e.Tag] == 0 {
+			delete(a.tags, e.Tag)
+		}
+	}
 }
 
 func (q *Quota) remove(e *entry) {
@@ -356,8 +389,7 @@ func (q *Quota) remove(e *entry) {
 	}
 	e.list.Remove(e.element)
 	delete(q.items, e.ID)
-	q.used -= e.Bytes + itemOverhead
-	e.account.used -= e.Bytes + itemOverhead
+	q.count(e, -e.Bytes-itemOverhead)
 	if e.account.used == 0 {
 		delete(q.accounts, e.account.owner)
 	}

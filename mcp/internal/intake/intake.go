@@ -34,19 +34,20 @@ func RoomOf(ctx context.Context) Room {
 
 // A Meter sizes the buffer of one message at a time. A nil Meter counts nothing.
 type Meter struct {
-	room Room
-	held atomic.Int64
+	room  Room
+	alone bool
+	held  atomic.Int64
 }
 
 type meterKey struct{}
 
 // Count returns a context whose replies are counted in room, unless that is nil. Its requests
-// must be sent one after the other.
-func Count(ctx context.Context, room Room) context.Context {
+// must be sent one after the other. alone says that their connection serves no other caller.
+func Count(ctx context.Context, room Room, alone bool) context.Context {
 	if room == nil {
 		return ctx
 	}
-	return context.WithValue(ctx, meterKey{}, &Meter{room: room})
+	return context.WithValue(ctx, meterKey{}, &Meter{room: room, alone: alone})
 }
 
 // MeterOf returns the Meter that Count has set, or nil.
@@ -115,6 +116,17 @@ func (m *Meter) reserve(ctx context.Context, bytes int) error {
 		return cmp.Or(ctx.Err(), ErrNoRoom)
 	}
 	return nil
+}
+
+// Admit waits for room for a reply that came whole, on a stream that carries every call. It calls
+// pause if the stream should not be read meanwhile. A stream that other callers share must go
+// on, so there the reply counts from when it is encoded.
+func (m *Meter) Admit(ctx context.Context, reply []byte, pause func() (resume func())) error {
+	if m.Keep(ctx, reply); m == nil || !m.alone || len(reply) <= budget.Free {
+		return nil
+	}
+	defer pause()()
+	return m.reserve(ctx, copies*len(reply))
 }
 
 // Keep gives back all room but that of a whole message, which may be nil.
