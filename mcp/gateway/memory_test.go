@@ -51,6 +51,10 @@ func fetch(ctx context.Context, c *client.Client, method, order string) string {
 	return fmt.Sprint(err, string(raw))
 }
 
+func holding(bytes int) gateway.Options {
+	return gateway.Options{Server: mcp.Options{Limits: mcp.Limits{MaxHeldBytes: bytes}}}
+}
+
 func sized(bytes int) string { return fmt.Sprint("size-", bytes) }
 
 func liveHeap() int {
@@ -99,7 +103,7 @@ func TestStalledRepliesTakeOnlyTheirCallersShare(t *testing.T) {
 				stall(t, ada, tc.method)
 				wantEqual(t, fmt.Sprint(up.asked.Load()), "200")
 				wantHeapWithin(t, before, replyMemory)
-				for _, size := range []int{100, 100 << 10, largeReply} {
+				for _, size := range []int{100, 100 << 10, mib} {
 					wantEqual(t, fetch(t.Context(), bo, tc.method, sized(size)), fmt.Sprint(size))
 				}
 				wantEqual(t, fetch(t.Context(), ada, tc.method, sized(100)), "100")
@@ -135,9 +139,8 @@ func TestTheLargestReplyPassesBesideStalledOnes(t *testing.T) {
 func TestLargeRepliesWaitForTheirTurn(t *testing.T) {
 	for _, form := range []string{"length", "event"} {
 		synctest.Test(t, func(t *testing.T) {
-			const size = mib
-			g := start(t, gateway.Options{Server: mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 16 * mib}}},
-				gateway.Upstream{Name: "up", Endpoint: inBubble(t, &bulky{form: form})})
+			const size = mib / 4
+			g := start(t, holding(4*mib), gateway.Upstream{Name: "up", Endpoint: inBubble(t, &bulky{form: form})})
 			ada := connect(t, inBubbleAs(t, g.Server(), "ada"), client.Options{})
 			var calls sync.WaitGroup
 			for range 50 {
@@ -162,14 +165,14 @@ func TestADroppedReplySaysThatItsCallRan(t *testing.T) {
 func leaveUnread(c *wire.Client, tool string) {
 	for range 200 {
 		body, headers := c.Request("tools/call", `"name":%q`, tool)
-		go c.HTTP.Do(c.HTTPRequest(c.T.Context(), http.MethodPost, body, headers...)) //nolint:errcheck,bodyclose // The test's end closes it.
+		go c.HTTP.Do(c.HTTPRequest(c.T.Context(), http.MethodPost, body, headers...)) //nolint:errcheck // The test's end closes it.
 	}
 	synctest.Wait()
 }
 
 func TestRepliesForASlowReaderStayAtItsOwnProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		text, upstream, turn := strings.Repeat("x", largeReply), newServer(), make(chan struct{}, 1)
+		text, upstream, turn := strings.Repeat("x", mib/4), newServer(), make(chan struct{}, 1)
 		addTool(upstream, "large", func(ctx context.Context) (string, error) {
 			select {
 			case <-turn:
@@ -181,14 +184,14 @@ func TestRepliesForASlowReaderStayAtItsOwnProcess(t *testing.T) {
 		to := client.Dialer(func(context.Context) (jsonrpc.Stream, error) {
 			return largeReads{transport.Pipe(t.Context(), upstream, nil), reads}, nil
 		})
-		site := wire.Serve(t, start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: to}).Server(), transport.HTTPOptions{})
+		site := wire.Serve(t, start(t, holding(8*mib), gateway.Upstream{Name: "up", Endpoint: to}).Server(), transport.HTTPOptions{})
 		leaveUnread(site.Join(modern, &mcp.Caller{Subject: "ada"}), "up__large")
 		for range 40 {
 			turn <- struct{}{}
 			synctest.Wait()
 		}
-		if got := int(reads.Load()) * largeReply; got == 0 || got > replyMemory {
-			t.Errorf("the gateway has read %d MiB", got/mib)
+		if got := reads.Load(); got == 0 || got > 12 { // Replies have 3 MiB.
+			t.Errorf("the gateway has read %d replies", got)
 		}
 	})
 }
@@ -201,7 +204,7 @@ type largeReads struct {
 
 func (s largeReads) Read() ([]byte, error) {
 	data, err := s.Stream.Read()
-	if len(data) > largeReply {
+	if len(data) > mib/4 {
 		s.count.Add(1)
 	}
 	return data, err
@@ -237,7 +240,7 @@ func TestALargeNotificationGivesItsRoomBack(t *testing.T) {
 			return "", ctx.Err()
 		})
 		addTool(upstream, "large", func(context.Context) (string, error) { return text, nil })
-		g := start(t, gateway.Options{Server: mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 16 * mib}}}, gateway.Upstream{Name: "up", Endpoint: inBubbleAs(t, upstream, "")})
+		g := start(t, holding(16*mib), gateway.Upstream{Name: "up", Endpoint: inBubbleAs(t, upstream, "")})
 		ada := connect(t, inBubbleAs(t, g.Server(), "ada"), client.Options{LogLevel: "info"})
 		for range 10 {
 			go said(t.Context(), ada, "up__chatty", nil)

@@ -150,7 +150,7 @@ func (m *Meter) ReadAll(ctx context.Context, body io.Reader, length int64) (data
 		}
 		n, err := body.Read(data[len(data):cap(data)])
 		switch data = data[:len(data)+n]; {
-		case err == io.EOF: //nolint:errorlint // A reader returns it bare at a clean end.
+		case err == io.EOF:
 			m.Keep(ctx, data)
 			return data, nil
 		case err != nil:
