@@ -76,7 +76,7 @@ func (b *bulky) send(w http.ResponseWriter, r *http.Request, head, tail string, 
 		w.Header().Set("Content-Length", fmt.Sprint(len(head)+size+len(tail)))
 	case form == "gzip":
 		w.Header().Set("Content-Encoding", "gzip")
-		zipped, _ := gzip.NewWriterLevel(w, gzip.NoCompression)
+		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // A writer that blocked would keep its own memory in the heap.
 		out, flush = zipped, func() { _ = zipped.Flush() }
 		if !stalls {
 			defer zipped.Close()
