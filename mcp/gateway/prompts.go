@@ -80,7 +80,7 @@ func (c completer) Complete(ctx context.Context, arg protocol.CompleteArgument, 
 	// A legacy caller that hangs up cancels nothing, and a completion has no other time limit.
 	asking, stop := context.WithTimeout(ctx, conn.opts.longestListWait())
 	defer stop()
-	found, err := cl.Complete(asking, &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
+	found, err := cl.Complete(counted(asking, conn), &protocol.CompleteParams{Ref: c.ref, Argument: arg, Context: protocol.CompleteContext{Arguments: filled}})
 	conn.reportLoss(err)
 	switch {
 	case err != nil && asking.Err() != nil:
