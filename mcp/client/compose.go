@@ -31,14 +31,6 @@ func newComposer(opts *Options) (*composer, error) {
 
 func (c *composer) newID() jsonrpc.ID { return jsonrpc.IntID(c.lastID.Add(1)) }
 
-// asSent returns one of the client's own ids, which a server may echo as "2" or 2.0.
-func asSent(echoed jsonrpc.ID) jsonrpc.ID {
-	if n, ok := jsonx.Integer(echoed.String()); ok {
-		return jsonrpc.IntID(n)
-	}
-	return echoed
-}
-
 // decorate adds _meta and a round's input to params.
 func (c *composer) decorate(v protocol.Version, id jsonrpc.ID, params []byte, opts *CallOptions) ([]byte, error) {
 	meta := protocol.Fields{}
