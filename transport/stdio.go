@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/transport/internal/host"
 )
 
 // StdioOptions configure [ServeStdio] and [Pipe]. Zero takes the default, and a
@@ -24,9 +25,11 @@ type StdioOptions struct {
 	DrainTimeout time.Duration
 }
 
-func (o *StdioOptions) serve(ctx context.Context, h Handler, r io.Reader, w io.Writer) error {
-	o = cmp.Or(o, &StdioOptions{})
-	lines := jsonrpc.NewLineStream(r, w, &jsonrpc.LineOptions{MaxMessageBytes: o.MaxMessageBytes, WriteTimeout: o.WriteTimeout})
+func (o *StdioOptions) lines(r io.Reader, w io.Writer) jsonrpc.Stream {
+	return jsonrpc.NewLineStream(r, w, &jsonrpc.LineOptions{MaxMessageBytes: o.MaxMessageBytes, WriteTimeout: o.WriteTimeout})
+}
+
+func (o *StdioOptions) serve(ctx context.Context, h Handler, lines jsonrpc.Stream) error {
 	return ServeStream(ctx, h, lines, &StreamOptions{DrainTimeout: o.DrainTimeout})
 }
 
@@ -34,7 +37,12 @@ func (o *StdioOptions) serve(ctx context.Context, h Handler, r io.Reader, w io.W
 // returns as [ServeStream] does. While it runs, whatever else is written to
 // standard output goes to standard error, and whatever else reads standard input,
 // such as a child process, finds it empty. opts may be nil.
+//
+// If the client closes standard output, or dies while another process keeps standard
+// input open, calls are cancelled and it returns nil. From its start until the process
+// ends, a write to a closed standard output or error fails without a fatal SIGPIPE.
 func ServeStdio(ctx context.Context, h Handler, opts *StdioOptions) error {
+	host.SurviveBrokenPipes()
 	empty, writer, err := os.Pipe() // A sandbox may have no /dev/null.
 	if err != nil {
 		return fmt.Errorf("taking over standard input: %w", err)
@@ -51,20 +59,68 @@ func ServeStdio(ctx context.Context, h Handler, opts *StdioOptions) error {
 		return fmt.Errorf("taking over standard output: %w", err)
 	}
 	defer restoreOut()
-	// The wrappers hide Close: the streams belong to the process.
-	return opts.serve(ctx, h, struct{ io.Reader }{in}, struct{ io.Writer }{out})
+	return serveHost(ctx, h, in, out, cmp.Or(opts, &StdioOptions{}))
+}
+
+// serveHost serves until the host has gone, at the latest. It leaves in and out open.
+func serveHost(ctx context.Context, h Handler, in, out *os.File, opts *StdioOptions) error {
+	present, gone := context.WithCancel(context.Background()) // The watch outlasts ctx, while replies are written.
+	defer gone()
+	host.Watch(present, in, out, gone)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(present, cancel)
+
+	lines := opts.lines(struct{ io.Reader }{in}, hostWriter{out, gone})
+	if err := opts.serve(ctx, h, hostStream{lines, present.Done()}); present.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// A hostWriter calls gone when a write finds no reader.
+type hostWriter struct {
+	out  io.Writer
+	gone func()
+}
+
+func (w hostWriter) Write(p []byte) (int, error) {
+	n, err := w.out.Write(p)
+	if err != nil && host.IsBrokenPipe(err) {
+		w.gone()
+	}
+	return n, err
+}
+
+// A hostStream does not wait to deliver replies to a host that has gone. Another process
+// may hold its end, and never read.
+type hostStream struct {
+	jsonrpc.Stream
+	gone <-chan struct{}
+}
+
+func (s hostStream) Close() error {
+	closed := make(chan error, 1)
+	go func() { closed <- s.Stream.Close() }()
+	select {
+	case err := <-closed:
+		return err
+	case <-s.gone:
+		return nil
+	}
 }
 
 // Pipe serves h in memory, with the framing of stdio, and returns the client's
 // end, which reads messages of any size. Serving stops when that end is closed or
 // ctx ends. Handlers see ctx's values, such as a caller. opts may be nil.
 func Pipe(ctx context.Context, h Handler, opts *StdioOptions) jsonrpc.Stream {
+	opts = cmp.Or(opts, &StdioOptions{})
 	serverIn, clientOut := io.Pipe()
 	clientIn, serverOut := io.Pipe()
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		_ = serverOut.CloseWithError(opts.serve(ctx, h, serverIn, struct{ io.Writer }{serverOut}))
+		_ = serverOut.CloseWithError(opts.serve(ctx, h, opts.lines(serverIn, struct{ io.Writer }{serverOut})))
 	}()
 	return jsonrpc.NewLineStream(cancelOnClose{clientIn, cancel}, clientOut, &jsonrpc.LineOptions{MaxMessageBytes: -1})
 }

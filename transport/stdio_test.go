@@ -18,6 +18,9 @@ import (
 // roleVariable makes the test binary a server, or a program that one starts.
 const roleVariable = "TENON_TEST_ROLE"
 
+// roles are those that only some systems have.
+var roles = map[string]func(){}
+
 func self(role string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), roleVariable+"="+role)
@@ -30,8 +33,10 @@ func TestMain(m *testing.M) {
 		serveNoisily()
 	case "child":
 		fmt.Println("from a child")
-	default:
+	case "":
 		m.Run()
+	default:
+		roles[os.Getenv(roleVariable)]()
 	}
 }
 
