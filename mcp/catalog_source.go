@@ -3,13 +3,16 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/shape"
+	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp/internal/results"
 )
 
@@ -28,7 +31,9 @@ type Source[T any] interface {
 	// does not ask for.
 	List(ctx context.Context) iter.Seq2[T, error]
 	// Find returns the item with a name, or [ErrNotFound]. For resources the name
-	// is a URI, which a template may serve, or the template being completed. If it
+	// is a URI, which a template may serve, or the template being completed. A URI
+	// that no Source has is tried again with its scheme and host in lower case, and in
+	// the case of listed items; the first such miss may call List to learn those. If Find
 	// reads no value of ctx, a tool that it no longer finds counts as removed rather than
 	// hidden, and the results that package overflow has kept of that tool stay readable.
 	Find(ctx context.Context, name string) (T, error)
@@ -52,6 +57,9 @@ type typedSource[T definition[I], I any, P infoPointer[I]] struct {
 	pager Pager[T]
 	log   *slog.Logger
 	cache preparedCache[T, I, P]
+
+	heads  uritmpl.Heads // Of the resources that it has given.
+	probed atomic.Bool   // Its list has been read for them.
 }
 
 func (s *typedSource[T, I, P]) pages() bool { return s.pager != nil }
@@ -78,6 +86,7 @@ func (s *typedSource[T, I, P]) list(ctx context.Context, cursor string, yield fu
 		if e, err := s.cache.get(d, &scratch); err != nil {
 			s.log.WarnContext(ctx, "mcp: left out of a list", "error", err)
 		} else {
+			s.heads.Add(e.head)
 			more = yield(e, cursor)
 		}
 		return more
@@ -105,7 +114,34 @@ func (s *typedSource[T, I, P]) find(ctx context.Context, name string) (*entry, e
 	e := new(*prepared)
 	e.setHandler(d)
 	e.fromSource = true
+	s.heads.Add(e.head)
 	return e, nil
+}
+
+// A caseFolder is a Source whose Find ignores the case of a scheme and a host by itself.
+type caseFolder interface{ FindsAnyCase() }
+
+// maxProbed bounds the items that are listed to learn how a Source spells its URIs.
+const maxProbed = 1000
+
+func (s *typedSource[T, I, P]) findRecased(ctx context.Context, uri string) (*entry, error) {
+	if _, ok := s.src.(caseFolder); ok {
+		return nil, ErrNotFound
+	}
+	if !s.probed.Swap(true) {
+		listed := 0
+		if s.list(ctx, "", func(*entry, string) bool { listed++; return listed < maxProbed }) != nil {
+			s.probed.Store(false) // The URI may still be found without that.
+		}
+	}
+	for _, other := range s.heads.Spellings(uri) {
+		e, err := s.find(ctx, other)
+		// The other spelling must not differ in a variable.
+		if err == nil && uritmpl.Loose.Of(e.recase(uri)) == uritmpl.Loose.Of(other) || err != nil && !errors.Is(err, ErrNotFound) {
+			return e, err
+		}
+	}
+	return nil, ErrNotFound
 }
 
 const (

@@ -150,7 +150,7 @@ func listIndex(t notify.Topic) int {
 // slot returns where the stamp of a list or a resource is kept, or -1.
 func (l *changeLog) slot(t notify.Topic) int {
 	if t.Method == protocol.NotifyResourceUpdated {
-		return len(listKinds) + int(maphash.String(l.seed, uritmpl.Loose.Of(t.Key).String())%resourceSlots)
+		return len(listKinds) + int(maphash.String(l.seed, uritmpl.Key(t.Key))%resourceSlots)
 	}
 	return listIndex(t)
 }

@@ -1,5 +1,6 @@
 // Package uritmpl matches URIs against RFC 6570 templates, however they are
-// percent-encoded, in time linear in the length of the URI.
+// percent-encoded, in time linear in the length of the URI. It also gives a URI the
+// declared case of its scheme and host.
 package uritmpl
 
 import (
@@ -28,6 +29,7 @@ type Template struct {
 	Literals int
 
 	text     string
+	head     Head
 	prefix   string // The literal before the first expression, as written.
 	groups   []group
 	matchers [Flat + 1]matcher
@@ -53,7 +55,7 @@ func Parse(template string) (*Template, error) {
 	if slices.ContainsFunc(literals, func(literal string) bool { return strings.ContainsAny(literal, "{}") }) {
 		return nil, fmt.Errorf("%q has an unmatched brace", template)
 	}
-	t := &Template{text: template, prefix: literals[0]}
+	t := &Template{head: HeadOf(template), text: template, prefix: literals[0]}
 	var patterns []string // One for each expression.
 	for i, match := range expression.FindAllStringSubmatch(template, -1) {
 		if _, err := uritemplate.New(hyphenInName.ReplaceAllString(match[0], "${1}_")); err != nil {

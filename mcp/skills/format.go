@@ -58,11 +58,10 @@ func uriOf(name string) string {
 // pathOf undoes uriOf, however the URI is percent-encoded. It returns "" for a URI of
 // another scheme.
 func pathOf(uri string) string {
-	escaped, ok := strings.CutPrefix(uri, scheme)
-	if !ok {
+	if len(uri) < len(scheme) || !strings.EqualFold(uri[:len(scheme)], scheme) {
 		return ""
 	}
-	return unescape(escaped)
+	return unescape(uri[len(scheme):])
 }
 
 // unescape takes text that is not percent-encoded, such as "100%.md", as it is.

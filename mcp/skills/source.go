@@ -43,7 +43,7 @@ func (s source) Find(ctx context.Context, uri string) (mcp.Resource, error) {
 		return p.node, nil
 	}
 	ctx, pinned := s.pin(ctx)
-	n := pinned.byPath[pathOf(uri)]
+	n := pinned.at(pathOf(uri))
 	if n == nil || n.file == nil {
 		return nil, mcp.ErrNotFound
 	}

@@ -16,8 +16,8 @@ import (
 // task id if it has one.
 type Topic struct{ Method, Key string }
 
-// canonical is the same however the topic's URI is percent-encoded.
-func (t Topic) canonical() Topic { return Topic{t.Method, uritmpl.Loose.Of(t.Key).String()} }
+// canonical is the same however the topic's URI is spelled.
+func (t Topic) canonical() Topic { return Topic{t.Method, uritmpl.Key(t.Key)} }
 
 // A follower is a listener, and a topic as that listener spells it.
 type follower struct {
@@ -29,6 +29,9 @@ type follower struct {
 type Notice struct {
 	Topic
 	ID string
+	// OtherCase is the URI that has changed, if the listener follows it in another case.
+	// The two may be different resources.
+	OtherCase string
 }
 
 // A Listener is a stream's place in a Hub, whose lock guards it. It holds at most
@@ -41,6 +44,7 @@ type Listener struct {
 	topics  map[Topic]unique.Handle[string]
 	pending []Topic
 	ids     map[Topic]string
+	cases   map[Topic]string   // The OtherCase of the pending notices that have one.
 	later   map[Topic]struct{} // Those of RemindLater.
 	wake    chan struct{}
 	// displaced is closed when the owner has too many newer listeners.
@@ -168,7 +172,11 @@ func (h *Hub) notifyLocked(n Notice, selected func(access.Who) bool) {
 		streams := h.byOwner[f.owner]
 		newer := streams[slices.Index(streams, f.Listener)+1:]
 		if selected(f.who) && !slices.ContainsFunc(newer, func(l *Listener) bool { return selected(l.who) }) {
-			f.add(Notice{Topic{n.Method, f.key}, n.ID})
+			own := Notice{Topic: Topic{n.Method, f.key}, ID: n.ID}
+			if f.key != n.Key && uritmpl.Loose.Of(f.key) != uritmpl.Loose.Of(n.Key) {
+				own.OtherCase = n.Key
+			}
+			f.add(own)
 		}
 	}
 }
@@ -179,6 +187,9 @@ func (h *Hub) Refresh() {
 	defer h.mu.Unlock()
 	for t := range h.byTopic {
 		h.notifyLocked(Notice{Topic: t}, everyone)
+		for f := range h.byTopic[t] {
+			delete(f.cases, Topic{t.Method, f.key}) // It is meant in every case.
+		}
 	}
 }
 
@@ -221,6 +232,14 @@ func (l *Listener) add(n Notice) {
 	if !queued {
 		l.pending = append(l.pending, n.Topic)
 	}
+	if !queued && n.OtherCase != "" {
+		if l.cases == nil {
+			l.cases = map[Topic]string{}
+		}
+		l.cases[n.Topic] = n.OtherCase
+	} else if l.cases[n.Topic] != n.OtherCase { // One of the merged changes may be its own.
+		delete(l.cases, n.Topic)
+	}
 	if !queued || id != "" { // A reminder stays one: another stream may claim a notice with an id.
 		l.ids[n.Topic] = n.ID
 	}
@@ -237,9 +256,9 @@ func (l *Listener) take() []Notice {
 	notices := make([]Notice, 0, len(l.pending))
 	for _, t := range l.pending {
 		if _, followed := l.topics[t]; followed {
-			notices = append(notices, Notice{t, l.ids[t]})
+			notices = append(notices, Notice{t, l.ids[t], l.cases[t]})
 		}
 	}
-	l.pending, l.ids = nil, nil
+	l.pending, l.ids, l.cases = nil, nil, nil
 	return notices
 }
