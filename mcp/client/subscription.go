@@ -92,7 +92,7 @@ func (sub *Subscription) offer(m *jsonrpc.Message) {
 	case protocol.NotifyResourceUpdated:
 		change.URI, _ = jsonx.String(m.Param("uri"))
 		wanted = sub.modern || slices.ContainsFunc(sub.filter.ResourceSubscriptions, func(uri string) bool {
-			return uritmpl.Within(change.URI, uri)
+			return uritmpl.Within(uritmpl.Fold(change.URI), uritmpl.Fold(uri))
 		})
 	case protocol.NotifyTask:
 		wanted = sub.modern && jsonx.Unmarshal(m.Params, &change.Task) == nil
