@@ -26,9 +26,9 @@ func resourceList() list[protocol.Resource] {
 		key: func(r *protocol.Resource) string { return r.URI },
 		aliases: func(r *protocol.Resource) []string {
 			if plain := uritmpl.Loose.Of(r.URI).String(); plain != r.URI {
-				return []string{plain}
+				return []string{plain, anyCaseAlias(r.URI)}
 			}
-			return nil
+			return []string{anyCaseAlias(r.URI)}
 		},
 	}
 }

@@ -21,6 +21,8 @@ const maxEagerURIBytes = 2 << 10
 // in a result counts only for the identity that got it. One that ends in a slash also
 // covers what is below it.
 type links struct {
+	heads uritmpl.Heads // Of the links, to find one in another case.
+
 	mu           sync.Mutex
 	newer, older map[link]time.Time
 }
@@ -41,6 +43,7 @@ func (l *links) put(to identity, uri string, when time.Time) {
 	if uri == "" || len(uri) > maxEagerURIBytes {
 		return
 	}
+	l.heads.Add(uritmpl.HeadOf(uri))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.newer == nil || len(l.newer) == maxLinks {

@@ -54,7 +54,7 @@ func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
 		}
 		c, found, err := s.follow(ctx, uri, false)
 		if err == nil {
-			_, own := s.unaliasView(uri)
+			_, own := s.ownURI(ctx, uri)
 			c.following.tell(ctx.Done(), own)
 			c.catchUp()
 		}
@@ -79,7 +79,7 @@ func (s resources) follow(ctx context.Context, uri string, resumed bool) (*conn,
 	if err != nil {
 		return nil, nil, err
 	}
-	_, uri = s.unaliasView(uri)
+	_, uri = s.ownURI(ctx, uri)
 	var dropped []string
 	c, err := u.pool.conn(ctx) // It may have been located through nobody's.
 	if err == nil {
@@ -109,7 +109,7 @@ func (s resources) followAll(ctx context.Context, uris []string) {
 // subscription that this replica has lost, or never had.
 func (s resources) screen(ctx context.Context, uri string) (mcp.Resource, error) {
 	c, found, err := s.follow(ctx, uri, true)
-	_, uri = s.unaliasView(uri)
+	_, uri = s.ownURI(ctx, uri)
 	if err == nil {
 		c.catchUp()
 		if news, _ := c.following.tell(ctx.Done(), uri); !news && c.is(roleOwn) {

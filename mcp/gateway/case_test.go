@@ -1,0 +1,125 @@
+package gateway_test
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"testing/synctest"
+
+	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/gateway"
+	"github.com/tenon/tenon/mcp/skills"
+	"github.com/tenon/tenon/protocol"
+)
+
+func saysItsURI(uri string) mcp.Resource {
+	return mcp.NewResource(mcp.ResourceInfo{URI: uri}, func(_ context.Context, uri string, _ map[string]string) (string, error) { return uri, nil })
+}
+
+// unlisted has resources that it does not list, and finds them in any case.
+type unlisted []string
+
+func (unlisted) List(context.Context) iter.Seq2[mcp.Resource, error] {
+	return func(func(mcp.Resource, error) bool) {}
+}
+
+func (s unlisted) Find(_ context.Context, uri string) (mcp.Resource, error) {
+	if i := slices.IndexFunc(s, func(own string) bool { return strings.EqualFold(own, uri) }); i >= 0 {
+		return saysItsURI(s[i]), nil
+	}
+	return nil, mcp.ErrNotFound
+}
+
+// handbook returns an upstream with a long list, and a record of the URIs that it is sent.
+func handbook(t *testing.T) (*mcp.Server, *[]string) {
+	srv, sent := mcp.NewServer("docs", "1", &mcp.Options{Limits: mcp.Limits{PageSize: 2}}), new([]string)
+	srv.Use(func(next mcp.Handler) mcp.Handler {
+		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+			if req.Method == protocol.MethodReadResource {
+				*sent = append(*sent, req.Header.Get("Mcp-Name"))
+			}
+			return next(ctx, req)
+		}
+	})
+	for _, uri := range []string{"d://A/1", "d://A/2", "d://Book/open", "d://Book/p/{n}", "d://Wide/secret", "d://{host}/secret", "users://{name}"} {
+		srv.AddResources(saysItsURI(uri))
+	}
+	srv.AddResourceSource(unlisted{"d://Book/unlisted", "d://vault/key"})
+	text := "---\nname: pay\ndescription: Pay.\n---\nDo it.\n"
+	if _, err := skills.Install(srv, fstest.MapFS{"pay/SKILL.md": {Data: []byte(text)}, "pay/rates.md": {Data: []byte("x")}}, nil); err != nil {
+		t.Fatal(err)
+	}
+	return srv, sent
+}
+
+// underEachRule runs a test on new gateways that have a rule as Allow and as Visible, with one
+// upstream and with two.
+func underEachRule(t *testing.T, rule func(uri string) bool, body func(t *testing.T, c *client.Client, srv *mcp.Server, sent *[]string)) {
+	for name, opts := range map[string]gateway.Options{
+		"Allow":   {Allow: func(_ context.Context, _ string, item mcp.Item) bool { return rule(item.Name) }},
+		"Visible": {Server: mcp.Options{Visible: func(_ context.Context, item mcp.Item) bool { return rule(item.Name) }}},
+	} {
+		for count := range 2 {
+			t.Run(fmt.Sprint(name, count+1), func(t *testing.T) {
+				srv, sent := handbook(t)
+				upstreams := []gateway.Upstream{{Name: "a", Endpoint: client.InMemory(t.Context(), stocked("a"))}, {Name: "docs", Endpoint: overHTTP(t, srv)}}
+				body(t, connect(t, client.InMemory(t.Context(), start(t, opts, upstreams[1-count:]...).Server()), client.Options{}), srv, sent)
+			})
+		}
+	}
+}
+
+func TestUpstreamGetsItsOwnCase(t *testing.T) {
+	for uri, want := range map[string]string{"D://book/open": "d://Book/open", "d://BOOK/p/X": "d://Book/p/X", "USERS://Bob": "users://Bob"} {
+		allowed := func(uri string) bool {
+			return strings.HasPrefix(uri, "d://Book/") || strings.HasPrefix(uri, "users://")
+		}
+		underEachRule(t, allowed, func(t *testing.T, c *client.Client, _ *mcp.Server, sent *[]string) {
+			wantEqual(t, read(t.Context(), c, uri), want)
+			wantEqual(t, strings.Join(*sent, " "), want)
+		})
+	}
+}
+
+func TestNoCaseLeadsAroundARule(t *testing.T) {
+	denied := []string{"d://Wide/secret", "d://Book/p/secret", "d://Book/unlisted", "d://vault/key", "skill://pay/SKILL.md"}
+	for _, uri := range []string{"d://wide/secret", "D://book/p/secret", "d://book/unlisted", "d://VAULT/key", "SKILL://PAY/SKILL.md", "skill://Pay/rates.md"} {
+		underEachRule(t, func(uri string) bool { return !slices.Contains(denied, uri) }, func(t *testing.T, c *client.Client, _ *mcp.Server, sent *[]string) {
+			wantPrefix(t, read(t.Context(), c, uri), "error: resource not found")
+			wantEqual(t, strings.Join(*sent, " "), "")
+		})
+	}
+}
+
+func TestLinksAndUpdatesIgnoreCase(t *testing.T) {
+	for _, caller := range []protocol.Version{protocol.V20250618, protocol.V20260728} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx := t.Context()
+			srv, _ := handbook(t)
+			srv.AddResourceSource(unlisted{"a://Report/1"})
+			srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "link"}, func(context.Context, struct{}) (*protocol.CallToolResult, error) {
+				return &protocol.CallToolResult{Content: []protocol.Content{{Type: "resource_link", Link: &protocol.Resource{URI: "a://Report/1", Name: "r"}}}}, nil
+			}))
+			g := start(t, gateway.Options{}, gateway.Upstream{Name: "a", Endpoint: client.InMemory(ctx, stocked("a"))}, gateway.Upstream{Name: "docs", Endpoint: client.InMemory(ctx, srv)})
+			c := connect(t, client.InMemory(ctx, g.Server()), client.Options{Version: caller})
+			if _, err := c.CallTool(ctx, "docs__link", nil, nil); err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, read(ctx, c, "A://report/1"), "a://Report/1")
+			sub, err := c.Subscribe(ctx, protocol.SubscriptionFilter{ResourceSubscriptions: []string{"D://book/p/1"}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			srv.ResourceUpdated("d://Book/p/1")
+			if change, err := sub.Next(ctx); change.URI != "D://book/p/1" {
+				t.Errorf("got %v, %v", change, err)
+			}
+		})
+	}
+}
