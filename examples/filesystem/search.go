@@ -19,8 +19,8 @@ const (
 
 type searchIn struct {
 	Pattern    string `json:"pattern,omitempty" jsonschema:"plain text to find within a line, not a regular expression; leave it out to list the files that fit glob" maxLength:"1000"`
-	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"let upper and lower case match each other, in pattern and glob"`
-	Glob       string `json:"glob,omitempty" jsonschema:"only files that fit this glob, such as *.{ts,tsx} at any depth, or cmd/**/main.go" maxLength:"200"`
+	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"let upper and lower case match each other, in pattern; glob always ignores case"`
+	Glob       string `json:"glob,omitempty" jsonschema:"only files that fit this glob, such as *.{ts,tsx} at any depth, or cmd/**/main.go" maxLength:"4096"`
 	Extension  string `json:"file_extension,omitempty" jsonschema:"only files with this extension or ending, such as go, .md or _test.go"`
 	Path       string `json:"path" jsonschema:"the folder or file to search, relative to the served folder" maxLength:"4096" default:"."`
 	Offset     int    `json:"offset,omitempty" jsonschema:"how many matches to skip" minimum:"0"`
@@ -29,6 +29,7 @@ type searchIn struct {
 // A search is the state of one call.
 type search struct {
 	searchIn
+	globs     []string
 	spellings [][]byte
 	anyCase   *regexp.Regexp // Nil if case matters.
 	longest   int
@@ -67,7 +68,7 @@ func newSearch(in searchIn) (*search, error) {
 	if in.IgnoreCase {
 		s.anyCase = regexp.MustCompile("(?i)" + strings.Join(quoted, "|")) // Arguments are valid UTF-8.
 	}
-	return s, checkGlob(in.Glob)
+	return s, nil
 }
 
 func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
@@ -81,9 +82,14 @@ func (f *folder) search(ctx context.Context, in searchIn) (string, error) {
 	} else if !info.IsDir() && !info.Mode().IsRegular() {
 		return "", cannotRead(in.Path, errSpecial)
 	}
+	if in.Glob != "" {
+		if s.globs, err = f.readGlob(in.Glob, start); err != nil {
+			return "", err
+		}
+	}
 	s.skipped, err = f.walk(ctx, start, func(name string, err error) error {
 		switch {
-		case err != nil || !in.wants(start, name):
+		case err != nil || !s.wants(start, name):
 		case in.Pattern != "":
 			err = s.file(ctx, f, name)
 		default:

@@ -52,9 +52,9 @@ func TestSearchByName(t *testing.T) {
 		c.Tool("search_files", args{"pattern": "text", "file_extension": extension}).Want(want + ":1: text\n")
 	}
 	wantFiles(c, args{"glob": "x/*", "path": "cmd"}, "cmd/x/main.go")
-	wantFiles(c, args{"glob": "readme*", "ignore_case": true}, "README.md")
+	wantFiles(c, args{"glob": "readme*"}, "README.md")
 	wantFiles(c, args{"glob": "*.go", "offset": 3}, "contest.go")
-	wantIn(t, c.Tool("search_files", args{"glob": "readme*"}), "no file")
+	wantIn(t, c.Tool("search_files", args{"glob": "license*"}), "no file")
 	c.Tool("search_files", args{"glob": "[a"}).WantError("malformed")
 	c.Tool("search_files", args{"glob": strings.Repeat("{a,b}", maxBraces+1)}).WantError("braces")
 	c.Tool("search_files", nil).WantError("pattern", "glob")
