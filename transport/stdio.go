@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/tenon/tenon/internal/host"
 	"github.com/tenon/tenon/jsonrpc"
-	"github.com/tenon/tenon/transport/internal/host"
 )
 
 // StdioOptions configure [ServeStdio] and [Pipe]. Zero takes the default, and a

@@ -55,6 +55,9 @@ func isCapital(r rune) bool { return 'A' <= r && r <= 'Z' }
 
 // withHead gives a URI the letters of a decoded head that differs from its own only in case.
 func withHead(uri, head string) string {
+	if !strings.Contains(uri[:len(head)], "%") {
+		return head + uri[len(head):]
+	}
 	text := make([]byte, 0, len(uri))
 	for _, want := range []byte(head) {
 		c, size := firstByte(uri)
@@ -105,6 +108,9 @@ func (h Head) HasCapitals() bool { return h.text != h.folded }
 // scheme and authority fit the head. A variable keeps its case.
 func (h Head) Recase(uri string) (_ string, fits bool) {
 	sent := Decode(uri[:headEnd(uri)])
+	if sent == h.text {
+		return uri, true
+	}
 	folded, recased, from, done := foldHead(sent), sent, 0, 0
 	for literal := range strings.SplitSeq(h.folded, variable) {
 		at, isLast := 0, done+len(literal) == len(h.folded)
