@@ -17,9 +17,6 @@ import (
 // FindsAnyCase tells the server not to try other spellings.
 func (resources) FindsAnyCase() {}
 
-// anyCaseAlias is the alias of a listed resource in every case. No URI starts with a space.
-func anyCaseAlias(uri string) string { return " " + uritmpl.Key(uri) }
-
 // ownURI returns the upstream that an alias points to, or nil, and a caller's URI as its
 // upstream declares it. It sends no request.
 func (s resources) ownURI(ctx context.Context, uri string) (*upstream, string) {

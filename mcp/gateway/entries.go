@@ -33,6 +33,9 @@ func resourceList() list[protocol.Resource] {
 	}
 }
 
+// anyCaseAlias is the alias of a listed resource in every case. No URI starts with a space.
+func anyCaseAlias(uri string) string { return " " + uritmpl.Key(uri) }
+
 // A template is an upstream's resource template, ready to match.
 type template struct {
 	protocol.ResourceTemplate
