@@ -26,12 +26,15 @@ func resourceList() list[protocol.Resource] {
 		key: func(r *protocol.Resource) string { return r.URI },
 		aliases: func(r *protocol.Resource) []string {
 			if plain := uritmpl.Loose.Of(r.URI).String(); plain != r.URI {
-				return []string{plain}
+				return []string{plain, anyCaseAlias(r.URI)}
 			}
-			return nil
+			return []string{anyCaseAlias(r.URI)}
 		},
 	}
 }
+
+// anyCaseAlias is the alias of a listed resource in every case. No URI starts with a space.
+func anyCaseAlias(uri string) string { return " " + uritmpl.Key(uri) }
 
 // A template is an upstream's resource template, ready to match.
 type template struct {
