@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -29,12 +30,14 @@ func init() {
 func serveAndReport() {
 	events := os.NewFile(3, "events")
 	syscall.CloseOnExec(3)
+	var filled atomic.Bool
 	srv := mcp.NewServer("reporter", "1", nil)
 	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "work"}, func(ctx context.Context, j job) (string, error) {
 		switch j.Text {
 		case "hang":
 			fmt.Fprintln(events, "started")
 			<-ctx.Done()
+			filled.Store(true)
 			fmt.Fprintln(events, "cancelled")
 			return strings.Repeat("x", 512<<10), nil // More than a pipe holds.
 		case "slow":
@@ -60,7 +63,9 @@ func serveAndReport() {
 	}))
 	err := srv.Run(context.Background(), nil)
 	log.Print("after serving")
-	fmt.Println()
+	if !filled.Load() { // The write would wait for the process that holds the pipe.
+		fmt.Println()
+	}
 	fmt.Fprintln(events, "returned", err)
 }
 
