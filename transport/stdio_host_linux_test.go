@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 )
@@ -242,6 +244,32 @@ func TestHostDies(t *testing.T) {
 			}
 			wantLine(t, events, "cancelled")
 			wantExit(t, events)
+		})
+	}
+}
+
+func TestLauncherIsKilled(t *testing.T) {
+	for _, reaped := range []bool{false, true} {
+		overEachKind(t, fmt.Sprint("reaped=", reaped), func(t *testing.T, kind string) {
+			launcher := launch(`"$0"; true`)
+			h := hostServer(t, kind, launcher)
+			fd, err := unix.PidfdOpen(launcher.Process.Pid, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer unix.Close(fd)
+			if err := launcher.Process.Kill(); err != nil {
+				t.Fatal(err)
+			}
+			if reaped {
+				_ = launcher.Wait()
+				if unix.IoctlPidfdInfo(fd, &unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}) != nil {
+					h.call("slow") // Before Linux 6.15, it passes for a launcher that has finished.
+					wantLine(t, h.replies, "did slow")
+					return
+				}
+			}
+			wantExit(t, h.events)
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // find returns the process that last used the other end of a socket, or nil. Without cgo,
 // macOS does not tell who holds a pipe.
-func find(in, _ *os.File) process {
+func find(in, _ *os.File) []process {
 	var pid int
 	control(in, func(fd uintptr) { pid, _ = unix.GetsockoptInt(int(fd), unix.SOL_LOCAL, unix.LOCAL_PEERPID) })
 	if pid <= 1 {
@@ -23,7 +23,7 @@ func find(in, _ *os.File) process {
 		_ = unix.Close(queue)
 		return nil
 	}
-	return &exitQueue{fd: queue}
+	return []process{&exitQueue{fd: queue}}
 }
 
 // An exitQueue gets one event, when a process exits.

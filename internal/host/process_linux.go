@@ -8,16 +8,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// find returns the ancestor that is at the other end of in, or nil. A named pipe has no
-// host, since its writers may come and go.
-func find(in, _ *os.File) process {
+// find returns the host and the launchers between it and this process. With no host, the parent
+// is the one launcher.
+func find(in, _ *os.File) (found []process) {
+	host := hostOf(in)
+	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
+		if fd, err := unix.PidfdOpen(pid, 0); err == nil && pid == host {
+			found = append(found, pidfd(fd))
+		} else if err == nil {
+			found = append(found, launcher{pidfd(fd), pid})
+		}
+		if pid == host || host == 0 {
+			break
+		}
+	}
+	return found
+}
+
+// hostOf returns the ancestor that is at the other end of in, or 0. A named pipe has no host,
+// since its writers may come and go.
+func hostOf(in *os.File) (host int) {
 	var name string
 	var peer *unix.Ucred
 	control(in, func(fd uintptr) {
 		name, _ = os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
 		peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	})
-	host := 0
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
 		reads, writes := false, peer != nil && int(peer.Pid) == pid
 		if strings.HasPrefix(name, "pipe:") {
@@ -30,14 +46,7 @@ func find(in, _ *os.File) process {
 			break
 		}
 	}
-	if host == 0 {
-		return nil
-	}
-	fd, err := unix.PidfdOpen(host, 0)
-	if err != nil {
-		return nil
-	}
-	return pidfd(fd)
+	return host
 }
 
 // parentOf returns 0 if a process has no parent that this one can see.

@@ -4,4 +4,4 @@ package host
 
 import "os"
 
-func find(_, _ *os.File) process { return nil }
+func find(_, _ *os.File) []process { return nil }

@@ -7,7 +7,7 @@ import (
 )
 
 // find returns the process that made both pipes, or nil.
-func find(in, out *os.File) process {
+func find(in, out *os.File) []process {
 	pid := makerOf(in)
 	if pid == 0 || pid != makerOf(out) {
 		return nil
@@ -20,7 +20,7 @@ func find(in, out *os.File) process {
 		p.close()
 		return nil
 	}
-	return handle(h)
+	return []process{handle(h)}
 }
 
 // makerOf returns 0 for what is not a pipe.

@@ -8,13 +8,14 @@ package host
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
 )
 
 // period is the time between two checks, each of which is a few system calls.
 const period = 500 * time.Millisecond
 
-// A process is a host that the system has named.
+// A process is one whose end is the end of the server.
 type process interface {
 	hasExited() bool
 	close()
@@ -23,15 +24,15 @@ type process interface {
 // Watch returns at once. Until ctx ends, it calls gone if out loses its last reader, or if
 // the host exits while another process keeps in open.
 func Watch(ctx context.Context, in, out *os.File, gone func()) {
-	host := find(in, out)
+	watched := find(in, out)
 	go func() {
-		if host != nil {
-			defer host.close()
+		for _, p := range watched {
+			defer p.close()
 		}
 		tick := time.NewTicker(period)
 		defer tick.Stop()
 		// Input that has ended is left to its reader, since another process may take the replies.
-		for !hasNoReader(out) && (host == nil || !host.hasExited() || hasNoWriter(in)) {
+		for !hasNoReader(out) && (!slices.ContainsFunc(watched, process.hasExited) || hasNoWriter(in)) {
 			select {
 			case <-tick.C:
 			case <-ctx.Done():
