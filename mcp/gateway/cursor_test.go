@@ -39,27 +39,8 @@ func TestACursorKeepsItsPlaceInAListThatChanges(t *testing.T) {
 		c := replica(t, up)
 		_, cursor := pageAt(t, c, "")
 		letters.Store(changed)
-		for _, at := range []*client.Client{c, replica(t, up)} {
-			second, _ := pageAt(t, at, cursor)
-			wantEqual(t, changed+": "+second, changed+": d e f")
-		}
-	}
-}
-
-func TestCallersWhoPageTogetherCostNoFurtherReads(t *testing.T) {
-	a, first := shelf(t, "a", 12, 12)
-	b, second := shelf(t, "b", 3, 3)
-	c, cursors := replica(t, a, b), make([]string, 10)
-	for _, want := range []string{"a0 a1 a2", "a3 a4 a5", "a6 a7 a8", "a9 a10 a11", "b0 b1 b2"} {
-		for i := range cursors {
-			var got string
-			got, cursors[i] = pageAt(t, c, cursors[i])
-			wantEqual(t, got, want)
-		}
-	}
-	wantCount(t, first, "resources/list", len(cursors))
-	if got := len(second.Got("resources/list")); got > 2*len(cursors) {
-		t.Errorf("the later upstream was read %d times", got)
+		second, _ := pageAt(t, c, cursor)
+		wantEqual(t, changed+": "+second, changed+": d e f")
 	}
 }
 

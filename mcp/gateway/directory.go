@@ -27,11 +27,15 @@ type origin struct {
 type directory[T any] struct {
 	list[T]
 	origin
-	queue  queue[T]
+	queue  *queue[T]
 	held   heldPages[T]
 	listed atomic.Bool            // A caller has had it, or has done without.
 	failed atomic.Bool            // A search has failed since the list last changed.
 	missed atomic.Pointer[string] // The capabilities of the last caller that did without, until it is told.
+
+	// These belong to the goroutine that runs while missed is set.
+	announced time.Time
+	delay     time.Duration
 
 	mu      sync.Mutex
 	routes  *index[T]
@@ -40,8 +44,7 @@ type directory[T any] struct {
 }
 
 func newDirectory[T any](l list[T], from origin) *directory[T] {
-	d := &directory[T]{list: l, origin: from}
-	d.queue = queue[T]{line: from.line, pace: from.remote.paceOf(l.method), owner: from.hearers, read: d.readPage}
+	d := &directory[T]{list: l, origin: from, queue: queueOf[T](from.remote)}
 	d.forget()
 	return d
 }
@@ -66,6 +69,10 @@ func (d *directory[T]) lastChange() int64 {
 	return d.changed
 }
 
+func (d *directory[T]) get(ctx context.Context, w want) (*page[T], error) {
+	return d.queue.get(ctx, d.line, w, d.readPage)
+}
+
 func (d *directory[T]) readPage(ctx context.Context, a ask, number int64) (*page[T], error) {
 	p, err := d.read(ctx, d.remote, d.line, a)
 	if err != nil {
@@ -74,7 +81,7 @@ func (d *directory[T]) readPage(ctx context.Context, a ask, number int64) (*page
 	if p.number = number; a.cursor == "" {
 		p.index = newIndex(&d.list, p)
 		d.route(p.index)
-		d.queue.pace.bytes.Store(int64(p.bytes))
+		d.queue.bytes.Store(int64(p.bytes))
 	}
 	return p, nil
 }
@@ -113,12 +120,12 @@ func (d *directory[T]) open(ctx context.Context, at place) (*page[T], error) {
 		return nil, err
 	}
 	a, wasListed := ask{d.capabilitiesOf(ctx), at.Cursor}, d.listed.Load()
-	if p := d.held.find(a, at, d.known().first); p != nil {
+	if p := d.held.find(a, at.Page); p != nil {
 		return p, nil
 	}
-	p, err := d.queue.get(ctx, want{ask: a, after: d.queue.sent.Load()})
+	p, err := d.get(ctx, want{ask: a, after: d.queue.sent.Load()})
 	if d.listed.Store(true); err == nil && !wasListed && p.number <= d.lastChange() { // That change was not announced.
-		p, err = d.queue.get(ctx, want{ask: a, after: d.lastChange()})
+		p, err = d.get(ctx, want{ask: a, after: d.lastChange()})
 	}
 	if err == nil {
 		d.extend(d.known(), p)
@@ -133,7 +140,7 @@ func (d *directory[T]) next(ctx context.Context, x *index[T], p *page[T], patien
 	} else if next := x.page(p.next); next != nil {
 		return next, nil
 	}
-	next, err := d.queue.get(ctx, want{ask{p.capabilities, p.next}, p.number, patient})
+	next, err := d.get(ctx, want{ask{p.capabilities, p.next}, p.number, patient})
 	if err == nil {
 		d.extend(x, next)
 	}
@@ -145,9 +152,4 @@ func (d *directory[T]) extend(x *index[T], p *page[T]) {
 		x.add(p)
 		d.route(x)
 	}
-}
-
-// passDeadline returns when a request that starts now stops asking for further pages.
-func (d *directory[T]) passDeadline() time.Time {
-	return time.Now().Add(min(6*d.queue.pace.allowance(), d.remote.opts.longestListWait()))
 }

@@ -39,19 +39,12 @@ func (h *heldPages[T]) add(p *page[T]) {
 	})
 }
 
-// find returns the page that a cursor was cut from. Failing that, it returns one that was asked
-// for since the caller's first page, which may be newest, or nil.
-func (h *heldPages[T]) find(a ask, at place, newest *page[T]) (found *page[T]) {
+// find returns the page that a cursor was cut from, or nil.
+func (h *heldPages[T]) find(a ask, id string) *page[T] {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, p := range append([]*page[T]{newest}, h.pages...) {
-		switch {
-		case p == nil || p.ask != a || p == newest && time.Since(p.sent) > holdTime && !slices.Contains(h.pages, p):
-		case p.id == at.Page:
-			return p
-		case found == nil && !at.Began.IsZero() && !p.sent.Before(at.Began):
-			found = p
-		}
+	if i := slices.IndexFunc(h.pages, func(p *page[T]) bool { return p.id == id && p.ask == a }); i >= 0 {
+		return h.pages[i]
 	}
-	return found
+	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/mcp/internal/wait"
 )
 
-// firstRetry is the pause before a list that has failed is asked for again.
-const firstRetry = time.Second
+// The pause before a list that has failed is asked for again, and the longest before it is announced.
+const firstRetry, longestDelay = time.Second, 10 * time.Minute
 
 // noteMissed follows a list that went without some entries. The gateway then asks until the
 // upstream gives them, and tells callers to list again.
@@ -23,33 +23,33 @@ func (d *directory[T]) noteMissed(ctx context.Context, cause error) {
 }
 
 func (d *directory[T]) announceWhenReadable(err error) {
-	var slowest time.Duration
-	opts := d.remote.opts
+	// A miss soon after an announcement may have come of it, as at a rate limit.
+	if time.Since(d.announced) < 2*d.remote.opts.longestListWait() {
+		d.delay = min(max(2*d.delay, firstRetry), longestDelay)
+	} else {
+		d.delay = 0
+	}
 	for pause := firstRetry; err != nil && !errors.Is(err, errDown); pause *= 2 {
-		pause = min(pause, opts.MaxBackoff)
+		pause = min(pause, d.remote.opts.MaxBackoff)
 		if !errors.Is(err, errSlow) && wait.For(d.line.ctx, pause) != nil {
 			break
 		}
-		slowest, err = d.readThrough(*d.missed.Load())
+		err = d.readThrough(*d.missed.Load())
 	}
-	d.missed.Store(nil)
-	switch {
-	case err != nil:
-	case slowest > opts.longestListWait():
-		d.remote.log.Warn("gateway: a page takes longer than any list waits; raise ListTimeout", "method", d.method, "took", slowest)
-	default:
+	if err == nil {
+		err = wait.For(d.line.ctx, d.delay)
+		d.announced = time.Now()
+	}
+	if d.missed.Store(nil); err == nil {
 		d.audience.announce(d.hearers(), d.kind)
 	}
 }
 
-// readThrough reads a list to its end, and returns how long the slowest page took. It takes over
-// a request that is late.
-func (d *directory[T]) readThrough(capabilities string) (slowest time.Duration, _ error) {
-	first, err := d.queue.get(d.line.ctx, want{ask: ask{capabilities: capabilities}, patient: true})
-	for p := first; err == nil; p, err = d.next(d.line.ctx, first.index, p, true) {
-		if slowest = max(slowest, p.took); first.index.unfinished() == nil {
-			break
-		}
+// readThrough reads a list to its end. It takes over a request that is late.
+func (d *directory[T]) readThrough(capabilities string) error {
+	first, err := d.get(d.line.ctx, want{ask: ask{capabilities: capabilities}, patient: true})
+	for p := first; err == nil && first.index.unfinished() != nil; {
+		p, err = d.next(d.line.ctx, first.index, p, true)
 	}
-	return slowest, err
+	return err
 }

@@ -36,9 +36,6 @@ type ask struct {
 	cursor       string
 }
 
-// isPlain reports whether this is the first page for a client that declares nothing.
-func (a ask) isPlain() bool { return a.cursor == "" && len(a.capabilities) <= len("{}") }
-
 // A page is part of a list. Callers share it, so it does not change.
 type page[T any] struct {
 	ask
@@ -81,8 +78,6 @@ func (l *list[T]) count(t *tally, p *page[T], fresh int) error {
 
 // read asks an upstream for one page.
 func (l *list[T]) read(ctx context.Context, r *remote, through *line, a ask) (*page[T], error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(patience, r.opts.longestListWait()), errSlow)
-	defer cancel()
 	p, err := l.readOnce(ctx, r, through, a)
 	if errors.Is(err, client.ErrSessionExpired) { // Unlike a call, a list has no effect to repeat.
 		p, err = l.readOnce(ctx, r, through, a)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
-	"time"
+	"strconv"
 
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -19,12 +19,11 @@ type listing[T any] struct {
 	// start returns the first page that the request takes from an upstream.
 	start func(d *directory[T], ctx context.Context, at place) (*page[T], error)
 
-	began time.Time // When the caller asked for its first page.
-	bytes int       // Of the pages taken so far.
+	bytes int // Of the pages taken so far.
 }
 
 func newListing[T any](v *view, pick selector[T], yield func(*upstream, *conn, *T, string) bool) *listing[T] {
-	return &listing[T]{view: v, pick: pick, yield: yield, start: (*directory[T]).open, began: time.Now()}
+	return &listing[T]{view: v, pick: pick, yield: yield, start: (*directory[T]).open}
 }
 
 // listAfter yields what the caller is allowed, in the order of the upstreams.
@@ -33,21 +32,18 @@ func listAfter[T any](ctx context.Context, v *view, pick selector[T], cursor str
 }
 
 // run asks for a page only when it gets there, except that the first pages are read side by side.
-func (l *listing[T]) run(ctx context.Context, cursor string) (err error) {
-	var from place
+func (l *listing[T]) run(ctx context.Context, cursor string) error {
 	upstreams, expected := l.admitted(ctx), 0
 	for _, u := range upstreams {
-		expected += int(u.paceOf(requestOf(ctx).Method).bytes.Load())
+		expected += int(queueOf[T](u.remote).bytes.Load())
 	}
 	if err := mcp.ReserveReply(ctx, expected); err != nil { // A request that waits for room holds no page.
 		return err
 	}
 	if cursor != "" {
-		if from, err = openCursor(ctx, l.sealer, cursor); err != nil {
+		from, err := openCursor(ctx, l.sealer, cursor)
+		if err != nil {
 			return err
-		}
-		if !from.Began.IsZero() {
-			l.began = from.Began
 		}
 		if u := l.named(from.Upstream); u != nil && u.admits(ctx) {
 			if more, err := l.walk(ctx, l.open(ctx, u, from)); !more {
@@ -60,7 +56,7 @@ func (l *listing[T]) run(ctx context.Context, cursor string) (err error) {
 	firsts := make([]chan opened[T], len(upstreams))
 	for i, u := range upstreams {
 		firsts[i] = make(chan opened[T], 1)
-		go func() { firsts[i] <- l.open(ctx, u, place{Began: from.Began}) }()
+		go func() { firsts[i] <- l.open(ctx, u, place{}) }()
 	}
 	for _, first := range firsts {
 		if more, err := l.walk(ctx, <-first); !more {
@@ -116,14 +112,14 @@ func (l *listing[T]) walk(ctx context.Context, o opened[T]) (more bool, err erro
 // An error that comes with more is the upstream's.
 func (l *listing[T]) yieldPages(ctx context.Context, o opened[T]) (more bool, err error) {
 	d, p := l.pick(o.conn.catalog), o.page
-	read, seen, deadline := tally{pages: o.at.Pages}, map[string]bool{}, d.passDeadline()
+	read, seen, left := tally{pages: o.at.Pages}, map[string]bool{}, d.queue.passTime()
 	var last *page[T] // That of the last entry that was taken.
-	for skip := min(max(resume(o.at, p, d.key), 0), len(p.entries)); err == nil; skip = 0 {
-		l.bytes += p.bytes
+	for skip := min(max(o.at.skip, 0), len(p.entries)); err == nil; skip = 0 {
+		l.bytes, left = l.bytes+p.bytes, left-p.took
 		if err := mcp.ReserveReply(ctx, l.bytes); err != nil {
 			return false, err
 		}
-		here := place{Upstream: o.u.Name, Rank: o.u.rank, Cursor: p.cursor, Pages: read.pages, Page: p.id, Size: len(p.entries), Began: l.began}
+		here := place{Upstream: o.u.Name, Rank: o.u.rank, Cursor: p.cursor, Pages: read.pages, Page: p.id}
 		sealed, before := sealPlace(ctx, l.sealer, here), len(seen)
 		for i, entry := range p.entries[skip:] {
 			key := d.key(entry)
@@ -134,11 +130,7 @@ func (l *listing[T]) yieldPages(ctx context.Context, o opened[T]) (more bool, er
 			if repeated || !l.allows(ctx, o.u, d.kind, key) {
 				continue
 			}
-			after := gap{count: skip + i + 1, last: here.mark(key)}
-			if after.count < len(p.entries) {
-				after.next = here.mark(d.key(p.entries[after.count]))
-			}
-			if !l.yield(o.u, o.conn, entry, after.cursor(sealed)) {
+			if !l.yield(o.u, o.conn, entry, strconv.Itoa(skip+i+1)+sealed) {
 				d.held.add(last)
 				return false, nil
 			}
@@ -147,7 +139,7 @@ func (l *listing[T]) yieldPages(ctx context.Context, o opened[T]) (more bool, er
 		switch err = d.count(&read, p, len(seen)-before); {
 		case err != nil, p.next == "":
 			return true, err
-		case time.Now().After(deadline):
+		case left < 0:
 			return true, errLongWinded
 		}
 		p, err = d.next(ctx, o.page.index, p, false)

@@ -25,7 +25,7 @@ type remote struct {
 	log      *slog.Logger
 	warnings warnings
 	links    links
-	paces    sync.Map // The *pace of each list, by its method.
+	queues   sync.Map // Those of queueOf, by the type of their entries.
 
 	hasTaskTools atomic.Bool // It has listed a wait tool or a cancel tool.
 }

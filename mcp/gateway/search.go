@@ -25,7 +25,7 @@ func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, 
 	} else if err = d.line.first.await(ctx); err != nil {
 		return x, err
 	}
-	capabilities, deadline := d.searchCapabilities(ctx), d.passDeadline()
+	capabilities, deadline := d.searchCapabilities(ctx), time.Now().Add(d.queue.passTime())
 	pass, isNew := d.sharedPass(capabilities), false
 	for pass == nil || !enough(pass) {
 		var last *page[T]
@@ -78,7 +78,7 @@ func (d *directory[T]) sharedPass(capabilities string) *index[T] {
 }
 
 func (d *directory[T]) newPass(ctx context.Context, capabilities string, patient bool) (*index[T], error) {
-	p, err := d.queue.get(ctx, want{ask{capabilities: capabilities}, d.lastChange(), patient})
+	p, err := d.get(ctx, want{ask{capabilities: capabilities}, d.lastChange(), patient})
 	if err != nil {
 		return nil, err
 	}
