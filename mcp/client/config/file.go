@@ -43,7 +43,7 @@ func Load(path string, opts *Options) (*File, error) {
 	f.Root = rootOf(doc, f.workspace)
 	r := newExpander(f.workspace)
 	entries, used := findEntries(r.reader, f.Root, f.opts.Keys)
-	f.entries, f.policies = entries, findPolicies(r, f.Root)
+	f.entries, f.policies = entries, findPolicies(r, f.Root, entries)
 	checkTopLevel(r.reader, f.Root, f.opts.Keys, used)
 	for i, e := range f.entries {
 		f.entries[i].off = f.policies.disabledBy(r, e)

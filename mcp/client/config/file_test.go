@@ -147,7 +147,7 @@ func TestNoServerVanishesSilently(t *testing.T) {
 		{`"mcpServers": {"a": ` + s + `}, "b": ` + s, "a", "/b: ignored: if this is a server"},
 		{`"mcpServers": {"a": ` + s + `}, "agent": ` + s, "a", "/agent: ignored: if this is a server"},
 		{`"mcpServers": {"a": ` + s + `}, "mcp": {"command": "x", "env": {}}`, "a", "/mcp: ignored: if this is a server"},
-		{`"mcpServers": {"a": ` + s + `}, "b": 1, "c": 1, "d": 1, "e": 1, "f": 1, "g": "SECRET"`, "a", `/b: ignored, as are ["c" "d" "e" "f" "g"]`},
+		{`"mcpServers": {"a": ` + s + `}, "b": 1, "c": "SECRET"`, "a", `/b: ignored, as are ["c"]`},
 	} {
 		f, err := load(t, c.content)
 		if err != nil {

@@ -37,7 +37,9 @@ var (
 	openCodeNames = []string{"opencode.json", "opencode.jsonc"}
 )
 
-func (l location) isGemini() bool { return l.isIn(".gemini", "gemini-cli", "GeminiCli") }
+func (l location) isGemini() bool {
+	return l.isIn(".gemini", "gemini-cli", "GeminiCli") || l.name == "gemini-extension.json"
+}
 
 func (l location) isOpenCode() bool { return slices.Contains(openCodeNames, l.name) }
 

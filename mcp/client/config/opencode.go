@@ -8,101 +8,70 @@ import (
 	"github.com/tenon/tenon/mcp/client"
 )
 
-// openCodeRules are what OpenCode's files say of all servers. In each list, the last statement
-// that fits decides.
+// openCodeRules are what OpenCode's files say of all servers. Each list can forbid a tool,
+// whatever the others say.
 type openCodeRules struct {
+	files []Value // In OpenCode's order.
+	// In each of these, the last statement that fits decides.
 	permissions []statement // Those of the default agent come last.
-	otherAgents []statement // They do not apply.
-	toolUse     []statement // Policies, which can only forbid what the permissions allow.
+	toolUse     []statement // Policies.
 	serverUse   []statement // Policies whose action is a pattern for a server's name.
+	// firm has version 1's objects, and the policies whose action is a tool. In each, only a
+	// later and narrower statement lifts a denial.
+	firm        [][]statement
+	otherAgents []statement // They do not apply.
 	timeouts    client.Rules
 }
 
 // readOpenCodeRules takes the files in OpenCode's order. The last one has the last word on
 // permissions, and the first one on policies.
-func readOpenCodeRules(r *expander, files []Value) (o openCodeRules) {
-	agent := "build"
+func readOpenCodeRules(r *expander, files []Value, entries []entry) openCodeRules {
+	o, agent, owners := openCodeRules{files: files}, "build", slices.Clone(files)
 	for _, file := range files {
-		o.permissions = append(o.permissions, readPermissions(r, file)...)
 		o.timeouts = withDefaultTimeouts(r, o.timeouts, file)
 		agent = cmp.Or(r.expand(file.Get("default_agent")), agent)
+		entries = slices.Concat(entries, openCodeEntries(file))
 	}
 	for _, file := range files {
-		for _, v := range append(file.Get("agent").children(), file.Get("agents").children()...) {
+		for _, v := range slices.Concat(file.Get("mode").children(), file.Get("agent").children(), file.Get("agents").children()) {
 			if v.key() == agent {
-				o.permissions = append(o.permissions, readPermissions(r, v)...)
+				owners = append(owners, v)
 			} else {
-				o.otherAgents = append(o.otherAgents, readPermissions(r, v)...)
+				o.otherAgents = slices.Concat(o.otherAgents, readTools(r, v), readPermission(r, v), readPermissions(r, v))
 			}
 		}
 	}
+	for _, v := range owners {
+		o.firm = append(o.firm, readTools(r, v), readPermission(r, v))
+		o.permissions = append(o.permissions, readPermissions(r, v)...)
+	}
 	for _, file := range slices.Backward(files) {
 		for _, list := range slices.DeleteFunc([]Value{file.Get("experimental", "policies"), file.Get("policies")}, isEntry) {
-			for _, v := range r.list(list) {
-				o.addPolicy(r, readStatement(r, v))
-			}
+			o.addPolicies(r, list, entries)
 		}
 	}
 	return o
 }
 
-// readPermissions reads the rules of a file or an agent: version 1's "tools" and "permission",
-// and then version 2's "permissions".
-func readPermissions(r *expander, owner Value) (list []statement) {
-	add := func(action, resource string, effect Value) {
-		list = append(list, statement{effect, r.fill(effect, action, false), resource, effectOf(r, effect)})
+// openCodeEntries returns what a file says of each server, which may be no more than a switch.
+func openCodeEntries(file Value) (entries []entry) {
+	for _, v := range append(file.Get("mcp", "servers").children(), file.Get("mcp").children()...) {
+		entries = append(entries, entry{name: v.key(), value: v})
 	}
-	if tools := owner.Get("tools"); tools.kind() == '{' {
-		for _, v := range tools.children() {
-			add(v.key(), "*", v)
-		}
-	}
-	if permission := owner.Get("permission"); permission.kind() == '"' {
-		add("*", "*", permission)
-	} else {
-		for _, v := range r.object(permission) {
-			if v.kind() != '{' {
-				add(v.key(), "*", v)
-				continue
-			}
-			for _, narrow := range v.children() {
-				add(v.key(), narrow.key(), narrow)
-			}
-		}
-	}
-	permissions := owner.Get("permissions")
-	for _, v := range permissions.children() {
-		if permissions.kind() == '[' {
-			list = append(list, readStatement(r, v))
-		} else if denies(v) && v.kind() != '[' && v.key() != "deny" { // Claude Code's object has lists of names.
-			r.fail(v, cannotEnforce)
-		}
-	}
-	if permissions.kind() == '"' && denies(permissions) {
-		r.fail(permissions, "want a list")
-	}
-	return list
+	return entries
 }
 
-func readStatement(r *expander, v Value) statement {
-	action, resource, effect := v.Get("action"), v.Get("resource"), v.Get("effect")
-	if action.kind() != '"' || resource.kind() != '"' || effect.kind() != '"' {
-		r.fail(v, `want "action", "resource" and "effect", each a string`)
-		return statement{effect: allow}
+func (o *openCodeRules) addPolicies(r *expander, list Value, entries []entry) {
+	var byTool []statement
+	for _, v := range r.list(list) {
+		s := readStatement(r, v)
+		if slices.ContainsFunc(entries, func(e entry) bool { return s.names(e.name) }) {
+			byTool = append(byTool, s)
+		} else {
+			o.addPolicy(r, s)
+		}
 	}
-	return statement{v, r.fill(action, r.text(action), false), r.text(resource), effectOf(r, effect)}
-}
-
-func effectOf(r *expander, v Value) effect {
-	switch v.kind() {
-	case 't', 'n':
-		return allow
-	case 'f':
-		return deny
-	case '"':
-		return map[string]effect{"allow": allow, "ask": allow, "deny": deny}[r.text(v)]
-	}
-	return unclear
+	o.firm = append(o.firm, byTool)
 }
 
 // otherActions are the policies' actions that do not bear on a file's servers.
@@ -133,10 +102,27 @@ func (o *openCodeRules) addPolicy(r *expander, s statement) {
 // disabledBy returns the policy that disables a server, if one exists.
 func (o *openCodeRules) disabledBy(server string) Value {
 	for _, s := range slices.Backward(o.serverUse) {
-		if s.effect == deny && wildcardFits(s.action, server, true) {
+		if s.effect == deny && glob(s.action, server, true) {
 			return s.at
-		} else if wildcardFits(s.action, server, false) {
+		} else if glob(s.action, server, false) {
 			break
+		}
+	}
+	return Value{}
+}
+
+// switchedOff returns the key that disables a server in the merged files, if one exists. The last
+// file with such a key decides.
+func (o *openCodeRules) switchedOff(r *reader, own entry) Value {
+	for _, file := range slices.Backward(o.files) {
+		entries := []entry{own}
+		if file.doc != own.value.doc {
+			entries = openCodeEntries(file)
+		}
+		for _, e := range entries {
+			if e.name == own.name && len(e.value.all("enabled", "disabled")) > 0 {
+				return switchedOff(r, e)
+			}
 		}
 	}
 	return Value{}
@@ -144,8 +130,9 @@ func (o *openCodeRules) disabledBy(server string) Value {
 
 // listsFor returns the rules that can forbid a tool of one server.
 func (o *openCodeRules) listsFor(r *reader, server string) (lists []ruleList) {
-	for _, statements := range [][]statement{o.permissions, o.toolUse} {
-		if list := newRuleList(r, server, statements); slices.ContainsFunc(list.rules, func(r rule) bool { return r.denies }) {
+	for i, statements := range slices.Concat(o.firm, [][]statement{o.permissions, o.toolUse}) {
+		list := newRuleList(r, server, statements, i < len(o.firm))
+		if slices.ContainsFunc(list.rules, func(r rule) bool { return r.denies }) {
 			lists = append(lists, list)
 		}
 		for _, s := range statements {

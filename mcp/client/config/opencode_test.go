@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/mcp/client"
+	"github.com/tenon/tenon/mcp/client/config"
 )
 
 // rules returns a list of OpenCode's statements, each given as "effect action resource".
@@ -33,14 +34,21 @@ func TestOpenCodesRules(t *testing.T) {
 		{`"permissions": ` + rules("deny * *.env", "deny s_write prod", "deny shell ${X}", "never shell"), "read delete_all"},
 		{`"permission": {"*": "deny", "s_read": "allow", "s_write": {"*": "ask"}}`, "read write"},
 		{`"permission": "deny"`, ""},
-		{`"permissions": ` + rules("allow s_read") + `, "permission": {"s_write": "allow"}, "tools": {"s_*": false}`, "read write"},
+		{`"permissions": ` + rules("allow s_read") + `, "permission": {"s_write": "allow"}, "tools": {"s_*": false}`, ""},
+		{`"tools": {"*": true, "s_write": false}, "permission": {"*": "ask", "s_write": "allow"}`, "read delete_all"},
+		{`"tools": {"s_write": false, "s_*": true, "S_READ": false, "s_read": true}`, "delete_all"},
+		{`"tools": {"*": false, "s_*": true, "s_*e*": false, "s_read": true}`, "read"},
+		{`"permission": {"*_all": "deny", "s_d*": "allow", "s_write": {"prod": "deny", "*": "allow"}}`, "read"},
+		{`"mode": {"build": {"tools": {"s_write": false}}}`, "read delete_all"},
+		{`"policies": ` + rules("deny s_write", "allow s_*", "allow tool.use"), "read delete_all"},
 		{`"permissions": ` + rules("allow *") + `, "policies": ` + rules("deny tool.use s_write:*"), "read delete_all"},
 		{`"permissions": ` + rules("deny s_read") + `, "policies": ` + rules("deny tool.use", "allow tool.use s_r*", "allow tool.use s_write:*"), "write"},
 		{`"policies": ` + rules("deny tool.use s_write", "allow tool.use s_write", "deny tool.use *:*.env", "deny provider.use"), "read delete_all"},
 		{`"policies": ` + rules("allow tool.use s_read:*") + `, "experimental": {"policies": ` + rules("deny permission") + `}`, "read"},
 		{`"policies": ` + rules("deny mcp.use", "allow mcp.use s"), all},
 		{`"agents": {"build": {"permissions": ` + rules("deny s_write") + `}, "plan": {"permissions": ` + rules("deny *") + `}}`, "read delete_all"},
-		{`"default_agent": "db", "tools": {"s_*": false}, "agent": {"db": {"tools": {"s_read": true}}}`, "read"},
+		{`"default_agent": "db", "tools": {"s_w*": false}, "agent": {"db": {"tools": {"s_write": true, "s_read": false}}}`, "delete_all"},
+		{`"permissions": ` + rules("deny s_*") + `, "agents": {"build": {"permissions": ` + rules("allow s_read") + `}}`, "read"},
 	} {
 		if s := mustRead(t, openCode(c[0])); allowed(s) != c[1] || len(s.Warnings) > 0 {
 			t.Errorf("%s: got %q, %v", c[0], allowed(s), s.Warnings)
@@ -77,7 +85,7 @@ func TestOpenCodesRestrictionsAreNeverDropped(t *testing.T) {
 		{`"policies": ` + rules("allow mcp.use s", "deny mcp.use ?"), "/policies/1: this disables"},
 		{`"policies": ` + rules("deny integration.use mcp:s"), "/policies/0: this disables"},
 		{`"policies": ` + rules("block mcp.use"), `want "allow", "ask" or "deny"`},
-		{`"policies": ` + rules("deny s_write"), unenforced},
+		{`"policies": ` + rules("deny t_write"), unenforced},
 		{`"policies": {"s_write": "deny"}`, "want a list"},
 		{`"policy": ` + rules("deny tool.use"), unenforced},
 		{`"experimental": {"permissions": ` + rules("deny s_write") + `}`, unenforced},
@@ -107,6 +115,34 @@ func TestOpenCodesFilesAreMerged(t *testing.T) {
 	}
 	if s := readAt(t, project, "copy.json", content); allowed(s) != "read write delete_all" {
 		t.Errorf("a copy: got %q", allowed(s))
+	}
+}
+
+func TestOpenCodesOtherFilesBanAndDisable(t *testing.T) {
+	const server = `"mcp": {"s": {"command": ["x"]}}`
+	const off = `"mcp": {"s": {"enabled": false}}`
+	for _, c := range []struct{ user, own, nested, want string }{
+		{`"permission": {"*": "ask", "s_write": "deny"}`, server + `, "permission": {"*": "allow"}`, "", "read delete_all"},
+		{`"permission": {"s_w*": "deny"}`, server + `, "tools": {"s*": true}, "permission": {"s_write": "allow"}`, "", "read delete_all"},
+		{"", server + `, "permission": {"s_write": "deny"}`, `"permissions": ` + rules("allow s_write"), "read delete_all"},
+		{`"mcp": {"t": {"command": ["x"]}}, "policies": ` + rules("deny t_read", "deny s_write"), server, "", "read delete_all"},
+		{"", server, off, "/mcp/s/enabled: this disables"},
+		{off, server, "", "/mcp/s/enabled: this disables"},
+		{"", server, `"mcp": {"servers": {"s": {"disabled": true}}}`, "/mcp/servers/s/disabled: this disables"},
+		{off, `"mcp": {"s": {"command": ["x"], "enabled": true}}`, `"mcp": {"S": {"enabled": false}}`, "read write delete_all"},
+	} {
+		project := t.TempDir()
+		write(t, newHome(t), ".config/opencode/opencode.json", "{"+c.user+"}")
+		write(t, project, ".opencode/opencode.json", "{"+c.nested+"}")
+		f, err := config.Load(write(t, project, "opencode.json", "{"+c.own+"}"), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if s, err := f.Server("s"); err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%v: got %v", c, err)
+		} else if err == nil && allowed(s) != c.want {
+			t.Errorf("%v: got %q", c, allowed(s))
+		}
 	}
 }
 

@@ -38,10 +38,10 @@ func placeholders(text string, inWords bool) (found []placeholder) {
 	return found
 }
 
-// isWord tells "Bearer $TOKEN" and "$HOME/bin" from a password such as "pa$HOME".
+// isWord tells "Bearer $TOKEN" and "api-$STAGE.example.com" from a password such as "pa$HOME".
 func isWord(text string, start, end int) bool {
-	return (start == 0 || strings.IndexByte(" \t\"'=:;,/@", text[start-1]) >= 0) &&
-		(end == len(text) || strings.IndexByte(" \t\"':;,/\\@&?", text[end]) >= 0)
+	return (start == 0 || strings.IndexByte(" \t\"'=:;,/@.-_?&", text[start-1]) >= 0) &&
+		(end == len(text) || strings.IndexByte(" \t\"':;,/\\@&?.-=#", text[end]) >= 0)
 }
 
 // namesIn returns the environment variables that the placeholders of a text may read.
@@ -61,6 +61,21 @@ func withHome(text string) string {
 		return "${userHome}" + text[1:]
 	}
 	return text
+}
+
+// upToHost matches the start of a URL. Its group is the host and the port.
+var upToHost = regexp.MustCompile(`^\s*(?:\w+://)?(?:[^/]*@)?([^/?#]*)`)
+
+// withBracedHost turns $NAME into ${NAME} in a URL's host, where it cannot be ordinary text.
+func withBracedHost(url string) string {
+	span := upToHost.FindStringSubmatchIndex(url)
+	host := candidate.ReplaceAllStringFunc(url[span[2]:span[3]], func(written string) string {
+		if written[0] == '$' && written[1] != '{' {
+			return "${" + written[1:] + "}"
+		}
+		return written
+	})
+	return url[:span[2]] + host + url[span[3]:]
 }
 
 var notInVariable = regexp.MustCompile(`\W`)

@@ -52,16 +52,26 @@ func TestPlaceholders(t *testing.T) {
 func TestOnlyGeminiFillsInNamesWithinWords(t *testing.T) {
 	newHome(t)
 	t.Setenv("STAGE", "test")
-	const text = `"$STAGE.example.com a-$STAGE-$STAGES $2b$10"`
-	const filled, written = "test.example.com a-test-$STAGES $2b$10", "$STAGE.example.com a-$STAGE-$STAGES $2b$10"
-	for name, want := range map[string]string{".gemini/settings.json": filled, ".cursor/mcp.json": written, "servers.json": written} {
+	const text = `"$STAGE.example.com a-$STAGE-$STAGES v$STAGE $2b$10"`
+	const filled, written = "test.example.com a-test-$STAGES vtest $2b$10", "test.example.com a-test-$STAGES v$STAGE $2b$10"
+	for name, want := range map[string]string{".gemini/settings.json": filled, "gemini-extension.json": filled, "settings.json": written} {
 		s := readAt(t, t.TempDir(), name, entry(`"command": "x", "args": [`+text+`], "env": {"K": `+text+`}`))
 		if got := s.Endpoint.(client.Command).Args[0]; got != want || variable(s, "K") != want {
 			t.Errorf("%s: got %q and %q", name, got, variable(s, "K"))
 		}
 	}
-	if got := mustRead(t, entry(`"httpUrl": "https://$STAGE.example.com"`)).Endpoint.(client.HTTP).URL; got != "https://test.example.com" {
+}
+
+func TestNamesInAHost(t *testing.T) {
+	t.Setenv("STAGE", "test")
+	const address, want = "https://me:pa$STAGE@api$STAGE.${STAGE:-$X}.com/$metadata", "https://me:pa$STAGE@apitest.test.com/$metadata"
+	if got := mustRead(t, entry(`"url": "`+address+`"`)).Endpoint.(client.HTTP).URL; got != want {
 		t.Errorf("got %s", got)
+	}
+	for _, address := range []string{"https://$NOT_SET.example.com", "https://api$NOT_SET/a@b", "http://a:$NOT_SET", "$NOT_SET/mcp"} {
+		if _, err := read(t, entry(`"url": "`+address+`"`)); err == nil || !strings.Contains(err.Error(), "${NOT_SET} has no value") {
+			t.Errorf("%s: got %v", address, err)
+		}
 	}
 }
 

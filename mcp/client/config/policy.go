@@ -14,7 +14,7 @@ var (
 	banServerKeys   = []string{"excludeMCPServers", "disabledMcpServers", "disabledMcpjsonServers"}
 	// policyKeys are the top-level keys that hold rules for every server.
 	policyKeys = slices.Concat(allowServerKeys, banServerKeys, []string{"allowedMcpServers", "deniedMcpServers", "chat.mcp.access", "chat.mcp.enabled",
-		"mcp", "tools", "excludeTools", "disallowedTools", "permissions", "permission", "agent", "agents", "default_agent", "policies", "experimental"})
+		"mcp", "tools", "excludeTools", "disallowedTools", "permissions", "permission", "mode", "agent", "agents", "default_agent", "policies", "experimental"})
 )
 
 // policies are the rules that hold for every server of a file.
@@ -24,7 +24,7 @@ type policies struct {
 	openCode openCodeRules
 }
 
-func findPolicies(r *expander, root Value) policies {
+func findPolicies(r *expander, root Value, entries []entry) policies {
 	at := root.workspace.at
 	p := policies{objects: []Value{root, projectSettings(root)}}
 	for _, file := range readRuleFiles(r.reader, root, at.ruleFiles(projectSettings(root))) {
@@ -34,7 +34,7 @@ func findPolicies(r *expander, root Value) policies {
 			p.objects = append(p.objects, file)
 		}
 	}
-	p.openCode = readOpenCodeRules(r, readRuleFiles(r.reader, root, at.openCodeFiles()))
+	p.openCode = readOpenCodeRules(r, readRuleFiles(r.reader, root, at.openCodeFiles()), entries)
 	return p
 }
 
@@ -62,6 +62,9 @@ func (p policies) disabledBy(r *expander, e entry) Value {
 		return v
 	}
 	if v := p.switches.Get(e.name, "enabled"); v.kind() == 'f' {
+		return v
+	}
+	if v := p.openCode.switchedOff(r.reader, e); v.Exists() {
 		return v
 	}
 	if v := p.openCode.disabledBy(e.name); v.Exists() {
@@ -129,27 +132,12 @@ func fits(r *reader, rule Value, e entry) bool {
 	case rule.Get("serverName").isSet():
 		return r.text(rule.Get("serverName")) == e.name
 	case rule.Get("serverUrl").isSet():
-		return address.isSet() && glob(r.text(rule.Get("serverUrl")), strings.TrimSpace(written(address)), true)
+		literal := strings.NewReplacer("?", "\x00").Replace // In a URL it is no wildcard.
+		return address.isSet() && glob(literal(r.text(rule.Get("serverUrl"))), literal(strings.TrimSpace(written(address))), true)
 	case rule.Get("serverCommand").isSet():
 		want, words := read[[]string](r, rule.Get("serverCommand")), append([]Value{command}, e.address().Get("args").children()...)
 		return command.isSet() && slices.EqualFunc(want, words, func(word string, v Value) bool { return word == r.text(v) || word == written(v) })
 	}
 	r.fail(rule, `want "serverName", "serverCommand" or "serverUrl"`)
 	return false
-}
-
-// glob reports whether name fits a pattern in which "*" stands for any text.
-func glob(pattern, name string, ignoreCase bool) bool {
-	if ignoreCase {
-		pattern, name = strings.ToLower(pattern), strings.ToLower(name)
-	}
-	parts := strings.Split(pattern, "*")
-	rest, ok := strings.CutPrefix(name, parts[0])
-	if len(parts) == 1 {
-		return ok && rest == ""
-	}
-	for i := 1; ok && i < len(parts)-1; i++ {
-		_, rest, ok = strings.Cut(rest, parts[i])
-	}
-	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }

@@ -46,7 +46,6 @@ func (s *Server) Bans(tool string) bool { return s.tools.Bans(tool) }
 func readServer(r *expander, e entry, p policies) (*Server, error) {
 	v := e.address()
 	s := &Server{Name: e.name, Entry: e.value}
-	r.inWords = r.inWords || len(e.value.all("httpUrl", "trust")) > 0 // Only Gemini CLI has these.
 	var program client.Command
 	var web client.HTTP
 	command, address := r.one(v, "command"), r.one(v, urlKeys...)
@@ -96,7 +95,7 @@ var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
 func readWeb(r *expander, entry, address Value) client.HTTP {
 	before := len(r.faults)
-	web := client.HTTP{URL: strings.TrimSpace(r.expand(address)), Header: http.Header{}}
+	web := client.HTTP{URL: strings.TrimSpace(r.fill(address, withBracedHost(r.text(address)), true)), Header: http.Header{}}
 	if u, err := url.Parse(web.URL); len(r.faults) == before && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		r.fail(address, "want a URL that starts with http:// or https://")
 	}

@@ -38,13 +38,14 @@ func (s statement) mayFit(server string) bool {
 // isAboutResourcesOf reports whether s names OpenCode's tools that list and read a server's resources.
 func (s statement) isAboutResourcesOf(server string) bool {
 	name, _, _ := strings.Cut(s.resource, ":")
-	return strings.Contains(s.action, "_mcp_resource") && wildcardFits(name, server, true)
+	return strings.Contains(s.action, "_mcp_resource") && glob(name, server, true)
 }
 
 // A ruleList holds the statements that bear on one server's tools, in their order.
 type ruleList struct {
 	prefix string
 	rules  []rule
+	firm   bool // Only a narrower pattern lifts a denial.
 }
 
 type rule struct {
@@ -52,71 +53,53 @@ type rule struct {
 	denies  bool
 }
 
-func newRuleList(r *reader, server string, statements []statement) ruleList {
-	list := ruleList{prefix: server + "_"}
+func newRuleList(r *reader, server string, statements []statement, firm bool) ruleList {
+	list := ruleList{prefix: server + "_", firm: firm}
 	for _, s := range statements {
 		switch {
 		case !s.mayFit(server):
 		case s.effect == unclear:
 			r.fail(s.at, wantEffect)
-		case wildcardFits(s.resource, "*", false), s.effect == deny && s.names(server): // A ban on some uses bans the tool.
+		case glob(s.resource, "*", false), s.effect == deny && s.names(server): // A ban on some uses bans the tool.
 			list.rules = append(list.rules, rule{s.action, s.effect == deny})
 		}
 	}
 	return list
 }
 
-// last returns the index of the rule that decides for a tool, or -1. A denial may also have
-// another case, or the characters that OpenCode replaces.
-func (l ruleList) last(tool string) int {
+// denials returns the indexes of the rules that deny a tool, and that no later rule lifts. A denial
+// may also have another case, or the characters that OpenCode replaces.
+func (l ruleList) denials(tool string) (found []int) {
 	name := l.prefix + tool
 	identifier := asIdentifier(name)
+	var later []rule
 	for i, r := range slices.Backward(l.rules) {
-		if wildcardFits(r.pattern, identifier, r.denies) || r.denies && wildcardFits(r.pattern, name, true) {
-			return i
+		switch fits := glob(r.pattern, identifier, r.denies) || r.denies && glob(r.pattern, name, true); {
+		case !fits:
+		case !r.denies:
+			later = append(later, r)
+		case !l.lifts(later, r):
+			found = append(found, i)
 		}
 	}
-	return -1
+	return found
 }
 
-func (l ruleList) denies(tool string) bool {
-	i := l.last(tool)
-	return i >= 0 && l.rules[i].denies
+// lifts reports whether one of the later rules is an exception to a denial.
+func (l ruleList) lifts(later []rule, denial rule) bool {
+	return slices.ContainsFunc(later, func(r rule) bool {
+		return !r.denies && (!l.firm || glob(denial.pattern, r.pattern, true) && !glob(r.pattern, denial.pattern, true))
+	})
 }
+
+func (l ruleList) denies(tool string) bool { return len(l.denials(tool)) > 0 }
 
 // bans is denies, except for a denial of every tool that exceptions follow. That is how OpenCode
 // writes a list of the only tools to allow.
 func (l ruleList) bans(tool string) bool {
-	i := l.last(tool)
-	if i < 0 || !l.rules[i].denies {
-		return false
-	}
-	pattern := l.rules[i].pattern
-	deniesAll := strings.HasSuffix(pattern, "*") && wildcardFits(pattern, asIdentifier(l.prefix), true)
-	return !deniesAll || !slices.ContainsFunc(l.rules[i:], func(r rule) bool { return !r.denies })
-}
-
-// wildcardFits reports whether name fits a pattern in which "*" stands for any text, and "?" for
-// one character.
-func wildcardFits(pattern, name string, ignoreCase bool) bool {
-	if ignoreCase {
-		pattern, name = strings.ToLower(pattern), strings.ToLower(name)
-	}
-	want, got := []rune(pattern), []rune(name)
-	w, g, star, resume := 0, 0, -1, 0
-	for g < len(got) {
-		switch {
-		case w < len(want) && want[w] == '*':
-			star, resume = w, g
-			w++
-		case w < len(want) && (want[w] == '?' || want[w] == got[g]):
-			w, g = w+1, g+1
-		case star >= 0: // The last star takes one more character.
-			resume++
-			w, g = star+1, resume
-		default:
-			return false
-		}
-	}
-	return strings.Trim(string(want[w:]), "*") == ""
+	return slices.ContainsFunc(l.denials(tool), func(i int) bool {
+		denial := l.rules[i]
+		deniesAll := strings.HasSuffix(denial.pattern, "*") && glob(denial.pattern, asIdentifier(l.prefix), true)
+		return !deniesAll || !l.lifts(l.rules[i:], denial)
+	})
 }

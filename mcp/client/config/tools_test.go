@@ -127,6 +127,7 @@ func TestRulesThatDisableServers(t *testing.T) {
 		`"mcp": {"allowed": ["a", "b"], "excluded": ["b"]}`:                                                "a",
 		`"allowMCPServers": []`:                                                                            "",
 		`"excludeMCPServers": ["a"], "disabledMcpjsonServers": ["web"]`:                                    "b",
+		`"allowedMcpServers": [{"serverName": "a"}, {"serverUrl": "https://?*"}]`:                          "a",
 		`"deniedMcpServers": [{"serverName": "b"}, {"serverUrl": "https://*.com/*"}]`:                      "a",
 		`"deniedMcpServers": [{"serverCommand": ["x", "1"]}]`:                                              "b web",
 		`"allowedMcpServers": [{"serverName": "b"}, {"serverName": "web"}, {"serverCommand": ["x", "1"]}]`: "a web",

@@ -130,18 +130,15 @@ func hasDenial(v Value) bool {
 
 // warnIgnored gives an editor's many settings one warning, so that they hide no other.
 func warnIgnored(r *reader, settings []Value) {
-	const few = 5
-	if len(settings) <= few {
-		for _, v := range settings {
-			r.warn(v, "ignored")
-		}
-		return
+	var keys []string
+	for _, v := range settings {
+		keys = append(keys, v.key())
 	}
-	var others []string
-	for _, v := range settings[1:] {
-		others = append(others, v.key())
+	if len(keys) == 1 {
+		r.warn(settings[0], "ignored")
+	} else if len(keys) > 1 {
+		r.warn(settings[0], "ignored, as are %q", keys[1:])
 	}
-	r.warn(settings[0], "ignored, as are %q", others)
 }
 
 // checkSpellings refuses two spellings of a program's key, of which it would read one.
