@@ -230,6 +230,7 @@ func TestHostDies(t *testing.T) {
 		"both are held":    {`exec "$0"`, "both"},
 		"behind a wrapper": {`"$0"; true`, "both"},
 		"output to a file": {`exec "$0" >/dev/null`, "stdin"},
+		"behind tee":       {`exec 5<&0; tee /dev/null <&5 3>&- | "$0" & exec 3>&-; wait`, "both"},
 	} {
 		overEachKind(t, name, func(t *testing.T, kind string) {
 			host := self("host")
@@ -278,6 +279,8 @@ func TestHostIsStillThere(t *testing.T) {
 	for name, script := range map[string]string{
 		"launcher exits":          `exec 5<&0; "$0" <&5 & read -r _ <&4`,
 		"launcher leaks our end":  `exec 5<&0; [ -p /dev/stdin ] && exec 6>/dev/stdin; "$0" <&5 6>&- & read -r _ <&4`,
+		"launcher relays input":   `exec bash -c 'exec 5> >("$0"); cat <&0 >&5 & read -r _ <&4' "$0"`,
+		"launcher relays output":  `exec bash -c 'exec 6<&0; exec 5< <("$0" <&6); cat <&5 & read -r _ <&4' "$0"`,
 		"launcher has gone early": `exec 5<&0; ("$0" <&5 &)`,
 	} {
 		overEachKind(t, name, func(t *testing.T, kind string) {

@@ -2,7 +2,9 @@ package host
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -10,8 +12,8 @@ import (
 
 // find returns the host and the launchers between it and this process. With no host, the parent
 // is the one launcher.
-func find(in, _ *os.File) (found []process) {
-	host := hostOf(in)
+func find(in, out *os.File) (found []process) {
+	host := hostOf(in, out)
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
 		if fd, err := unix.PidfdOpen(pid, 0); err == nil && pid == host {
 			found = append(found, pidfd(fd))
@@ -25,28 +27,51 @@ func find(in, _ *os.File) (found []process) {
 	return found
 }
 
-// hostOf returns the ancestor that is at the other end of in, or 0. A named pipe has no host,
-// since its writers may come and go.
-func hostOf(in *os.File) (host int) {
-	var name string
-	var peer *unix.Ucred
-	control(in, func(fd uintptr) {
-		name, _ = os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
-		peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	})
+// hostOf returns the farthest ancestor that writes in or reads out, or 0. A nearer one is a
+// launcher, which has inherited an end or has put a relay into one stream.
+func hostOf(in, out *os.File) (host int) {
+	writer, reader := otherEndOf(in, 0o200), otherEndOf(out, 0o400)
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
-		reads, writes := false, peer != nil && int(peer.Pid) == pid
-		if strings.HasPrefix(name, "pipe:") {
-			reads, writes = endsHeld(pid, name)
-		}
-		if writes {
+		if reader.isHeldBy(pid) || writer.isHeldBy(pid) {
 			host = pid
-		}
-		if writes && !reads { // One that holds both ends may be a launcher that has inherited them.
-			break
 		}
 	}
 	return host
+}
+
+// An end is one end of a pipe or a socket.
+type end struct {
+	name  string      // As a link in /proc has it.
+	mode  fs.FileMode // That link's, which says how the file was opened.
+	maker int         // Of a socket.
+}
+
+func otherEndOf(f *os.File, mode fs.FileMode) end {
+	e := end{mode: mode}
+	control(f, func(fd uintptr) {
+		e.name, _ = os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+		if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			e.maker = int(peer.Pid)
+		}
+	})
+	return e
+}
+
+// isHeldBy is false for a named pipe, whose users may come and go, and for a pipe in another
+// user's process.
+func (e end) isHeldBy(pid int) bool {
+	if !strings.HasPrefix(e.name, "pipe:") {
+		return e.maker == pid
+	}
+	dir := fmt.Sprintf("/proc/%d/fd/", pid)
+	fds, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(fds, func(fd fs.DirEntry) bool {
+		if name, _ := os.Readlink(dir + fd.Name()); name != e.name {
+			return false
+		}
+		link, err := fd.Info()
+		return err == nil && link.Mode()&e.mode != 0
+	})
 }
 
 // parentOf returns 0 if a process has no parent that this one can see.
@@ -55,21 +80,6 @@ func parentOf(pid int) (parent int) {
 	_, rest, _ := strings.Cut(string(status), "\nPPid:")
 	_, _ = fmt.Sscan(rest, &parent)
 	return parent
-}
-
-// endsHeld reports which ends of a pipe a process holds. It sees none in another user's.
-func endsHeld(pid int, pipe string) (reads, writes bool) {
-	dir := fmt.Sprintf("/proc/%d/fd/", pid)
-	fds, _ := os.ReadDir(dir)
-	for _, fd := range fds {
-		if name, _ := os.Readlink(dir + fd.Name()); name != pipe {
-			continue
-		}
-		if link, err := fd.Info(); err == nil { // Its mode says how the file was opened.
-			reads, writes = reads || link.Mode()&0o400 != 0, writes || link.Mode()&0o200 != 0
-		}
-	}
-	return reads, writes
 }
 
 // A pidfd becomes readable when all threads of its process have exited.

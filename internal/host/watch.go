@@ -1,8 +1,8 @@
 // Package host notices that the program which a stdio server talks to has gone, where
 // the end of standard input does not show it.
 //
-// The host is the process at the other end of standard input. The parent process is no
-// guide: a launcher may exit while the host goes on, and a wrapper may outlive the host.
+// The host is the process at the other end of standard input or output. The parent process
+// is no guide: a launcher may exit while the host goes on, and a wrapper may outlive the host.
 package host
 
 import (
