@@ -6,30 +6,26 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 )
 
 // wants reports whether a file at or below start fits the extension and the glob.
 // A glob may be relative to start or to the served folder.
 func (s *search) wants(start, name string) bool {
-	name = fold(name)
-	relative := strings.TrimPrefix(name, fold(start)+"/")
-	extensions := strings.FieldsFunc(fold(s.Extension), func(r rune) bool { return strings.ContainsRune("{}, ", r) })
-	if len(extensions) > 1 && strings.Trim(extensions[0], "*.") == "" { // As in *.{go,md}.
-		extensions = extensions[1:]
-	}
-	if len(extensions) > 0 && !slices.ContainsFunc(extensions, func(extension string) bool { return hasExtension(name, extension) }) {
-		return false
-	}
-	return s.Glob == "" || slices.ContainsFunc(s.globs, func(glob string) bool {
+	relative := strings.TrimPrefix(name, start+"/")
+	return hasExtension(name, s.Extension) && (s.Glob == "" || slices.ContainsFunc(s.globs, func(glob string) bool {
 		fromTop, isFull := strings.CutPrefix(glob, "/")
-		return doublestar.MatchUnvalidated(fromTop, name) || !isFull && doublestar.MatchUnvalidated(glob, relative)
-	})
+		return fits(fromTop, name) || !isFull && relative != name && fits(glob, relative)
+	}))
 }
 
+// fits matches a name however its accents are written.
+func fits(glob, name string) bool { return doublestar.MatchUnvalidated(glob, norm.NFC.String(name)) }
+
 // hasExtension takes go, .go and *.go alike, an ending such as _test.go, and a whole
-// name such as go.mod.
+// name such as go.mod. Case does not matter.
 func hasExtension(name, extension string) bool {
-	name = path.Base(name)
+	name, extension = strings.ToLower(path.Base(name)), strings.ToLower(strings.TrimSpace(extension))
 	ending := strings.TrimLeft(extension, "*")
 	switch {
 	case strings.Trim(extension, "*.") == "":

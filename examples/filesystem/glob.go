@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io/fs"
-	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -15,96 +14,111 @@ import (
 )
 
 // These bound the work of a match. The alternatives of braces multiply.
-const maxBraces, maxGlobBytes = 4, 200
+const maxGlobs, maxGlobBytes = 256, 200
 
 var (
-	spacedPunctuation = regexp.MustCompile(`\s*,\s*|\{\s+|\s+\}`)
-	leavesFolder      = regexp.MustCompile(`^(~|[a-z]:)[/\\]|(^|[/\\])\.\.([/\\]|$)`)
+	token        = regexp.MustCompile(`\[(\\.|[^\]])*\]|\\?.`) // A class, or a character.
+	listGap      = regexp.MustCompile(`(\*\.\w+)[\s;|]+`)      // As in "*.go *.md".
+	leavesFolder = regexp.MustCompile(`^(~|\w+:)/|(^|/)\.\.(/|$)`)
 )
 
-// fold makes names equal that differ only in case, or in how an accent is written.
-func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
-
-// readGlob returns the folded globs that a model may mean by one, for a search below start.
-// A space, a comma or a backslash may also be meant literally, so each is read both ways.
-func (f *folder) readGlob(given, start string) (globs []string, _ error) {
-	glob := strings.TrimSpace(fold(given))
-	if rest, ok := strings.CutPrefix(glob, "file://"); ok {
-		glob = strings.TrimPrefix(rest, "localhost")
-		if decoded, err := url.PathUnescape(glob); err == nil {
-			glob = fold(decoded)
-		}
+// readGlob returns the plain globs that a model may mean by one, for a search below start.
+func (f *folder) readGlob(given, start string) ([]string, error) {
+	glob := f.fromTop(listGap.ReplaceAllString(norm.NFC.String(strings.Trim(given, ", ")), "$1,"))
+	if len(glob) > maxGlobBytes {
+		return nil, fmt.Errorf("the glob has more than %d bytes", maxGlobBytes)
 	}
-	glob = f.fromTop(glob)
+	slashed := strings.ReplaceAll(glob, `\`, "/")
+	globs := slices.DeleteFunc(expand("{"+slashed+"}"), func(g string) bool { return g == "" })
 	switch {
-	case len(glob) > maxGlobBytes || strings.Count(glob, "{") > maxBraces:
-		return nil, fmt.Errorf("the glob has more than %d bytes, or more than %d pairs of braces", maxGlobBytes, maxBraces)
-	case strings.Trim(glob, "{}, ") == "":
+	case len(globs) > maxGlobs:
+		return nil, fmt.Errorf("the braces of the glob give more than %d alternatives", maxGlobs)
+	case !doublestar.ValidatePattern(glob) && !doublestar.ValidatePattern(slashed):
+		return nil, fmt.Errorf(`the glob %q is malformed; close each [ and {, or escape it with \`, given)
+	case len(globs) == 0:
 		return nil, fmt.Errorf("the glob %q names nothing; give one such as *.go, or leave it out", given)
+	case slices.ContainsFunc(globs, func(g string) bool { return g[0] == '!' }):
+		return nil, fmt.Errorf(`the glob %q starts with !, but it can only name the files to search; write \! for the character`, given)
+	case slices.ContainsFunc(globs, func(g string) bool { return leavesFolder.MatchString(g) || glob == slashed && f.isElsewhere(g, start) }):
+		return nil, fmt.Errorf("the glob %q is not a path in the served folder; give one relative to it, such as cmd/**/*.go", given)
 	}
-	for _, item := range splitList(spacedPunctuation.ReplaceAllStringFunc(glob, strings.TrimSpace)) {
-		slashed := strings.ReplaceAll(item, `\`, "/")
-		switch {
-		case item[0] == '!':
-			return nil, fmt.Errorf(`the glob %q starts with !, but it can only name the files to search; write \! for the character`, given)
-		case leavesFolder.MatchString(item) || item[0] == '/' && !f.startsInside(item, start):
-			return nil, fmt.Errorf("the glob %q is outside the served folder; give one relative to it, such as cmd/**/*.go", given)
-		case !doublestar.ValidatePattern(item) && !doublestar.ValidatePattern(slashed):
-			return nil, fmt.Errorf(`the glob %q is malformed; close each [ and {, or escape it with \`, given)
-		}
-		globs = append(globs, cleanGlob(item), cleanGlob(slashed))
+	globs = slices.Concat(globs, expand("{"+glob+"}"), expand(glob)) // A backslash may escape, and a comma may be part of a name.
+	globs = slices.DeleteFunc(globs, func(g string) bool { return g == "" || !doublestar.ValidatePattern(g) })
+	for i, g := range globs {
+		globs[i] = inAnyCase(cleanGlob(g))
 	}
-	globs = append(globs, cleanGlob(glob))
 	slices.Sort(globs)
-	return slices.DeleteFunc(slices.Compact(globs), func(g string) bool { return !doublestar.ValidatePattern(g) }), nil
+	return slices.Compact(globs), nil
 }
 
 // fromTop replaces the served folder's full path, which is no pattern, at the start of each glob of a list.
 func (f *folder) fromTop(glob string) string {
-	lead := `[/\\]+`
-	if filepath.VolumeName(f.abs) != "" {
-		lead = `[/\\]*`
-	}
 	for _, base := range []string{f.abs, f.resolved} {
-		base = strings.ReplaceAll(regexp.QuoteMeta(strings.Trim(fold(filepath.ToSlash(base)), "/")), "/", `[/\\]+`)
-		glob = regexp.MustCompile(`(^|,\s*)`+lead+base+`(?:[/\\]|$)`).ReplaceAllString(glob, "$1/./")
+		base = regexp.QuoteMeta(norm.NFC.String(strings.TrimSuffix(filepath.ToSlash(base), "/")))
+		glob = regexp.MustCompile(`(?i)(^|[{,]\s*)`+strings.ReplaceAll(base+"(/|$)", "/", `[/\\]+`)).ReplaceAllString(glob, "$1/./")
 	}
 	return glob
 }
 
-// startsInside tells a glob from the top, such as /cmd/*.go, from a full path elsewhere.
-func (f *folder) startsInside(glob, start string) bool {
+// isElsewhere tells a full path outside the folder from a glob from its top, such as /cmd/*.go.
+func (f *folder) isElsewhere(glob, start string) bool {
 	first, _, deeper := strings.Cut(glob[1:], "/")
-	return !deeper || first == "." || slices.ContainsFunc([]string{".", start}, func(dir string) bool {
+	return glob[0] == '/' && deeper && first != "." && !slices.ContainsFunc([]string{".", start}, func(dir string) bool {
 		entries, _ := fs.ReadDir(anyNames{f.root}, dir)
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return doublestar.MatchUnvalidated(first, fold(e.Name())) })
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return fits(inAnyCase(first), e.Name()) })
 	})
 }
 
-// splitList splits at the commas that are outside braces and brackets.
-func splitList(glob string) []string {
-	depth := 0
-	marked := strings.Map(func(r rune) rune {
-		if r == '{' || r == '[' {
-			depth++
-		} else if r == '}' || r == ']' {
-			depth--
-		} else if r == ',' && depth <= 0 {
-			return 0
+// expand returns a glob for each alternative of the braces. It stops soon after maxGlobs.
+func expand(glob string) (globs []string) {
+	var choices []string
+	depth, open, from := 0, 0, 0
+	for _, span := range token.FindAllStringIndex(glob, -1) {
+		switch i := span[0]; glob[i] {
+		case '{':
+			if depth++; depth == 1 {
+				open, from = i, i+1
+			}
+		case ',':
+			if depth == 1 {
+				choices, from = append(choices, glob[from:i]), i+1
+			}
+		case '}':
+			if depth--; depth == 0 {
+				for _, choice := range append(choices, glob[from:i]) {
+					if len(globs) <= maxGlobs {
+						globs = append(globs, expand(glob[:open]+strings.TrimSpace(choice)+glob[i+1:])...)
+					}
+				}
+				return globs
+			}
 		}
-		return r
-	}, glob)
-	return strings.FieldsFunc(marked, func(r rune) bool { return r == 0 })
+	}
+	return []string{glob}
 }
 
-// cleanGlob leaves a leading slash only on a glob that was a full path. One that ends in a
-// slash names all files of a folder.
+// slips come from *.{.gif,.png} and src/**.go.
+var slips = strings.NewReplacer("*..", "*.", "/**.", "/**/*.")
+
+// cleanGlob leaves a leading slash only on a glob that was a full path. One that ends with no
+// wildcard also names the files in a folder.
 func cleanGlob(glob string) string {
-	if strings.HasSuffix(glob, "/") || glob == "." {
+	_, last := path.Split(glob)
+	if !strings.HasPrefix(glob, "/./") {
+		glob = anchored(glob)
+	}
+	if !strings.ContainsAny(last, "*?") {
 		glob += "/**"
 	}
-	if strings.HasPrefix(glob, "/./") {
-		return path.Clean(glob)
-	}
-	return path.Clean(anchored(glob))
+	return path.Clean(slips.Replace(glob))
+}
+
+// inAnyCase makes each letter match in either case, except in a class such as [A-Z].
+func inAnyCase(glob string) string {
+	return token.ReplaceAllStringFunc(glob, func(t string) string {
+		if lower, upper := strings.ToLower(t), strings.ToUpper(t); t[0] != '[' && lower != upper {
+			return "[" + t + lower + upper + "]"
+		}
+		return t
+	})
 }

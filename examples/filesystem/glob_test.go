@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,18 +25,22 @@ func TestGlobsAsTheyAreMeant(t *testing.T) {
 		"?.{md, log}": "b.md x.log", " ./*.{ go , md } ": "a.go b.md", "*.md, *.jpg": "b.md photo.JPG", "1,2.csv": "1,2.csv",
 		`src\deep\*.go`: "src/Deep/d.go", `\[id\].ts`: "[id].ts", "src/": source, "./src//./*.go": "src/c.go", "/src/*.go": "src/c.go",
 		real + "/*.go": "a.go", real + "/src/": source, link + "/src/**/*.go": source, real + "/*.md, " + real + "/*.go": "a.go b.md",
-		strings.ReplaceAll(real, "/", `\`) + `\src\*.go`:                             "src/c.go",
-		"file://" + (&url.URL{Path: filepath.ToSlash(link)}).EscapedPath() + "/*.md": "b.md",
+		strings.ReplaceAll(real, "/", `\`) + `\src\*.go`: "src/c.go",
+		"{" + real + "/*.go," + link + "/*.md}":          "a.go b.md",
+
+		real + "/src": source, "deep": "src/Deep/d.go", "src/**.go": source, "src/*": "src/c.go", `src\{deep,src}\*.go`: "src/Deep/d.go src/src/e.go",
+		"{*.md,src/deep/*.go}": "b.md src/Deep/d.go", "*.{.md,.jpg}": "b.md photo.JPG", "*.md *.jpg": "b.md photo.JPG", "*.{md,{jpg, csv}}": "1,2.csv b.md photo.JPG",
+		"*.[A-Z]pg": "photo.JPG", "*.[!a-z]*": "photo.JPG", "SRC/[A-Z]*/*": "src/Deep/d.go", "1[,]2.*": "1,2.csv",
 	} {
 		t.Logf("glob %q", glob)
 		wantFiles(c, args{"glob": glob}, want)
 	}
 	wantFiles(c, args{"glob": real + "/src/*.go", "path": "src"}, "src/c.go")
-	for _, extension := range []string{"md, jpg", "*.{md, jpg}"} {
-		wantFiles(c, args{"glob": "*", "file_extension": extension}, "b.md photo.JPG")
+	c.Tool("search_files", args{"glob": "*", "file_extension": "md, jpg"}).WantError("one extension")
+	for _, glob := range []string{real + "-other/*.go", real + "/../*", "../*", "{*.go,../*}", "~/src/*", `Z:\src\*.go`, "file://" + real} {
+		c.Tool("search_files", args{"glob": glob}).WantError("not a path in the served folder")
 	}
 	for glob, want := range map[string]string{
-		real + "-other/*.go": "outside", real + "/../*": "outside", "../*": "outside", "~/src/*": "outside", `Z:\src\*.go`: "outside",
 		" ": "names nothing", "{, }": "names nothing", "!*.go": "starts with !", "*.{go": "malformed", strings.Repeat("*a", maxGlobBytes): "bytes",
 	} {
 		c.Tool("search_files", args{"glob": glob}).WantError(want)

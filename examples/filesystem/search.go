@@ -19,7 +19,7 @@ const (
 
 type searchIn struct {
 	Pattern    string `json:"pattern,omitempty" jsonschema:"plain text to find within a line, not a regular expression; leave it out to list the files that fit glob" maxLength:"1000"`
-	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"let upper and lower case match each other, in pattern; glob always ignores case"`
+	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"let upper and lower case match each other, in pattern; glob ignores case, except in a class such as [A-Z]"`
 	Glob       string `json:"glob,omitempty" jsonschema:"only files that fit this glob, such as *.{ts,tsx} at any depth, or cmd/**/main.go" maxLength:"4096"`
 	Extension  string `json:"file_extension,omitempty" jsonschema:"only files with this extension or ending, such as go, .md or _test.go"`
 	Path       string `json:"path" jsonschema:"the folder or file to search, relative to the served folder" maxLength:"4096" default:"."`
@@ -58,6 +58,8 @@ func newSearch(in searchIn) (*search, error) {
 		return nil, errors.New("give a pattern to find text, or a glob to find files")
 	case strings.ContainsAny(in.Pattern, "\r\n"):
 		return nil, errors.New("the pattern has a line break, but a match is within one line; search for one of its lines")
+	case strings.ContainsAny(in.Extension, "{,"):
+		return nil, errors.New("file_extension takes one extension; for several, give a glob such as *.{go,md}")
 	}
 	s := &search{searchIn: in}
 	var quoted []string

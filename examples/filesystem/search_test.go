@@ -56,7 +56,7 @@ func TestSearchByName(t *testing.T) {
 	wantFiles(c, args{"glob": "*.go", "offset": 3}, "contest.go")
 	wantIn(t, c.Tool("search_files", args{"glob": "license*"}), "no file")
 	c.Tool("search_files", args{"glob": "[a"}).WantError("malformed")
-	c.Tool("search_files", args{"glob": strings.Repeat("{a,b}", maxBraces+1)}).WantError("braces")
+	c.Tool("search_files", args{"glob": strings.Repeat("{a,b}", 40)}).WantError("braces")
 	c.Tool("search_files", nil).WantError("pattern", "glob")
 }
 
