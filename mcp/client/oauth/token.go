@@ -91,33 +91,7 @@ func (c *tokenClient) revoke(ctx context.Context, p *provider, g *grant, token s
 
 // postForm sends form as client. A response is an [*Error] if it is no 2xx, names an
 // error, or lacks the required field, if there is one.
-//
-// The Python SDK wants a client_id beside Basic, and then only the method that the client was
-// registered with, which nothing publishes. It checks the client before it uses the grant.
 func postForm(ctx context.Context, via http.RoundTripper, endpoint string, client *registration, form url.Values, required string) (reply.Fields, error) {
-	r, err := postOnce(ctx, via, endpoint, client, form, required)
-	if client.AuthMethod != authBasic || !misses(err, "client_id") {
-		return r, err
-	}
-	form = maps.Clone(form)
-	form.Set("client_id", client.ID)
-	if r, err = postOnce(ctx, via, endpoint, client, form, required); !misses(err, "secret") {
-		return r, err
-	}
-	return postOnce(ctx, via, endpoint, &registration{ID: client.ID, Secret: client.Secret, AuthMethod: authPost}, form, required)
-}
-
-// misses reports whether a request was refused for lack of a parameter.
-func misses(err error, parameter string) bool {
-	e, ok := errors.AsType[*Error](err)
-	if !ok || e.Status/100 != 4 {
-		return false
-	}
-	said := strings.ToLower(e.Description)
-	return strings.Contains(said, parameter) && (strings.Contains(said, "missing") || strings.Contains(said, "required"))
-}
-
-func postOnce(ctx context.Context, via http.RoundTripper, endpoint string, client *registration, form url.Values, required string) (reply.Fields, error) {
 	form = maps.Clone(form)
 	// A request has one method of authentication. Okta counts a client_id beside Basic as a second.
 	if client.AuthMethod != authBasic && client.ID != "" {

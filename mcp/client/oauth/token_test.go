@@ -69,33 +69,6 @@ func TestEachRequestAuthenticatesInOneWay(t *testing.T) {
 	}
 }
 
-func TestASecretIsSentAsThePythonSDKWantsIt(t *testing.T) {
-	for registered, requests := range map[string]int{"client_secret_basic": 2, "client_secret_post": 3, "with another secret": 1} {
-		w := newRemoteWorld(t)
-		w.metadata["token_endpoint_auth_methods_supported"] = []string{"client_secret_post", "client_secret_basic"}
-		w.serve(w.issuer+"/token", func(rw http.ResponseWriter, r *http.Request) {
-			refuse := func(why string) { answer(401, object{"error": "invalid_client", "error_description": why})(rw, r) }
-			_, _, basic := r.BasicAuth()
-			switch {
-			case requests == 1, basic && r.Form.Has("client_secret"):
-				refuse("Invalid client_secret")
-			case r.Form.Get("client_id") != "service":
-				refuse("Missing client_id")
-			case registered == "client_secret_post" && r.Form.Get("client_secret") != clientSecret:
-				refuse("Client secret is required")
-			case registered == "client_secret_basic" && !basic:
-				refuse("Missing or invalid Basic authentication in Authorization header")
-			default:
-				w.token(rw, r)
-			}
-		})
-		_, err := w.tryConnect(w.transport(w.service()), nil)
-		if got := len(w.requests(w.issuer + "/token")); (err != nil) != (requests == 1) || got != requests {
-			t.Errorf("%s: %d requests, and %v", registered, got, err)
-		}
-	}
-}
-
 func TestARevocationRefusedInA200IsReported(t *testing.T) {
 	w := newRemoteWorld(t)
 	tr := w.transport(w.service())
