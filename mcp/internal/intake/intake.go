@@ -50,6 +50,9 @@ func Count(ctx context.Context, room Room, alone bool) context.Context {
 	return context.WithValue(ctx, meterKey{}, &Meter{room: room, alone: alone})
 }
 
+// Uncounted returns a context with no Meter, for a request that may outlive the one of ctx.
+func Uncounted(ctx context.Context) context.Context { return context.WithValue(ctx, meterKey{}, nil) }
+
 // MeterOf returns the Meter that Count has set, or nil.
 func MeterOf(ctx context.Context) *Meter {
 	m, _ := ctx.Value(meterKey{}).(*Meter)
