@@ -63,7 +63,7 @@ func (c *Client) Notify(ctx context.Context, method string, params any) error {
 		return err
 	}
 	_, err = s.link.send(ctx, s.server.Version, &jsonrpc.Message{Method: method, Params: encoded})
-	return s.checkExpiry(ctx, err)
+	return s.checkExpiry(ctx, method, err)
 }
 
 func call[R any](ctx context.Context, c *Client, method string, params []byte, opts *CallOptions) (*R, error) {
@@ -108,7 +108,7 @@ func (c *Client) round(ctx context.Context, method string, params []byte, opts *
 	}
 	raw, err := c.request(ctx, s, method, params, opts)
 	if err != nil {
-		return nil, s.checkExpiry(ctx, err)
+		return nil, s.checkExpiry(ctx, method, err)
 	}
 	if c.rules.Tools != nil && method == protocol.MethodListTools {
 		raw = filterTools(c.rules.Tools, raw, opts.forTask || c.opts.MaxRounds < 0)

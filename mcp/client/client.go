@@ -77,7 +77,9 @@ func (c *Client) Close() error {
 // session returns the current session, or a new one if that has ended.
 func (c *Client) session(ctx context.Context) (*session, error) {
 	if s := c.current.Load(); s != nil && s.ctx.Err() == nil {
-		return s, nil
+		if s.settleDoubt(ctx); s.ctx.Err() == nil {
+			return s, nil
+		}
 	}
 	select {
 	case c.dialing <- struct{}{}:

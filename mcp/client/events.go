@@ -135,7 +135,7 @@ func (r *eventReader) keepListening(tried func()) {
 		case refused && e.Status == http.StatusNotFound && offered:
 			r.session.life.end(ErrSessionExpired)
 		case refused && offered:
-			_ = r.session.checkExpiry(ctx, err) // It ends ctx if the session is gone.
+			_ = r.session.checkExpiry(ctx, "", err) // It ends ctx if the session is gone.
 			if e.Status == http.StatusBadRequest {
 				at.lastID = "" // The server may no longer have that event.
 			}

@@ -6,65 +6,116 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/tenon/tenon/internal/rpcerr"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 )
 
-// checkTimeout bounds the requests that test a session. The refused call waits for them.
-const checkTimeout = 2 * time.Second
+// expiryTimeout bounds the request that tests a session. The refused call waits for it.
+const expiryTimeout = 10 * time.Second
 
-// lostWords matches how servers say that they lack a session or its handshake. A tool may say
-// the same of a session of its own.
-var lostWords = regexp.MustCompile(`(?i)\b(no (valid |active |such )?|(invalid|unknown|missing|expired) )(mcp.)?session(.?id)?\b|` +
-	`\bsession\b.{0,60}\b(not found|expired|terminated)|` +
-	`\b(server|session) (is )?not initiali[sz]ed|(before|during session) initiali[sz]ation|` +
-	`^Invalid request parameters$`) // All that the Python SDK says before a handshake.
+var (
+	// aboutSession matches what may tell of a lost session or handshake, or of a tool's own session.
+	// The last is all that the Python SDK says before a handshake.
+	aboutSession = regexp.MustCompile(`(?i)session|initiali[sz](ed|ation)|^Invalid request parameters$`)
+	// stockRefusal matches the fixed messages of transports. A tool's would name its session.
+	stockRefusal = regexp.MustCompile(`(?i)No valid session ID provided|` +
+		`^(Bad Request: )?((no valid|no such|invalid|unknown) session( ID)?|session (not found|expired)|server not initialized)$`)
+)
 
-// checkExpiry takes the failure of a message. If the server has lost the session, it ends the
-// session and returns [ErrSessionExpired]. Otherwise it returns err.
+// An expiry is what a client knows of whether the server still has a session.
+type expiry struct {
+	probes  singleflight.Group
+	proof   atomic.Pointer[Error] // The refusal that showed the session to be lost.
+	doubted atomic.Pointer[Error] // A refusal whose call returned before there was a verdict.
+}
+
+// checkExpiry takes the failure of a message, whose method is empty for a GET. If the server has
+// lost the session, it ends the session and returns [ErrSessionExpired]. Otherwise it returns err.
 //
 // The specification has 404 for this, which the links handle. Servers also use 400, 401, 409,
 // 410, 5xx and errors in a 200, all of which can be about one request alone.
-func (s *session) checkExpiry(ctx context.Context, err error) error {
+func (s *session) checkExpiry(ctx context.Context, method string, err error) error {
 	e, refused := errors.AsType[*Error](err)
-	if !refused || !e.mayBeExpiry() || !s.hasExpired(ctx, e) {
+	switch {
+	case !refused || !e.mayBeExpiry():
 		return err
+	case s.needsNoProbe(method, e):
+		s.expire(e)
+	case !s.server.Version.Has(protocol.Handshake):
+		return err
+	default:
+		if outcome := s.probeExpiry(ctx, e); !e.isLike(outcome) {
+			if outcome != nil {
+				s.expiry.doubted.Store(e)
+			}
+			return err
+		}
+		s.expire(e) // The probe may have been another refusal's.
 	}
+	return fmt.Errorf("%w: %s", ErrSessionExpired, e.Error()) // The code says nothing of the request.
+}
+
+// settleDoubt gives an earlier refusal one more probe, or waits for the one that still runs.
+func (s *session) settleDoubt(ctx context.Context) {
+	if e := s.expiry.doubted.Load(); e != nil {
+		_ = s.probeExpiry(ctx, e) // It ends the session if that is lost.
+		s.expiry.doubted.CompareAndSwap(e, nil)
+	}
+}
+
+// needsNoProbe reports whether a refusal cannot be about the request.
+func (s *session) needsNoProbe(method string, e *Error) bool {
+	// Some servers give -32600 to a method that they lack. A tool's call is a valid request.
+	if e.Code == jsonrpc.CodeInvalidRequest && method == protocol.MethodCallTool && s.isStreamable() && s.link.stateful() &&
+		(e.Message == "Invalid Request" && e.Data == nil || stockRefusal.MatchString(e.Message)) {
+		return true
+	}
+	return e.Status == http.StatusBadRequest && stockRefusal.MatchString(e.Message)
+}
+
+// probeExpiry returns the outcome of a harmless request, and ends the session if that is refused like e.
+// Concurrent callers share the request, and it goes on when ctx ends.
+func (s *session) probeExpiry(ctx context.Context, e *Error) error {
+	shared := s.expiry.probes.DoChan("", func() (any, error) {
+		if proof := s.expiry.proof.Load(); proof != nil {
+			return nil, proof
+		}
+		ctx, cancel := context.WithTimeout(intake.Uncounted(context.WithoutCancel(ctx)), expiryTimeout)
+		defer cancel()
+		err := s.exchange(ctx, s.server.Version, offeredList(&s.server.Capabilities), protocol.RequestParams{}, nil)
+		if e.isLike(err) {
+			s.expire(e)
+		} else if err == nil {
+			s.expiry.doubted.Store(nil)
+		}
+		return nil, err
+	})
+	select {
+	case outcome := <-shared:
+		return outcome.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *session) expire(proof *Error) {
+	s.expiry.proof.Store(proof)
 	if s.isStreamable() {
 		s.end(ErrSessionExpired)
 	} else { // The stream's other calls fail with this, and they may have run.
 		s.end(lost(errors.New("the server ended the session")))
 	}
-	return fmt.Errorf("%w: %s", ErrSessionExpired, e.Error()) // The code says nothing of the request.
 }
 
-// hasExpired reports whether the server refuses harmless requests as it has refused with e.
-func (s *session) hasExpired(ctx context.Context, e *Error) bool {
-	saysSo := lostWords.MatchString(e.Message)
-	if saysSo && e.Status == http.StatusBadRequest && e.Code != jsonrpc.CodeInvalidParams && e.Code != jsonrpc.CodeInternalError {
-		return true
-	}
-	if !s.server.Version.Has(protocol.Handshake) {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	ask := func(method string) error {
-		return s.exchange(ctx, s.server.Version, method, protocol.RequestParams{}, nil)
-	}
-	// A ping is cheap, but a server may allow it before a handshake, or not know it.
-	err := ask(protocol.MethodPing)
-	if e.isLike(err) || err == nil && saysSo {
-		return e.isLike(ask(offeredList(&s.server.Capabilities)))
-	}
-	// Without a verdict, the words decide for a request that cannot have run.
-	return saysSo && (e.Status/100 == 4 || e.Code == jsonrpc.CodeInvalidRequest)
-}
-
-// offeredList returns a method that a server with a live session answers.
+// offeredList returns a method that a server with a live session answers. A ping comes last,
+// since servers allow it before a handshake.
 func offeredList(offers *protocol.ServerCapabilities) string {
 	switch {
 	case offers.Tools != nil:
@@ -88,7 +139,7 @@ func (e *Error) mayBeExpiry() bool {
 		e.Status == 0 && e.Code == jsonrpc.CodeInvalidRequest:
 		return true
 	}
-	return lostWords.MatchString(e.Message)
+	return aboutSession.MatchString(e.Message)
 }
 
 // isLike reports whether err is a refusal for the same cause.
@@ -97,5 +148,5 @@ func (e *Error) isLike(err error) bool {
 	if !refused || other.Status != e.Status || !other.mayBeExpiry() {
 		return false
 	}
-	return e.Status/100 == 4 || other.Code == e.Code && (other.Message == e.Message || lostWords.MatchString(other.Message))
+	return e.Status/100 == 4 || other.Code == e.Code && (other.Message == e.Message || aboutSession.MatchString(other.Message))
 }

@@ -88,6 +88,10 @@ func TestALostSessionFailsOneCall(t *testing.T) {
 		coded(503, -32001, "Unknown session"),
 		coded(200, -32600, "Invalid Request"),
 		coded(200, -32001, "Session expired"),
+		coded(200, -32001, "Session does not exist"),
+		coded(200, -32000, "Session ID is invalid"),
+		coded(200, -32000, "Bad session"),
+		coded(500, -32603, "No transport found for sessionId"),
 		{200, `{"jsonrpc":"2.0","id":"err_7","error":{"code":-32600,"message":"Server not initialized"}}`},
 	} {
 		for _, sse := range []bool{false, true} {
@@ -120,6 +124,9 @@ func TestALostHandshakeIsFoundThoughPingsPass(t *testing.T) {
 	for _, with := range []refusal{
 		coded(200, -32600, "Received request before initialization was complete"),
 		coded(200, -32602, "Invalid request parameters"),
+		coded(200, -32600, "Not initialized"),
+		coded(200, -32600, "bad request"),
+		coded(400, -32000, "Bad Request: not initialized"),
 		coded(200, 0, `method "tools/call" is invalid during session initialization`),
 	} {
 		s := startMoody(t, false, with, func(method string) bool { return method != protocol.MethodPing })
@@ -130,6 +137,85 @@ func TestALostHandshakeIsFoundThoughPingsPass(t *testing.T) {
 		text(t, s.Client, "t", nil)
 		s.want(t, 2, 2)
 	}
+}
+
+func TestAStockRefusalOfACallNeedsNoProbe(t *testing.T) {
+	for _, with := range []refusal{
+		{400, "Bad Request: No valid session ID provided\n"},
+		coded(400, -32602, "Bad Request: No valid session ID provided"),
+		coded(200, -32600, "Invalid Request"),
+		coded(200, -32600, "Session not found"),
+	} {
+		s := startMoody(t, false, with, func(method string) bool { return method == protocol.MethodCallTool })
+		s.refusing.Store(true)
+		if _, err := s.CallTool(patient(t), "t", nil, nil); !errors.Is(err, client.ErrSessionExpired) {
+			t.Errorf("%v: got %v", with, err)
+		}
+		text(t, s.Client, "t", nil)
+		s.want(t, 2, 2)
+	}
+}
+
+func TestAnUnknownMethodKeepsTheSession(t *testing.T) {
+	s := startMoody(t, false, coded(200, -32600, "Invalid Request"), func(method string) bool { return method == "x/get" })
+	s.refusing.Store(true)
+	wantError(t, s.Call(patient(t), "x/get", nil, nil, nil), "Invalid Request")
+	text(t, s.Client, "t", nil)
+	s.want(t, 1, 1)
+}
+
+// staleFirst refuses the calls of the first session.
+func staleFirst(r *fake.Request) {
+	if r.HTTP.Header.Get(protocol.HeaderSession) == "session-1" {
+		r.Fail(400, -32000, "Mcp-Session-Id is stale")
+	} else {
+		r.Reply(done)
+	}
+}
+
+func TestTheCallAfterAProbeWithNoVerdictWorks(t *testing.T) {
+	for name, first := range map[string]func(r *fake.Request, giveUp func()){
+		"the caller gives up":   func(r *fake.Request, giveUp func()) { giveUp(); staleFirst(r) },
+		"the server is not up":  func(r *fake.Request, _ func()) { r.W.WriteHeader(http.StatusBadGateway) },
+		"the connection breaks": func(*fake.Request, func()) { panic(http.ErrAbortHandler) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var probed atomic.Bool
+			ctx, giveUp := context.WithCancel(patient(t))
+			defer giveUp()
+			c, s := scripted(t, legacy, client.Options{}, fake.Script{"tools/call": staleFirst, "tools/list": func(r *fake.Request) {
+				if probed.Swap(true) {
+					staleFirst(r)
+				} else {
+					first(r, giveUp)
+				}
+			}})
+			_, err := c.CallTool(ctx, "t", nil, nil)
+			wantError(t, err, "stale")
+			text(t, c, "t", nil)
+			wantCount(t, s, "tools/call", 2)
+		})
+	}
+}
+
+func TestConcurrentRefusalsMakeOneProbe(t *testing.T) {
+	const calls = 20
+	var arrived, returned sync.WaitGroup
+	arrived.Add(calls)
+	c, s := scripted(t, legacy, client.Options{}, fake.Script{"tools/list": staleFirst, "tools/call": func(r *fake.Request) {
+		arrived.Done()
+		arrived.Wait()
+		staleFirst(r)
+	}})
+	for range calls {
+		returned.Go(func() {
+			if _, err := c.CallTool(patient(t), "t", nil, nil); !errors.Is(err, client.ErrSessionExpired) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+	returned.Wait()
+	wantCount(t, s, "tools/list", 1)
 }
 
 func TestANotificationFindsALostSession(t *testing.T) {
@@ -150,9 +236,11 @@ func TestOtherRefusalsKeepTheSession(t *testing.T) {
 		{refusal{400, "Bad Request"}, calls},
 		{coded(400, -32000, "session_name is too long"), calls},
 		{coded(400, -32602, "browser session not found"), calls},
-		{coded(200, -32600, "Session not found"), calls},
+		{coded(400, -32001, "Unknown session: shell-7"), calls},
+		{refusal{400, `{"detail":"Missing session_id argument"}`}, calls},
+		{coded(200, -32600, "Session not found: tab-2"), calls},
 		{coded(200, -32602, "Invalid request parameters"), calls},
-		{coded(400, -32600, "Invalid Request"), func(method string) bool { return calls(method) || method == protocol.MethodPing }},
+		{coded(400, -32600, "Invalid Request: no such date"), calls},
 		{refusal{401, "Unauthorized"}, everyMethod},
 		{refusal{429, "session expired its quota"}, everyMethod},
 		{refusal{500, ""}, everyMethod},

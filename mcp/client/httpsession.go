@@ -20,7 +20,7 @@ type httpSession struct {
 	life lifetime
 	log  *slog.Logger
 
-	checkExpiry func(context.Context, error) error
+	checkExpiry func(ctx context.Context, method string, err error) error
 
 	header    atomic.Pointer[http.Header] // The session id and revision, after a handshake.
 	farewells sync.RWMutex                // Held for reading while a cancellation is being sent.

@@ -43,7 +43,7 @@ type linkOptions struct {
 	limit int        // [Options.MaxMessageBytes]
 	log   *slog.Logger
 
-	checkExpiry func(context.Context, error) error // The session's, for refusals that no call gets.
+	checkExpiry func(ctx context.Context, method string, err error) error // The session's, for refusals that no call gets.
 }
 
 // cancellable reports whether the server is told when the caller of m gives up.

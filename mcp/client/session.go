@@ -19,6 +19,7 @@ type session struct {
 	inbox    *inbox
 	link     link
 	server   Server // Fixed before any call uses the session.
+	expiry   expiry
 
 	watching sync.Mutex
 	watchers map[string]int // Subscriptions to each legacy URI.

@@ -76,7 +76,7 @@ func (s *session) watch(sub *Subscription) error {
 		if !resources.Subscribe {
 			break
 		}
-		err := s.checkExpiry(sub.ctx, s.countWatcher(sub.ctx, uri, +1))
+		err := s.checkExpiry(sub.ctx, protocol.MethodSubscribe, s.countWatcher(sub.ctx, uri, +1))
 		if err == nil {
 			accepted.ResourceSubscriptions = append(accepted.ResourceSubscriptions, uri)
 		} else if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code == 0 {
