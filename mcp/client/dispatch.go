@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/client/internal/loose"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -28,6 +29,9 @@ func (d *dispatcher) receive(ctx context.Context, id jsonrpc.ID, data []byte) (r
 		if fault != nil && fault.Code == jsonrpc.CodeParseError {
 			data = mendText(data)
 			m, fault = jsonrpc.Parse(data, liftedLimits())
+		}
+		if fault != nil && fault.Code == jsonrpc.CodeInvalidRequest && m.IsResponse() {
+			m, fault = jsonrpc.Parse(loose.WithLastKeys(data), liftedLimits())
 		}
 		// An error without an id can only be about this POST.
 		mine := !id.IsZero() && m.IsResponse() && (m.ID == id || asSent(m.ID) == id || isUnaddressed(m))

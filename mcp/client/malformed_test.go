@@ -39,10 +39,19 @@ func TestAMalformedBlockCostsNoOther(t *testing.T) {
 		`null,7`:                            textBlock("7"),
 		`[` + good + `]`:                    good,
 
+		`{"type":"image","url":"x"}`:                  textBlock(`{"type":"image","url":"x"}`),
+		`{"type":"text","content":"x"}`:               textBlock(`{"type":"text","content":"x"}`),
+		`{"type":"resource","uri":"a:b"}`:             textBlock(`{"type":"resource","uri":"a:b"}`),
+		`{"type":"text","text":"a","text":"b"}`:       textBlock("b"),
+		`{"type":"text","text":"","x":1}`:             `{"type":"text","text":"","x":1}`,
+		`{"type":"audio","data":"","mimeType":"a/b"}`: `{"type":"audio","data":"","mimeType":"a/b"}`,
+
+		`{"type":"image","source":{"media_type":"a/b","data":"` + strings.Repeat("A", 2000) + `"}}`: textBlock(`{"type":"image","source":{"media_type":"a/b","data":"(2000 bytes left out)"}}`),
+
 		`{"rows":3,` + private: `{"type":"text","text":"{\"rows\":3}",` + private,
 		`{"type":"text","text":"a","annotations":{"audience":"user","priority":"high"},"_meta":7}`: `{"type":"text","text":"a","annotations":{"audience":["user"]}}`,
 		`{"data":"-_8","mimeType":"image/png"}`:                                                    `{"type":"image","data":"+/8=","mimeType":"image/png"}`,
-		`{"type":"image","mimeType":"a/b","data":"` + strings.Repeat("?", 2000) + `"}`:             textBlock(`{"type":"image","mimeType":"a/b","data":"(2000 bytes that could not be decoded)"}`),
+		`{"type":"image","mimeType":"a/b","data":"` + strings.Repeat("?", 2000) + `"}`:             textBlock(`{"type":"image","mimeType":"a/b","data":"(2000 bytes left out)"}`),
 		`{"type":"resource","resource":{"uri":"a:b","text":[1],"_meta":{"k":1}}}`:                  `{"type":"resource","resource":{"uri":"a:b","text":"[1]","_meta":{"k":1}}}`,
 		`{"n":1,"resource":{"uri":"a:b","_meta":{"k":1}}}`:                                         textBlock(`{"n":1,"resource":{"uri":"a:b"}}`),
 	} {
@@ -50,6 +59,12 @@ func TestAMalformedBlockCostsNoOther(t *testing.T) {
 		wantRead[protocol.GetPromptResult](t, `{"messages":[{"role":"assistant","content":[`+good+`,`+bad+`]}]}`,
 			`{"messages":[{"role":"assistant","content":`+good+`},{"role":"assistant","content":`+want+`}]}`)
 	}
+}
+
+func TestAHollowBlockAloneBecomesText(t *testing.T) {
+	const image = `{"type":"image","url":"x"}`
+	wantRead[protocol.CallToolResult](t, `{"content":[`+image+`]}`, `{"content":[`+textBlock(image)+`]}`)
+	wantRead[protocol.GetPromptResult](t, `{"messages":[{"role":"user","content":`+image+`}]}`, `{"messages":[{"role":"user","content":`+textBlock(image)+`}]}`)
 }
 
 func TestAMalformedMemberCostsNoOther(t *testing.T) {

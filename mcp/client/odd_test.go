@@ -96,17 +96,18 @@ func (l *lines) Write(message []byte) error {
 func TestUncleanLinesNeverHangACall(t *testing.T) {
 	const reply = `{"jsonrpc":"2.0","id":%s,"result":{"content":[],"structuredContent":{"n":null}}}`
 	for format, want := range map[string]string{
-		strings.Replace(reply, "null", "NaN", 1):          `{"n":null}`,
-		strings.Replace(reply, "null", "-Infinity", 1):    `{"n":null}`,
-		strings.Replace(reply, "null", "\"a\tNaN\"", 1):   `{"n":"a\u0009NaN"}`,
-		"working..." + reply:                              `{"n":null}`,
-		"\x1b[0m" + reply + " done":                       `{"n":null}`,
-		`{"jsonrpc":"2.0","method":"x"}` + reply:          `{"n":null}`,
-		strings.Replace(reply, `"jsonrpc":"2.0",`, "", 1): `{"n":null}`,
-		"{\n  " + reply[1:len(reply)-1] + "\n}":           `{"n":null}`,
-		strings.Replace(reply, "null", "None", 1):         "malformed reply",
-		reply[:len(reply)-9]:                              "malformed reply",
-		strings.ReplaceAll(reply, `"`, `'`):               "malformed reply",
+		strings.Replace(reply, "null", "NaN", 1):           `{"n":null}`,
+		strings.Replace(reply, "null", "-Infinity", 1):     `{"n":null}`,
+		strings.Replace(reply, "null", "\"a\tNaN\"", 1):    `{"n":"a\u0009NaN"}`,
+		"working..." + reply:                               `{"n":null}`,
+		"\x1b[0m" + reply + " done":                        `{"n":null}`,
+		`{"jsonrpc":"2.0","method":"x"}` + reply:           `{"n":null}`,
+		strings.Replace(reply, `"jsonrpc":"2.0",`, "", 1):  `{"n":null}`,
+		"{\n  " + reply[1:len(reply)-1] + "\n}":            `{"n":null}`,
+		strings.Replace(reply, "[]", `[{"n":1,"n":2}]`, 1): `{"n":null}`,
+		strings.Replace(reply, "null", "None", 1):          "malformed reply",
+		reply[:len(reply)-9]:                               "malformed reply",
+		strings.ReplaceAll(reply, `"`, `'`):                "malformed reply",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r, err := connect(t, lineServer(format), client.Options{}).CallTool(patient(t), "t", nil, nil)

@@ -76,11 +76,12 @@ func (l *streamLink) Read() ([]byte, error) {
 		case err != nil:
 			l.life.end(lost(err))
 			return nil, err
-		case isCleanMessage(data):
-			l.unclean.interrupt()
-			l.notice(data)
-			return data, nil
 		default:
+			if message := cleanMessage(data); message != nil {
+				l.unclean.interrupt()
+				l.notice(message)
+				return message, nil
+			}
 			l.unclean.salvage(data)
 		}
 	}

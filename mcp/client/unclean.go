@@ -10,20 +10,33 @@ import (
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
+	"github.com/tenon/tenon/mcp/client/internal/loose"
 )
 
-// isCleanMessage tells messages from log lines, which may be JSON and quote one.
-func isCleanMessage(line []byte) bool {
+// cleanMessage returns the message that a line is, or nil. A log line may be JSON and quote one.
+func cleanMessage(line []byte) []byte {
 	value, rest := firstValue(line)
 	if value == nil || len(rest) > 0 {
-		return false
+		return nil
 	}
-	return jsonx.Member(value, "jsonrpc") != nil || value[0] == '[' && bytes.Contains(value, []byte(`"jsonrpc"`))
+	if jsonx.Member(value, "jsonrpc") != nil || value[0] == '[' && bytes.Contains(value, []byte(`"jsonrpc"`)) {
+		return value
+	}
+	return nil
 }
 
-// firstValue returns the JSON value that text starts with, or nil, and what follows.
+// firstValue returns the JSON value that text starts with, or nil, and what follows. It mends
+// a block that has a duplicate key.
 func firstValue(text []byte) (value, rest []byte) {
-	r := jsonx.NewReader(text, true)
+	if value, rest = readValue(text, false); value == nil {
+		value, rest = readValue(text, true)
+		value = loose.WithLastKeys(value)
+	}
+	return value, rest
+}
+
+func readValue(text []byte, allowDuplicates bool) (value, rest []byte) {
+	r := jsonx.NewReader(text, allowDuplicates)
 	defer r.Close()
 	value, err := r.Value()
 	if err != nil {

@@ -2,10 +2,10 @@ package loose
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/mcp/internal/blocktext"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -20,14 +20,14 @@ func blocks(content []byte) []protocol.Content {
 // block reads a block of content. A malformed one becomes text that holds its JSON, and keeps
 // its audience and its _meta out of that text.
 func block(raw []byte) (c protocol.Content) {
-	if c.UnmarshalJSON(raw) == nil {
+	if c.UnmarshalJSON(raw) == nil && !isHollow(c) {
 		return c
 	}
 	body := without(raw, "annotations", "_meta")
 	kind, text, resource := typeOf(body), jsonx.Member(body, "text"), jsonx.Member(body, "resource")
 	switch {
-	case kind != "" && c.UnmarshalJSON(mend(withType(body, kind), 0)) == nil:
-	case kind == protocol.TypeText && text != nil:
+	case kind != "" && c.UnmarshalJSON(mend(withType(body, kind), 0)) == nil && !isHollow(c):
+	case kind == protocol.TypeText && !jsonx.IsAbsent(text):
 		c = protocol.Text(textOf(text))
 		for name, value := range jsonx.Members(without(body, "type", "text")) {
 			if c.Extra == nil {
@@ -38,11 +38,25 @@ func block(raw []byte) (c protocol.Content) {
 	case kind == protocol.TypeResource && jsonx.IsObject(resource):
 		c = protocol.Embed(contents(resource))
 	default:
-		c = protocol.Text(textOf(shown(body)))
+		c = protocol.Text(textOf(blocktext.Shown(body)))
 	}
 	c.Annotations = annotations(jsonx.Member(raw, "annotations"))
 	c.Meta = readable[protocol.Fields](jsonx.Member(raw, "_meta"))
 	return c
+}
+
+// isHollow reports whether a block may have its substance in members that its type lacks,
+// such as an image with a url.
+func isHollow(c protocol.Content) bool {
+	switch c.Type {
+	case protocol.TypeImage, protocol.TypeAudio:
+		return c.Data == nil
+	case protocol.TypeText:
+		return c.Text == "" && len(c.Extra) > 0
+	case protocol.TypeResource:
+		return c.Resource.URI == "" && c.Resource.Text == "" && c.Resource.Blob == nil
+	}
+	return false
 }
 
 // typeOf returns the type that a block names, or else the one that its only members show.
@@ -86,7 +100,7 @@ func annotations(raw []byte) *protocol.Annotations {
 	}
 	if a.Audience == nil {
 		for _, role := range []protocol.Role{protocol.RoleUser, protocol.RoleAssistant} {
-			if bytes.Contains(audience, []byte(role)) {
+			if bytes.Contains(bytes.ToLower(audience), []byte(role)) {
 				a.Audience = append(a.Audience, role)
 			}
 		}
@@ -105,28 +119,9 @@ func contents(raw []byte) protocol.ResourceContents {
 	case !jsonx.IsAbsent(text):
 		c.Text = textOf(text)
 	case !jsonx.IsAbsent(jsonx.Member(raw, "blob")):
-		c.Text, c.MIMEType = textOf(shown(raw)), "application/json"
+		c.Text, c.MIMEType = textOf(blocktext.Shown(raw)), "application/json"
 	}
 	return c
-}
-
-// maxShownBinary is the longest string of undecodable binary data that is put in a text.
-const maxShownBinary = 1 << 10
-
-// shown returns a malformed part as a model may read it.
-func shown(part []byte) []byte {
-	isBinary := jsonx.Member(part, "mimeType") != nil
-	return jsonx.Rewrite(part, func(name string, value []byte) []byte {
-		switch {
-		case name == "_meta":
-			return nil
-		case name == "resource":
-			return without(value, "_meta")
-		case (name == "blob" || name == "data" && isBinary) && value[0] == '"' && len(value) > maxShownBinary:
-			return fmt.Appendf(nil, `"(%d bytes that could not be decoded)"`, len(value)-len(`""`))
-		}
-		return value
-	})
 }
 
 // textOf returns a string's text, and any other value's JSON.

@@ -45,10 +45,15 @@ func salvage(data []byte, into any) bool {
 	return true
 }
 
-// isWhole reports false for a result that has decoded, but has a message with no content.
+// isWhole reports false for a result that has decoded, but has a hollow block or a message with none.
 func isWhole(result any) bool {
-	prompt, ok := result.(*protocol.GetPromptResult)
-	return !ok || !slices.ContainsFunc(prompt.Messages, func(m protocol.PromptMessage) bool { return m.Content.Type == "" })
+	switch r := result.(type) {
+	case *protocol.CallToolResult:
+		return r == nil || !slices.ContainsFunc(r.Content, isHollow)
+	case *protocol.GetPromptResult:
+		return r == nil || !slices.ContainsFunc(r.Messages, func(m protocol.PromptMessage) bool { return m.Content.Type == "" || isHollow(m.Content) })
+	}
+	return true
 }
 
 // isDense reports whether a result has a list of so many tiny parts that a block for each
