@@ -76,6 +76,5 @@ func readFailure(err error) error {
 	if others == nil || string(others) == "{}" {
 		return mcp.ErrNotFound
 	}
-	refusal, _ := errors.AsType[*client.Error](err)
-	return withCode(refusal.Code, err)
+	return withCode(protocol.CodeResourceNotFound, err) // A modern caller gets -32602.
 }

@@ -62,6 +62,7 @@ func (p *prompt) Get(ctx context.Context, args map[string]string) (*protocol.Get
 			result.Messages[i].Role = protocol.RoleUser
 		}
 		p.upstream.links.addContent(ctx, m.Content)
+		result.Messages[i].Content = conform(m.Content)
 	}
 	return result, nil
 }

@@ -158,6 +158,16 @@ func TestAnErrorsDataReachesTheCallerAndNoLog(t *testing.T) {
 	})
 }
 
+func TestAMissingResourceWithDataHasTheCallersCode(t *testing.T) {
+	for caller, want := range map[protocol.Version]int{legacy: -32002, modern: -32602} {
+		c, _ := scripted(t, caller, modern, withItems(fake.Script{"resources/read": failsWith(-32602, `{"uri":"a://r","hint":"x"}`)}))
+		_, err := c.ReadResource(t.Context(), "a://r", nil)
+		if e, ok := errors.AsType[*client.Error](err); !ok || e.Code != want {
+			t.Errorf("%s: got %v", caller, err)
+		}
+	}
+}
+
 func TestAnErrorsDataIsBoundedAndRedacted(t *testing.T) {
 	for data, end := range map[string]string{
 		`"` + strings.Repeat("é", 1<<19) + `"`:         `é… (1048578 bytes in all)"`,

@@ -133,6 +133,9 @@ func (t *tool) Call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 		result.StructuredContent = nil
 	}
 	t.upstream.links.addContent(ctx, result.Content...)
+	for i, block := range result.Content {
+		result.Content[i] = conform(block)
+	}
 	return result, nil
 }
 
