@@ -249,6 +249,18 @@ func TestHostDies(t *testing.T) {
 	}
 }
 
+func TestHostExitsWhileOthersKeepBothStreams(t *testing.T) {
+	replies, serverOut := channel("pipe")
+	defer replies.Close()
+	host := launch(`exec bash -c 'exec 5> >("$0"); sleep 60 3>&- & echo "$1" >&5; read -r -u 4 _' "$0" "$1"`)
+	staying, leave := channel("pipe")
+	host.Args, host.Stdout, host.ExtraFiles = append(host.Args, initialize), serverOut, []*os.File{staying}
+	events := start(t, host, serverOut, staying)
+	wantLine(t, bufio.NewReader(replies), "serverInfo")
+	leave.Close()
+	wantExit(t, events)
+}
+
 func TestLauncherIsKilled(t *testing.T) {
 	for _, reaped := range []bool{false, true} {
 		overEachKind(t, fmt.Sprint("reaped=", reaped), func(t *testing.T, kind string) {

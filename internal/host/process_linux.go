@@ -32,11 +32,19 @@ func find(in, out *os.File) (found []process) {
 func hostOf(in, out *os.File) (host int) {
 	writer, reader := otherEndOf(in, 0o200), otherEndOf(out, 0o400)
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
-		if reader.isHeldBy(pid) || writer.isHeldBy(pid) {
+		if writes := writer.isHeldBy(pid); writes && !couldRelay(pid) {
+			return pid
+		} else if writes || reader.isHeldBy(pid) {
 			host = pid
 		}
 	}
 	return host
+}
+
+// couldRelay reports whether a process's own input comes from another process.
+func couldRelay(pid int) bool {
+	info, err := os.Stat(fmt.Sprintf("/proc/%d/fd/0", pid))
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
 // An end is one end of a pipe or a socket.
