@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/internal/limit/budget"
 	"github.com/tenon/tenon/internal/rpcerr"
+	"github.com/tenon/tenon/mcp/internal/intake"
 	"github.com/tenon/tenon/protocol"
 	"github.com/tenon/tenon/transport"
 )
@@ -45,6 +46,13 @@ func ReserveReply(ctx context.Context, bytes int) error {
 type replyRoom struct{ pool *budget.Pool }
 
 func (m replyRoom) Limit() int { return m.pool.Limit() }
+
+func (replyRoom) Size(ctx context.Context) int {
+	if r := requestFrom(ctx); r != nil && storedJob(ctx) == nil {
+		return r.wire.out.room.Size() - int(r.wire.out.reservedInAll.Load()-r.out.reserved.Load())
+	}
+	return 0
+}
 
 func (replyRoom) Resize(ctx context.Context, bytes int) error {
 	r := requestFrom(ctx)
@@ -90,11 +98,14 @@ func (r *request) takeReplyRoom(ctx context.Context, bytes int, inMemory bool) e
 	if r.out.ctx == nil {
 		return nil
 	}
-	want := budget.Want{Holder: r.from.memoryHolder(), Bytes: bytes, Parked: inMemory, Patience: replyPatience}
+	want := budget.Want{Holder: r.from.memoryHolder(), Source: intake.SourceOf(ctx), Bytes: bytes, Parked: inMemory, Patience: replyPatience}
 	if r.batchFull != nil { // The members that have finished hold their room until this one has.
 		want.Patience = admitPatience
 	}
 	err := r.out.room.Reserve(ctx, want, func() (*budget.Hold, error) {
+		if hold := r.srv.memory.TakeAhead(ctx, want, r.Name); hold != nil {
+			return hold, nil
+		}
 		if hold := r.srv.memory.Replies.TryTake(want); hold != nil {
 			return hold, nil
 		}

@@ -21,7 +21,7 @@ import (
 func (s *router) negotiate(ctx context.Context, m *message, ex *transport.Exchange) *jsonrpc.Error {
 	isRequest := m.msg.WantsReply()
 	m.meta = readMeta(m.msg.Param("_meta"))
-	m.from.tag = callertag.Read(m.meta.callerTag)
+	m.from.tag = callertag.Read(m.meta.shareTag)
 	named, _ := jsonx.String(m.meta.version)
 	claims := negotiate.Claims{
 		Method:      m.msg.Method,

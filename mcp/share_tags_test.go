@@ -23,7 +23,7 @@ func TestMadeUpTagsBringNoMoreThanOneShare(t *testing.T) {
 		admitted := func(subject string) (count int) {
 			c := site.Join(protocol.V20260728, &mcp.Caller{Subject: subject})
 			for tag := range 20 {
-				c.Meta = fmt.Sprintf(`"tenon/caller-tag":"%d"`, tag)
+				c.Meta = fmt.Sprintf(`"tenon/caller-share":"%d"`, tag)
 				if !c.StartCall("hang").Ended() {
 					count++
 				}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/limit/share"
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/names/metakey"
 	"github.com/tenon/tenon/mcp"
@@ -27,7 +28,7 @@ const (
 func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 	opts := &client.CallOptions{Meta: protocol.Fields{}, Capabilities: r.capabilities(req)}
 	for key, value := range jsonx.Members(jsonx.Member(req.Params, "_meta")) {
-		if key := string(key); key != protocol.MetaProgressToken && key != callertag.Key && !metakey.IsReserved(key) {
+		if key := string(key); key != protocol.MetaProgressToken && key != callertag.Key && key != callertag.ShareKey && !metakey.IsReserved(key) {
 			opts.Meta[key] = value
 		}
 	}
@@ -50,8 +51,11 @@ func (r *remote) callOptions(req *mcp.Request) *client.CallOptions {
 }
 
 // tagCaller tells an upstream that asks, or that keeps tasks, which of the gateway's callers a
-// request is for.
-func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields, keepsTasks bool) {
+// request is for, and whose share it draws on.
+func tagCaller(ctx context.Context, cl *client.Client, meta protocol.Fields, who share.Holder, keepsTasks bool) {
+	if who != (share.Holder{}) && dividesShares(cl) {
+		meta[callertag.ShareKey] = callertag.NewShare(who)
+	}
 	if _, asked := cl.Server().Capabilities.Extensions[callertag.Key]; asked || keepsTasks {
 		meta[callertag.Key] = callerTag(ctx)
 	}

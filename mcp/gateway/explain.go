@@ -16,7 +16,7 @@ import (
 	"github.com/tenon/tenon/protocol"
 )
 
-var readable = []error{errDown, errSlow, errFull, errProxied, errOutgrown, errFollowsTooMany}
+var readable = []error{errDown, errSlow, errFull, errProxied, errOutgrown, errFollowsTooMany, errFollowsShare}
 
 // explain turns the failure of a request into what its caller may read. What tells
 // of the network or the process behind the gateway is only logged.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tenon/tenon/internal/limit/share"
 	"github.com/tenon/tenon/internal/uritmpl"
 )
 
@@ -15,6 +16,14 @@ import (
 const maxFollowed = 1000
 
 var errFollowsTooMany = fmt.Errorf("the gateway already follows %d of its resources; try again later", maxFollowed)
+
+var errFollowsShare = fmt.Errorf("the caller has its whole share (Limits.CallerShare) of the %d resources that the gateway follows there", maxFollowed)
+
+// A follower has a share of a connection's subscription. The zero follower may take all.
+type follower struct {
+	holder share.Holder
+	share  share.Percent
+}
 
 // following is the one subscription that all callers of a connection share.
 type following struct {
@@ -30,6 +39,7 @@ type following struct {
 // A followed is one resource of a subscription.
 type followed struct {
 	uri     string
+	holder  share.Holder // In whose share it counts.
 	updates int
 	told    map[<-chan struct{}]int // By the Done channel of each stream, the updates that it has had.
 }
@@ -45,23 +55,29 @@ func (f *following) index(uri string) int {
 
 // add marks a URI as the most recently used, and returns the one that made room, if any.
 // resumed says that it was followed before, so an update may have been missed.
-func (f *following) add(uri string, resumed bool) (dropped []string, _ error) {
+func (f *following) add(uri string, resumed bool, by follower) (dropped []string, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if i := f.index(uri); i >= 0 {
 		r := f.list[i]
+		if r.hasNoStream() {
+			r.holder = by.holder
+		}
 		f.list = append(slices.Delete(f.list, i, i+1), r)
 		return nil, nil
 	}
-	if len(f.list) == maxFollowed {
-		i := slices.IndexFunc(f.list, (*followed).hasNoStream)
-		if i < 0 {
+	if hasShare := f.hasShare(by); hasShare || len(f.list) == maxFollowed {
+		i := slices.IndexFunc(f.list, func(r *followed) bool { return (!hasShare || r.holder == by.holder) && r.hasNoStream() })
+		switch {
+		case i < 0 && hasShare:
+			return nil, errFollowsShare
+		case i < 0:
 			return nil, errFollowsTooMany
 		}
 		dropped = []string{f.list[i].uri}
 		f.list = slices.Delete(f.list, i, i+1)
 	}
-	r := &followed{uri: uri, told: map[<-chan struct{}]int{}}
+	r := &followed{uri: uri, holder: by.holder, told: map[<-chan struct{}]int{}}
 	if resumed {
 		r.updates = 1
 	}
@@ -69,10 +85,23 @@ func (f *following) add(uri string, resumed bool) (dropped []string, _ error) {
 	return dropped, nil
 }
 
+// hasShare reports whether a follower has its whole share. Others' URIs that would make room count as free.
+func (f *following) hasShare(by follower) bool {
+	own, free := 0, maxFollowed
+	for _, r := range f.list {
+		if r.holder == by.holder {
+			own, free = own+1, free-1
+		} else if !r.hasNoStream() {
+			free--
+		}
+	}
+	return own > 0 && by.share.UsedUp(by.holder, own, free)
+}
+
 // resume takes over the URIs of an earlier connection.
 func (f *following) resume(uris []string) {
 	for _, uri := range uris {
-		_, _ = f.add(uri, true) // They fitted there.
+		_, _ = f.add(uri, true, follower{}) // They fitted there.
 	}
 }
 

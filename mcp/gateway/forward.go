@@ -13,9 +13,6 @@ import (
 // A forwarder sends callers' requests to upstreams, and relays the questions and tasks that come of them.
 type forwarder struct{ parking parking }
 
-// mayStartKey holds the upstream's name for a tool, in a call that may become a relayed task.
-type mayStartKey struct{}
-
 // forward makes the one upstream request that serves the request in ctx.
 func forward[R protocol.Result](ctx context.Context, f *forwarder, u *upstream, send sender) (none R, _ error) {
 	traceFrom(ctx).upstream.Store(u)
@@ -42,9 +39,12 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 	if err != nil {
 		return nil, err
 	}
+	who := u.shares.holder(ctx)
 	if mixesCallers(c, cl) {
-		tool, _ := ctx.Value(mayStartKey{}).(string)
-		leave, err := u.shares.admit(ctx, u.Name, tool)
+		if err := u.shares.tasks.admit(ctx, who, u.Name); err != nil {
+			return nil, err
+		}
+		leave, err := u.shares.calls.enter(who, u.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -52,11 +52,12 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 	}
 	keepsTasks := req.Method == protocol.MethodCallTool && c.mayHaveTaskTools(ctx)
 	opts := u.callOptions(req)
-	tagCaller(ctx, cl, opts.Meta, keepsTasks)
+	tagCaller(ctx, cl, opts.Meta, who, keepsTasks)
 	if c.bridges(cl) {
 		if err := c.shareRoots(ctx, req, cl); err != nil {
 			return nil, err
 		}
+		ctx = intake.From(ctx, u.Name)
 		return f.parking.wait(ctx, req, beginExchange(ctx, u, c, req, cl, opts, send))
 	}
 	ctx, h := c.hops.enter(ctx, nil)
@@ -76,5 +77,5 @@ func (f *forwarder) send(ctx context.Context, u *upstream, req *mcp.Request, sen
 // counted makes what is read of an upstream's replies count against the server's memory, and
 // the share of the caller of ctx.
 func counted(ctx context.Context, c *conn) context.Context {
-	return intake.Count(ctx, intake.RoomOf(ctx), c.is(roleOwn))
+	return intake.Count(intake.From(ctx, c.Name), intake.RoomOf(ctx), c.is(roleOwn))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -110,6 +111,71 @@ func TestStalledRepliesTakeOnlyTheirCallersShare(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAModestReplyGetsAheadOfStalledOnes(t *testing.T) {
+	for _, tc := range []struct {
+		form, caller string
+		version      protocol.Version
+	}{{"chunked", "", modern}, {"length", "", legacy}, {"event", "ada", modern}} {
+		t.Run(fmt.Sprint(tc), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				other := upstreamWithList(mib)
+				g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: inBubble(t, &bulky{form: tc.form})},
+					gateway.Upstream{Name: "other", Endpoint: inBubbleAs(t, other, "")})
+				c := connect(t, inBubbleAs(t, g.Server(), tc.caller), client.Options{Version: tc.version})
+				listed, before := names(t, c.Tools(t.Context())), liveHeap()
+				stall(t, c, "tools/call")
+				promptly := func(want string, do func() string) {
+					began := time.Now()
+					wantEqual(t, fmt.Sprintf("%.200s %v", do(), time.Since(began)), want+" 0s")
+				}
+				fromOther := func() string { return fmt.Sprint(len(said(t.Context(), c, "other__large", nil))) }
+				promptly(fmt.Sprint(mib), fromOther)
+				time.Sleep(time.Second)
+				var calls sync.WaitGroup
+				for _, size := range slices.Repeat([]int{20 << 10, 100 << 10, mib}, 4) {
+					calls.Go(func() {
+						promptly(fmt.Sprint(size), func() string { return fetch(t.Context(), c, "tools/call", sized(size)) })
+					})
+				}
+				calls.Wait()
+
+				for range 20 { // These take all the slots that their tool may have.
+					go fetch(t.Context(), c, "tools/call", sized(largeReply)+"-stall")
+					time.Sleep(time.Second)
+				}
+				wantHeapWithin(t, before, replyMemory)
+				promptly(fmt.Sprint(mib), fromOther)
+				promptly(listed, func() string { return names(t, c.Tools(t.Context())) })
+				promptly(fmt.Sprint(mib), func() string { return fetch(t.Context(), c, "prompts/get", sized(mib)) })
+			})
+		})
+	}
+}
+
+// upstreamWithList returns a server whose list of tools, and the result of "large", have so many bytes.
+func upstreamWithList(bytes int) *mcp.Server {
+	srv, text := newServer(), strings.Repeat("x", bytes)
+	srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "large", Description: text}, func(context.Context, struct{}) (string, error) { return text, nil }))
+	return srv
+}
+
+func TestAnonymousSessionsHaveSharesOfMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		to := inBubbleAs(t, (&bulky{}).front(t), "")
+		session := func() *client.Client { return connect(t, to, client.Options{Version: legacy}) }
+		before := liveHeap()
+		stall(t, session(), "tools/call")
+		for _, size := range []int{100 << 10, largeReply, 20 * mib} {
+			began := time.Now()
+			wantEqual(t, fmt.Sprint(fetch(t.Context(), session(), "tools/call", sized(size)), " ", time.Since(began)), fmt.Sprint(size, " 0s"))
+		}
+		for range 100 {
+			go fetch(t.Context(), session(), "tools/call", sized(largeReply)+"-stall")
+		}
+		wantHeapWithin(t, before, replyMemory)
+	})
 }
 
 func TestHTTP2DoesNotBufferStalledReplies(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/limit/admit"
 	"github.com/tenon/tenon/internal/limit/share"
@@ -15,23 +16,60 @@ import (
 	"github.com/tenon/tenon/mcp/client"
 )
 
-// shares divide among callers the calls and tasks of an upstream that cannot tell them apart. Its
-// limits are unknown, so it is taken to have the gateway's own, and to give the gateway one
-// caller's share of them.
-type shares struct{ calls, tasks *allowance }
+// shares divide an upstream among callers. They count the calls and tasks of one that cannot tell
+// callers apart. Its limits are unknown, so it is taken to have the gateway's own, and to give the
+// gateway one caller's share of them.
+type shares struct {
+	percent  share.Percent
+	calls    *allowance
+	tasks    *starts
+	signedIn *atomic.Bool // A signed-in caller has used the upstream.
+}
 
 func newShares(l mcp.Limits) shares {
 	percent := share.Percent(cmp.Or(l.CallerShare, admit.DefaultShare))
-	return shares{
-		calls: newAllowance("calls in flight (Limits.MaxCalls)", cmp.Or(l.MaxCalls, admit.DefaultCalls), percent),
-		tasks: newAllowance("running tasks (Limits.MaxTasks)", cmp.Or(l.MaxTasks, admit.DefaultTasks), percent),
+	if percent < 0 {
+		percent = 100
 	}
+	return shares{
+		percent: percent, signedIn: new(atomic.Bool),
+		calls: newAllowance("calls in flight (Limits.MaxCalls)", cmp.Or(l.MaxCalls, admit.DefaultCalls), percent),
+		tasks: newStarts(newAllowance("running tasks (Limits.MaxTasks)", cmp.Or(l.MaxTasks, admit.DefaultTasks), percent)),
+	}
+}
+
+// holder returns whose share a request draws on: its identity's, or else its HTTP session's. Other
+// anonymous callers are one holder, which may take all until a signed-in caller has come.
+func (s shares) holder(ctx context.Context) share.Holder {
+	switch who, req := identityOf(ctx), requestOf(ctx); {
+	case who != identity{}:
+		s.signedIn.Store(true)
+		return share.Holder{Issuer: who.issuer, Subject: who.subject, Tenant: who.tenant}
+	case req.Session != "" && req.Header != nil:
+		return share.Holder{Conn: req.Session}
+	case s.signedIn.Load():
+		return share.Holder{Conn: "anonymous"}
+	}
+	return share.Holder{}
+}
+
+// follower returns the caller as one of those who share a connection's subscription.
+func (s shares) follower(ctx context.Context, c *conn) follower {
+	if c.is(roleOwn) {
+		return follower{}
+	}
+	return follower{s.holder(ctx), s.percent}
+}
+
+// dividesShares reports whether an upstream gives each of the gateway's callers a share.
+func dividesShares(cl *client.Client) bool {
+	return cl.Server().Capabilities.Extensions[callertag.Key][callertag.Shares] != nil
 }
 
 // mixesCallers reports whether an upstream counts a connection's requests together with those of
 // other callers. A caller's own process has limits of its own.
 func mixesCallers(c *conn, cl *client.Client) bool {
-	return cl.Server().Capabilities.Extensions[callertag.Key][callertag.Shares] == nil && (c.is(roleShared) || !c.isLocal())
+	return !dividesShares(cl) && (c.is(roleShared) || !c.isLocal())
 }
 
 // An allowance counts one kind of work. It is safe for concurrent use.
@@ -42,79 +80,48 @@ type allowance struct {
 
 	mu       sync.Mutex
 	total    int
-	byCaller map[identity]int
-	byTool   map[string]int
+	byHolder map[share.Holder]int
 }
 
 func newAllowance(what string, limit int, percent share.Percent) *allowance {
 	size := math.MaxInt
-	if limit > 0 && percent > 0 && percent < 100 {
+	if limit > 0 && percent < 100 {
 		size = percent.Left(0, limit)
 	}
-	return &allowance{what: what, size: size, share: max(percent, 1), byCaller: map[identity]int{}, byTool: map[string]int{}}
+	return &allowance{what: what, size: size, share: percent, byHolder: map[share.Holder]int{}}
 }
 
-// enter counts work that has yet to be sent, unless its caller has its share. A caller's first
-// always fits, and anonymous callers have no share, as at any server.
-func (a *allowance) enter(ctx context.Context, upstream string) (leave func(), _ error) {
-	who := identityOf(ctx)
+// enter counts work that has yet to be sent, unless its holder has its share. A holder's first always fits.
+func (a *allowance) enter(who share.Holder, upstream string) (leave func(), _ error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	holder := share.Holder{Issuer: who.issuer, Subject: who.subject, Tenant: who.tenant}
-	if own := a.byCaller[who]; own > 0 && a.share.UsedUp(holder, own, a.size-a.total) {
+	if own := a.byHolder[who]; own > 0 && a.share.UsedUp(who, own, a.size-a.total) {
 		return nil, rpcerr.Unavailable(fmt.Sprintf("the caller has its whole share (Limits.CallerShare) of the %s at server %q", a.what, upstream))
 	}
-	return a.addLocked(who, ""), nil
+	return a.addLocked(who), nil
 }
 
-// add counts work that has begun.
-func (a *allowance) add(ctx context.Context, tool string) (leave func()) {
-	who := identityOf(ctx)
+// add counts work whatever its holder has.
+func (a *allowance) add(who share.Holder) (leave func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.addLocked(who, tool)
+	return a.addLocked(who)
 }
 
-func (a *allowance) addLocked(who identity, tool string) (leave func()) {
-	a.count(who, tool, 1)
+func (a *allowance) addLocked(who share.Holder) (leave func()) {
+	a.total++
+	a.byHolder[who]++
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.count(who, tool, -1)
+		a.total--
+		countDown(a.byHolder, who)
 	}
 }
 
-func (a *allowance) count(who identity, tool string, change int) {
-	a.total += change
-	if a.byCaller[who] += change; a.byCaller[who] == 0 {
-		delete(a.byCaller, who)
+// countDown keeps no key for a count of zero.
+func countDown[K comparable](counts map[K]int, key K) {
+	if counts[key]--; counts[key] == 0 {
+		delete(counts, key)
 	}
-	if a.byTool[tool] += change; a.byTool[tool] == 0 {
-		delete(a.byTool, tool)
-	}
-}
-
-// has reports whether any of the work is a tool's.
-func (a *allowance) has(tool string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.byTool[tool] > 0
-}
-
-// admit takes a place for a request. tool is set for a call that may become a relayed task. A list
-// does not say which tools start tasks, so the call counts as one if its tool has a task running.
-func (s shares) admit(ctx context.Context, upstream, tool string) (leave func(), _ error) {
-	leaveCalls, err := s.calls.enter(ctx, upstream)
-	if err != nil || tool == "" || !s.tasks.has(tool) {
-		return leaveCalls, err
-	}
-	leaveTasks, err := s.tasks.enter(ctx, upstream)
-	if err != nil {
-		leaveCalls()
-		return nil, err
-	}
-	return func() {
-		leaveCalls()
-		leaveTasks()
-	}, nil
 }

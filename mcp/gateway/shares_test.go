@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/names/callertag"
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -99,6 +100,95 @@ func TestANewCallerFindsRoomForARelayedTask(t *testing.T) {
 	}
 }
 
+func TestACallersOwnTagsBringNoMoreTasks(t *testing.T) {
+	for _, key := range []string{callertag.Key, callertag.ShareKey} {
+		synctest.Test(t, func(t *testing.T) {
+			srv, begun := endless(t, mcp.Limits{MaxTasks: 32})
+			g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: inBubbleAs(t, srv, "gateway"), Relay: true})
+			ada := connect(t, inBubbleAs(t, g.Server(), "ada"), answering(modern))
+			for i := range 32 {
+				_, _ = ada.CallTool(t.Context(), "up__work", nil, &client.CallOptions{Meta: protocol.Fields{key: fmt.Appendf(nil, `"%d"`, i)}})
+			}
+			synctest.Wait()
+			wantEqual(t, fmt.Sprint(begun.Load()), "18")
+			started, _ := startTasks(t, connect(t, inBubbleAs(t, g.Server(), "bo"), answering(modern)), "up__work", 1)
+			wantEqual(t, fmt.Sprint(started), "1")
+		})
+	}
+}
+
+func TestABurstStartsNoMoreThanItsShareOfTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := mcp.Limits{MaxTasks: 32}
+		srv, begun := endless(t, limits)
+		for _, name := range []string{"slow0", "slow1"} {
+			addTask(srv, name, func(ctx context.Context) (string, error) {
+				time.Sleep(time.Second)
+				ctx, err := mcp.Detach(ctx)
+				if err == nil {
+					begun.Add(1)
+					<-ctx.Done()
+				}
+				return "", err
+			})
+		}
+		g := start(t, gateway.Options{Server: mcp.Options{Limits: limits}}, gateway.Upstream{Name: "up", Endpoint: ignoringTags(t, srv), Relay: true})
+		ada := connect(t, inBubbleAs(t, g.Server(), "ada"), answering(modern))
+		for range 100 { // Plain calls are only delayed.
+			go said(t.Context(), ada, "up__hang", nil)
+		}
+		time.Sleep(time.Minute)
+		wantEqual(t, fmt.Sprint(begun.Swap(0)), "100")
+		for i := range 100 {
+			go startTasks(t, ada, fmt.Sprint("up__slow", i%2), 1)
+			synctest.Wait()
+		}
+		time.Sleep(time.Minute)
+		wantEqual(t, fmt.Sprint(begun.Load()), "18")
+		started, _ := startTasks(t, connect(t, inBubbleAs(t, g.Server(), "bo"), answering(modern)), "up__work", 1)
+		wantEqual(t, fmt.Sprint(started), "1")
+	})
+}
+
+func TestAnonymousCallersHaveAShareOnlyWhereOthersGain(t *testing.T) {
+	for _, signedIn := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			srv, _ := endless(t, mcp.Limits{MaxTasks: 32})
+			g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: inBubbleAs(t, srv, "gateway"), Relay: true})
+			want := 24
+			if signedIn {
+				want = 18
+				wantEqual(t, said(t.Context(), connect(t, inBubbleAs(t, g.Server(), "ada"), client.Options{}), "up__quick", nil), "done")
+			}
+			started, _ := startTasks(t, connect(t, inBubbleAs(t, g.Server(), ""), answering(modern)), "up__work", 32)
+			wantEqual(t, fmt.Sprint(started), fmt.Sprint(want))
+		})
+	}
+}
+
+func TestANewCallerFindsRoomForASubscription(t *testing.T) {
+	testenv.Large(t)
+	synctest.Test(t, func(t *testing.T) {
+		srv := stocked("a")
+		g := start(t, gateway.Options{}, gateway.Upstream{Name: "up", Endpoint: client.InMemory(t.Context(), srv), Shared: true})
+		ada := connect(t, inBubbleAs(t, g.Server(), "ada"), client.Options{})
+		for batch := range 4 {
+			var many protocol.SubscriptionFilter
+			for i := range 250 {
+				many.ResourceSubscriptions = append(many.ResourceSubscriptions, fmt.Sprint("a://pages/", batch*250+i))
+			}
+			if _, err := ada.Subscribe(t.Context(), many); batch == 3 {
+				wire.WantText(t, fmt.Sprint(err), "Limits.CallerShare")
+			} else if err != nil {
+				t.Fatal(err)
+			}
+		}
+		heard := hearing(t, connect(t, inBubbleAs(t, g.Server(), "bo"), client.Options{}), home)
+		srv.ResourceUpdated("a://home")
+		wantEqual(t, heard(), "a://home")
+	})
+}
+
 func TestANewCallerFindsRoomForALongCall(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, caller, upstream protocol.Version) {
 		srv, _ := endless(t, mcp.Limits{MaxTasks: 32})
@@ -118,16 +208,21 @@ func TestANewCallerFindsRoomForALongCall(t *testing.T) {
 }
 
 func TestANewCallerFindsRoomForACall(t *testing.T) {
-	for _, tagged := range []bool{true, false} {
+	for _, tc := range []struct {
+		tagged  bool
+		ada, bo string
+		version protocol.Version
+	}{{true, "ada", "bo", modern}, {false, "ada", "bo", modern}, {true, "", "", legacy}, {false, "", "", legacy}} {
 		synctest.Test(t, func(t *testing.T) {
 			limits := mcp.Limits{MaxCalls: 32}
 			srv, begun := endless(t, limits)
 			to, opts := inBubbleAs(t, srv, "gateway"), gateway.Options{}
-			if !tagged {
+			if !tc.tagged {
 				to, opts.Server.Limits = ignoringTags(t, srv), limits
 			}
 			g := start(t, opts, gateway.Upstream{Name: "up", Endpoint: to})
-			ada, bo := connect(t, inBubbleAs(t, g.Server(), "ada"), client.Options{}), connect(t, inBubbleAs(t, g.Server(), "bo"), client.Options{})
+			ada := connect(t, inBubbleAs(t, g.Server(), tc.ada), client.Options{Version: tc.version})
+			bo := connect(t, inBubbleAs(t, g.Server(), tc.bo), client.Options{Version: tc.version})
 			for range 40 {
 				go said(t.Context(), ada, "up__hang", nil)
 				synctest.Wait()

@@ -83,7 +83,7 @@ func (s resources) follow(ctx context.Context, uri string, resumed bool) (*conn,
 	var dropped []string
 	c, err := u.pool.conn(ctx) // It may have been located through nobody's.
 	if err == nil {
-		dropped, err = c.following.add(uri, resumed)
+		dropped, err = c.following.add(uri, resumed, u.shares.follower(ctx, c))
 	}
 	if err != nil {
 		return nil, nil, u.explain(ctx, err)

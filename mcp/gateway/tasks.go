@@ -22,7 +22,7 @@ func (u *upstream) relayTask(ctx context.Context, tool, id string, answers proto
 	}
 	u.calls.Add(1)
 	defer u.calls.Add(-1)
-	defer u.shares.tasks.add(ctx, tool)()
+	defer u.shares.tasks.add(ctx, u.shares.holder(ctx), tool)()
 	traceFrom(ctx).started.Store(&startedTask{u, c, id})
 	defer u.pool.holdForTask(c)() // Before Detach, whose reply lets the caller leave.
 	asked := ctx
@@ -41,7 +41,7 @@ func (u *upstream) followTask(ctx context.Context, c *conn, cl *client.Client, i
 	addExtension(opts.Capabilities, protocol.ExtensionTasks, protocol.Fields{})
 	opts.Input = protocol.Input{InputResponses: answers}
 	opts.OnProgress = func(p *protocol.ProgressParams) { mcp.Progress(ctx, p.Progress, 0, p.Message) }
-	tagCaller(ctx, cl, opts.Meta, u.hasTaskTools.Load()) // After a question, the task runs again under the request that answers it.
+	tagCaller(ctx, cl, opts.Meta, u.shares.holder(ctx), u.hasTaskTools.Load()) // After a question, the task runs again under the request that answers it.
 	result, err := cl.WaitTask(counted(ctx, c), id, opts)
 	stopped, isStopped := errors.AsType[*client.TaskError](err)
 	if isStopped && !stopped.Task.Status.Done() {

@@ -170,7 +170,9 @@ func (t *tool) call(ctx context.Context, args json.RawMessage) (*protocol.CallTo
 		if id, ok := strings.CutPrefix(input.RequestState, taskState); ok {
 			return u.relayTask(ctx, t.name, id, input.InputResponses)
 		}
-		ctx = context.WithValue(ctx, mayStartKey{}, t.name)
+		var end func()
+		ctx, end = mayStart(ctx, t.name)
+		defer end()
 	}
 	result, err := forward[*protocol.CallToolResult](ctx, t.forwarder, u, func(ctx context.Context, c *client.Client, opts *client.CallOptions) (protocol.Result, error) {
 		if schema, _ := t.info.InputSchema.(json.RawMessage); confirm.Offered(schema) { // The tool may have come after the handshake.

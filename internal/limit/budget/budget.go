@@ -18,9 +18,12 @@ type Budget struct {
 	Requests *Pool
 	// Replies counts files that are read for a reply, and replies until they are sent.
 	Replies *Pool
+
+	spare *Pool
 }
 
 // New divides a number of bytes among the stages.
 func New(bytes int, p share.Percent) Budget {
-	return Budget{Reading: NewPool(bytes/4, p), Requests: NewPool(bytes/8*3, p), Replies: NewPool(bytes/8*3, p)}
+	replies := NewPool(bytes/8*3, p)
+	return Budget{Reading: NewPool(bytes/4, p), Requests: NewPool(bytes/8*3, p), Replies: replies, spare: newSpare(replies)}
 }

@@ -3,6 +3,8 @@ package budget
 import (
 	"context"
 	"sync"
+
+	"github.com/tenon/tenon/internal/limit/share"
 )
 
 // Grow waits until h holds the bytes of a Want, whose Holder is h's. A released Hold stays empty.
@@ -35,8 +37,8 @@ func (p *Pool) tryGrow(h *Hold, bytes int) bool {
 		p.count(h.holder, func(u *usage) { u.held += more })
 		return true
 	}
-	own := p.wholes[h.holder.Whole()]
-	if own.overdrawn != nil && own.overdrawn != h {
+	own := p.overdrawnOf(h.holder)
+	if *own != nil && *own != h {
 		return false
 	}
 	if largest := p.overdrawn; largest != h && p.overdrafts+more > p.limit/4+largest.overdraft() {
@@ -45,8 +47,20 @@ func (p *Pool) tryGrow(h *Hold, bytes int) bool {
 		}
 		p.overdrawn = h
 	}
-	own.overdrawn, h.bytes, h.over, p.overdrafts = h, h.bytes+more, h.over+more, p.overdrafts+more
+	*own, h.bytes, h.over, p.overdrafts = h, h.bytes+more, h.over+more, p.overdrafts+more
 	return true
+}
+
+// overdrawnOf returns the place of the Hold that may overdraw for a holder, or nil if the holder has nothing.
+// The tags of one caller have one together. Anonymous ones have one each, since they are no one caller.
+func (p *Pool) overdrawnOf(holder share.Holder) **Hold {
+	if u := p.holders[holder]; u != nil && holder.Whole() == (share.Holder{}) {
+		return &u.overdrawn
+	}
+	if all := p.wholes[holder.Whole()]; all != nil {
+		return &all.overdrawn
+	}
+	return nil
 }
 
 func (h *Hold) overdraft() int {
@@ -65,7 +79,8 @@ type Room struct {
 	closed bool
 }
 
-// Reserve makes the room at least as large as a Want. It calls take for its first bytes.
+// Reserve makes the room at least as large as a Want. It calls take for its first bytes, and when it
+// outgrows a spare slot.
 // Bytes that are Parked are in memory already, so a room that has some does not wait for them.
 func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error)) error {
 	r.mu.Lock()
@@ -84,6 +99,14 @@ func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error
 	case r.closed:
 		r.mu.Unlock()
 		return nil
+	case hold != nil && hold.pool.isSpare:
+		if want.Parked && hold.size() < want.Bytes {
+			hold.Resize(want.Bytes)
+		}
+		if hold.size() >= want.Bytes {
+			r.mu.Unlock()
+			return nil
+		}
 	case hold != nil:
 		if want.Parked && !hold.Covers(want.Bytes) {
 			hold.Resize(want.Bytes)
@@ -100,10 +123,27 @@ func (r *Room) Reserve(ctx context.Context, want Want, take func() (*Hold, error
 	close(r.taking)
 	if r.taking = nil; r.closed {
 		hold.Release()
-	} else {
+	} else if hold != nil {
+		r.hold.Release()
 		r.hold = hold
 	}
 	return err
+}
+
+// Size returns how many bytes the room holds.
+func (r *Room) Size() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hold.size()
+}
+
+func (h *Hold) size() int {
+	if h == nil {
+		return 0
+	}
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	return h.bytes
 }
 
 // Shrink gives back what the room holds beyond so many bytes.

@@ -22,8 +22,9 @@ const maxCrowdedTags = 16
 
 // A Pool hands out a limited number of bytes. It is safe for concurrent use.
 type Pool struct {
-	limit int
-	share share.Percent
+	limit   int
+	share   share.Percent
+	isSpare bool // Its Holds do not grow.
 	// crowded is set while more is held and parked than the limit.
 	crowded atomic.Bool
 
@@ -38,13 +39,14 @@ type Pool struct {
 }
 
 type usage struct {
-	held     int
-	parked   int // Of the waiting, what is in memory already.
-	waiting  int // How many Wants wait,
-	large    int // and how many of them are large.
-	growing  int // How many Holds wait to grow. They go before the holder's new large Wants.
-	released time.Time
-	blocked  bool // During wake: an older large Want of this holder is still waiting.
+	held      int
+	parked    int // Of the waiting, what is in memory already.
+	waiting   int // How many Wants wait,
+	large     int // and how many of them are large.
+	growing   int // How many Holds wait to grow. They go before the holder's new large Wants.
+	released  time.Time
+	overdrawn *Hold // Of an anonymous holder, the one that may overdraw.
+	blocked   bool  // During wake: an older large Want of this holder is still waiting.
 }
 
 // A whole is what a holder has under all of its tags. Limits hold for it, so that more tags
@@ -59,6 +61,8 @@ type whole struct {
 type Want struct {
 	Holder share.Holder
 	Bytes  int
+	// Source names where a reply is read from, if that is another server.
+	Source string
 	// Parked says that about as many bytes are in memory while the Want waits.
 	Parked bool
 	// Patience is how long to wait while nothing is given back.
@@ -70,6 +74,7 @@ type Want struct {
 type waiter struct {
 	Want
 	grows   *Hold // Nil if it waits for a new one.
+	since   time.Time
 	element *list.Element
 	granted chan *Hold
 }
@@ -104,11 +109,11 @@ func (p *Pool) Take(ctx context.Context, want Want) (*Hold, error) {
 // await is called with mu held, and unlocks it.
 func (p *Pool) await(ctx context.Context, w *waiter) (*Hold, error) {
 	want := w.Want
-	w.granted, w.element = make(chan *Hold, 1), p.waiters.PushBack(w)
+	w.granted, w.since, w.element = make(chan *Hold, 1), time.Now(), p.waiters.PushBack(w)
 	p.countWaiter(w, 1)
 	p.mu.Unlock()
 
-	giveUp := time.Now().Add(cmp.Or(want.MaxWait, maxPatiences*want.Patience))
+	giveUp := w.since.Add(cmp.Or(want.MaxWait, maxPatiences*want.Patience))
 	for patience := want.Patience; patience > 0 && ctx.Err() == nil; {
 		select {
 		case h := <-w.granted:
@@ -164,8 +169,8 @@ func (h *Hold) Resize(bytes int) {
 	change := bytes - h.bytes
 	repaid := min(h.over, max(-change, 0))
 	h.bytes, h.over, p.overdrafts = bytes, h.over-repaid, p.overdrafts-repaid
-	if all := p.wholes[h.holder.Whole()]; bytes == 0 && all != nil && all.overdrawn == h {
-		all.overdrawn = nil
+	if own := p.overdrawnOf(h.holder); bytes == 0 && own != nil && *own == h {
+		*own = nil
 	}
 	if bytes == 0 && p.overdrawn == h {
 		p.overdrawn = nil

@@ -7,8 +7,8 @@ import "math"
 // client's connection. The zero Holder stands for everyone else, and may take all.
 type Holder struct {
 	Issuer, Subject, Tenant, Conn string
-	// Tag names one of the callers of a gateway. The client chooses it, so it only divides the
-	// share of the Whole.
+	// Tag names one of the callers of a gateway, or an anonymous session. A client can have any
+	// number of them, so it only divides the share of the Whole.
 	Tag string
 }
 

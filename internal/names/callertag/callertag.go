@@ -9,13 +9,18 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/internal/jsonx"
+	"github.com/tenon/tenon/internal/limit/share"
 )
 
 // Key is the extension that a gateway declares to offer tags and a server to get them, and the
 // tag's key in _meta.
 const Key = "tenon/caller-tag"
 
-// Shares is the extension's setting that says that the server gives each tag a share of its limits.
+// ShareKey is the key in _meta of the tag that has a share of a server's limits. It is apart from
+// Key, whose value a gateway's caller can vary.
+const ShareKey = "tenon/caller-share"
+
+// Shares is the extension's setting that says that the server reads ShareKey.
 const Shares = "shares"
 
 const maxChars = 64
@@ -27,11 +32,20 @@ func New(issuer, subject, tenant string, own json.RawMessage) json.RawMessage {
 	if tenant != "" {
 		text = fmt.Appendf(text, " %q", tenant)
 	}
+	return digest(text)
+}
+
+// NewShare returns the value of ShareKey for a holder.
+func NewShare(h share.Holder) json.RawMessage {
+	return digest(fmt.Appendf(nil, "%s %q %q %q %q", ShareKey, h.Issuer, h.Subject, h.Tenant, h.Conn))
+}
+
+func digest(text []byte) json.RawMessage {
 	sum := sha256.Sum256(text)
 	return fmt.Appendf(nil, `"%x"`, sum[:16])
 }
 
-// Read returns the tag in a value of Key, or "".
+// Read returns the tag in a value of Key or ShareKey, or "".
 func Read(value json.RawMessage) string {
 	if value == nil {
 		return ""

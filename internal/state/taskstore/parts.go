@@ -38,7 +38,7 @@ func (s *Store) makeRoom(ctx context.Context, t *Task, leaving int, admitted boo
 	if err != nil {
 		return err
 	}
-	item := kv.Item{ID: t.ID, Bytes: len(record) + t.ArgumentBytes + t.ResultBytes + leaving, Expires: t.Expires, Tag: t.CallerTag, InUse: !t.spent(), IsResult: admitted}
+	item := kv.Item{ID: t.ID, Bytes: len(record) + t.ArgumentBytes + t.ResultBytes + leaving, Expires: t.Expires, Tag: t.ShareTag, InUse: !t.spent(), IsResult: admitted}
 	err = s.quota.Charge(ctx, t.Caller, item, func() error {
 		for key, value := range parts {
 			if err := s.db.PutBytes(ctx, key, value, time.Until(t.Expires)); err != nil {

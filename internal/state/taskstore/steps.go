@@ -53,7 +53,7 @@ type Steps struct {
 func stepsList(db *kv.DB, id string) string { return db.Key("steps", id) }
 
 func newSteps(db *kv.DB, quota *kv.Quota, t *Task) *Steps {
-	item := kv.Item{ID: t.ID + stepsSuffix, Expires: t.Expires, Tag: t.CallerTag, InUse: true, IsResult: true}
+	item := kv.Item{ID: t.ID + stepsSuffix, Expires: t.Expires, Tag: t.ShareTag, InUse: true, IsResult: true}
 	return &Steps{db: db, quota: quota, list: stepsList(db, t.ID), owner: t.Caller, item: item, run: t.Reruns}
 }
 

@@ -41,7 +41,9 @@ type Task struct {
 	Peer       string `json:"peer,omitzero"`
 	// CallerTag tells apart the callers of a gateway, which share its identity.
 	CallerTag string `json:"callerTag,omitzero"`
-	Tool      string `json:"tool"`
+	// ShareTag names the part of a gateway's share that the task counts in.
+	ShareTag string `json:"shareTag,omitzero"`
+	Tool     string `json:"tool"`
 	// Nested names the tools that Tool had called, and that made it a task.
 	Nested    []string        `json:"nested,omitzero"`
 	Scopes    []string        `json:"scopes,omitzero"`

@@ -19,6 +19,8 @@ var ErrNoRoom = errors.New("no memory came free for the reply (Limits.MaxHeldByt
 type Room interface {
 	// Resize sets how much the request of ctx holds. It waits if that is more than before.
 	Resize(ctx context.Context, bytes int) error
+	// Size returns how much the request of ctx has. It may be more than it has asked for.
+	Size(ctx context.Context) int
 	// Limit returns the memory of all replies together.
 	Limit() int
 }
@@ -30,6 +32,19 @@ type RoomKey struct{}
 func RoomOf(ctx context.Context) Room {
 	room, _ := ctx.Value(RoomKey{}).(Room)
 	return room
+}
+
+type sourceKey struct{}
+
+// From returns a context whose replies come from the named server. They need not wait behind another's.
+func From(ctx context.Context, source string) context.Context {
+	return context.WithValue(ctx, sourceKey{}, source)
+}
+
+// SourceOf returns the name that From has set, or "".
+func SourceOf(ctx context.Context) string {
+	source, _ := ctx.Value(sourceKey{}).(string)
+	return source
 }
 
 // A Meter sizes the buffer of one message at a time. A nil Meter counts nothing.
@@ -83,7 +98,10 @@ func (m *Meter) Grow(ctx context.Context, buf []byte, more int, length int64) ([
 	}
 	if m != nil && size > budget.Free {
 		room := size
-		if size > smallMessage && !exact {
+		if has := m.room.Size(ctx) / copies; !exact && has >= need {
+			size = min(size, has)
+			room = size
+		} else if size > smallMessage && !exact {
 			room = max(size, min(likelyMessage, m.room.Limit()/24))
 		}
 		if err := m.reserve(ctx, copies*room); err != nil {
