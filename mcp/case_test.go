@@ -130,6 +130,14 @@ func TestRulesSeeTheDeclaredCase(t *testing.T) {
 }
 
 func TestNoCaseLeadsToAWiderTemplate(t *testing.T) {
+	directlyAndBySource(t, func(t *testing.T, v protocol.Version, add func(*mcp.Server, ...mcp.Resource)) {
+		srv := quietServer(mcp.Options{Visible: func(_ context.Context, item mcp.Item) bool { return item.Name != "c://Pay/hidden" }})
+		add(srv, namedResource("c://Pay/all", "admin"), namedResource("c://Pay/hidden"), echoResource("c://{host}/{name}"))
+		p := visit(t, srv, v)
+		p.Read("c://pay/all").Want(403, mcp.CodeForbidden)
+		p.Read("c://pay/hidden").WantNotFound(v)
+		p.Read("c://pay/other").OK("host:pay")
+	})
 	inEras(t, func(t *testing.T, v protocol.Version) {
 		srv := quietServer(mcp.Options{})
 		srv.AddResources(namedResource("c://{+path}"), namedResource("c://Pay/all", "admin"), namedResource("c://Staff/{id}", "admin"))
@@ -151,5 +159,24 @@ func TestUpdatesIgnoreCase(t *testing.T) {
 			srv.ResourceUpdated(uri)
 		}
 		wire.WantText(t, f.ReadyText(), `"uri":"D://book/1"`, `"uri":"d://Book/2"`, "!hidden", "!users", "!two")
+	})
+}
+
+func TestUnsubscribeInAnotherSpelling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := quietServer(mcp.Options{})
+		srv.AddResources(namedResource("d://Book/{id}"), namedResource("users://{name}"))
+		p := visit(t, srv, protocol.V20251125)
+		f := p.Follow("D://book/case", "d://Book/%65scape", "D://book/both", "d://Book/both", "users://bob")
+		defer f.HangUp()
+		ended := []string{"d://Book/case", "d://Book/escape", "d://Book/both", "users://Bob"}
+		for _, uri := range ended {
+			p.Do("resources/unsubscribe", `"uri":%q`, uri).OK()
+		}
+		synctest.Wait()
+		for _, uri := range append(ended, "users://bob") {
+			srv.ResourceUpdated(uri)
+		}
+		wire.WantText(t, f.ReadyText(), "!case", "!scape", "!d://Book/both", "D://book/both", "users://bob")
 	})
 }

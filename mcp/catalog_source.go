@@ -3,17 +3,15 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/internal/shape"
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp/internal/results"
+	"github.com/tenon/tenon/mcp/internal/uricase"
 )
 
 // A Source provides tools, resources or prompts afresh for each request, from a
@@ -28,12 +26,11 @@ type Source[T any] interface {
 	// List yields the items in a stable order. An error fails the request; an item
 	// with a mistake in it is logged and left out. A source of resources yields
 	// fixed ones and templates alike, and may skip those that the request's Method
-	// does not ask for.
+	// does not ask for. It is also listed to learn the case of its schemes and hosts,
+	// such as when a URI is not found.
 	List(ctx context.Context) iter.Seq2[T, error]
 	// Find returns the item with a name, or [ErrNotFound]. For resources the name
-	// is a URI, which a template may serve, or the template being completed. A URI
-	// that no Source has is tried again with its scheme and host in lower case, and in
-	// the case of listed items; the first such miss may call List to learn those. If Find
+	// is a URI, which a template may serve, or the template being completed. If it
 	// reads no value of ctx, a tool that it no longer finds counts as removed rather than
 	// hidden, and the results that package overflow has kept of that tool stay readable.
 	Find(ctx context.Context, name string) (T, error)
@@ -57,9 +54,8 @@ type typedSource[T definition[I], I any, P infoPointer[I]] struct {
 	pager Pager[T]
 	log   *slog.Logger
 	cache preparedCache[T, I, P]
-
-	heads  uritmpl.Heads // Of the resources that it has given.
-	probed atomic.Bool   // Its list has been read for them.
+	// listed is nil unless it has resources and is no uricase.Source.
+	listed *listedCases
 }
 
 func (s *typedSource[T, I, P]) pages() bool { return s.pager != nil }
@@ -67,6 +63,14 @@ func (s *typedSource[T, I, P]) pages() bool { return s.pager != nil }
 func (s *typedSource[T, I, P]) relay() results.Relay {
 	relay, _ := s.src.(results.Relay)
 	return relay
+}
+
+func (s *typedSource[T, I, P]) cases() uricase.Source {
+	if s.listed != nil {
+		return s.listed
+	}
+	own, _ := s.src.(uricase.Source)
+	return own
 }
 
 func (s *typedSource[T, I, P]) lastSeen(name string) *entry {
@@ -86,7 +90,9 @@ func (s *typedSource[T, I, P]) list(ctx context.Context, cursor string, yield fu
 		if e, err := s.cache.get(d, &scratch); err != nil {
 			s.log.WarnContext(ctx, "mcp: left out of a list", "error", err)
 		} else {
-			s.heads.Add(e.head)
+			if s.listed != nil {
+				s.listed.Add(e.Name, e.template)
+			}
 			more = yield(e, cursor)
 		}
 		return more
@@ -114,34 +120,7 @@ func (s *typedSource[T, I, P]) find(ctx context.Context, name string) (*entry, e
 	e := new(*prepared)
 	e.setHandler(d)
 	e.fromSource = true
-	s.heads.Add(e.head)
 	return e, nil
-}
-
-// A caseFolder is a Source whose Find ignores the case of a scheme and a host by itself.
-type caseFolder interface{ FindsAnyCase() }
-
-// maxProbed bounds the items that are listed to learn how a Source spells its URIs.
-const maxProbed = 1000
-
-func (s *typedSource[T, I, P]) findRecased(ctx context.Context, uri string) (*entry, error) {
-	if _, ok := s.src.(caseFolder); ok {
-		return nil, ErrNotFound
-	}
-	if !s.probed.Swap(true) {
-		listed := 0
-		if s.list(ctx, "", func(*entry, string) bool { listed++; return listed < maxProbed }) != nil {
-			s.probed.Store(false) // The URI may still be found without that.
-		}
-	}
-	for _, other := range s.heads.Spellings(uri) {
-		e, err := s.find(ctx, other)
-		// The other spelling must not differ in a variable.
-		if err == nil && uritmpl.Loose.Of(e.recase(uri)) == uritmpl.Loose.Of(other) || err != nil && !errors.Is(err, ErrNotFound) {
-			return e, err
-		}
-	}
-	return nil, ErrNotFound
 }
 
 const (

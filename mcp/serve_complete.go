@@ -32,6 +32,9 @@ func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, er
 	if e != nil && errors.Is(err, errHidden) { // The template is what completes.
 		err = nil
 	}
+	if item.Kind == KindResource && c.needsOtherCase(ctx, item.Name, e, err) {
+		err = ErrNotFound
+	}
 	var result protocol.CompleteResult
 	// A completer may look in the folder that is typed so far. No such value could be read.
 	if err == nil && e.completer != nil && cmp.Or(e.checkVars(p.Context.Arguments), e.checkVars(map[string]string{"": p.Argument.Value})) == nil {
@@ -44,7 +47,7 @@ func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, er
 	}
 	switch {
 	case errors.Is(err, ErrNotFound):
-		return nil, unknown(item.Kind, item.Name)
+		return nil, unknown(item.Kind, r.sentAs(item.Name)[0])
 	case err != nil:
 		return nil, err
 	}
@@ -56,7 +59,7 @@ func (c *catalog) complete(ctx context.Context, r *request) (protocol.Result, er
 
 // refuses reports whether the caller may not read a URI. One that names nothing is not refused.
 func (c *catalog) refuses(ctx context.Context, uri string) (bool, error) {
-	_, _, err := c.find(ctx, Item{KindResource, uri})
+	_, _, err := c.find(ctx, Item{KindResource, c.declaredCase(ctx, uri, false)})
 	if refused := isRefusal(err); refused || errors.Is(err, ErrNotFound) {
 		return refused, nil
 	}

@@ -18,6 +18,12 @@ func Fold(uri string) string {
 	return uri
 }
 
+// IsLower reports whether a URI has no capital in its scheme and host, also once it is decoded.
+func IsLower(uri string) bool {
+	flat := Flat.Of(uri).text
+	return Fold(uri) == uri && Fold(flat) == flat
+}
+
 // Key is the same for all spellings of a URI that differ in case, or as the Loose form allows.
 func Key(uri string) string { return Loose.Of(Fold(uri)).text }
 
@@ -101,8 +107,7 @@ func HeadOf(declared string) Head {
 	return Head{text, foldHead(text), strings.HasPrefix(declared[end:], unknown)}
 }
 
-// HasCapitals reports whether [Fold] would change the head.
-func (h Head) HasCapitals() bool { return h.text != h.folded }
+func (h Head) hasCapitals() bool { return h.text != h.folded }
 
 // Recase returns a URI with the head's literals in their declared case, and whether its
 // scheme and authority fit the head. A variable keeps its case.
@@ -137,50 +142,6 @@ func (h Head) Recase(uri string) (_ string, fits bool) {
 	return withHead(uri, recased), true
 }
 
-// Recase returns a URI that fits the template only in another case, in that case. For the
-// template's own text in another case, it returns that text. Otherwise it returns uri.
-func (t *Template) Recase(uri string) string {
-	if t.isSpelled(uri) {
-		return t.text
-	}
-	if recased, _ := t.head.Recase(uri); recased != uri && t.fits(recased) && !t.fits(uri) {
-		return recased
-	}
-	return uri
-}
-
-// MayFit is a quick check of the scheme and the host. It is true wherever Match or Recase finds a fit.
-func (t *Template) MayFit(uri string) bool {
-	_, fits := t.head.Recase(uri)
-	return fits || t.head.text == "" || t.isSpelled(uri)
-}
-
-func (t *Template) isSpelled(text string) bool {
-	return len(text) == len(t.text) && strings.Contains(text, "{") && Fold(text) == Fold(t.text)
-}
-
-func (t *Template) fits(uri string) bool {
-	_, ok := t.Match(uri)
-	return ok
-}
-
-// RecaseAmong is [Template.Recase] for the most specific of the templates of some items that
-// fits. Among equals, one that fits as it is wins, and then the first.
-func RecaseAmong[T any](items []T, template func(T) *Template, uri string) string {
-	best, literals := uri, -1
-	for _, item := range items {
-		if t := template(item); t.Literals > literals {
-			if recased := t.Recase(uri); recased != uri {
-				best, literals = recased, t.Literals
-			}
-		}
-	}
-	if best != uri && slices.ContainsFunc(items, func(item T) bool { return template(item).Literals >= literals && template(item).fits(uri) }) {
-		return uri
-	}
-	return best
-}
-
 // A Heads holds at most maxHeads, of at most maxHeadBytes each.
 const maxHeads, maxHeadBytes = 1024, 512
 
@@ -193,23 +154,12 @@ type Heads struct {
 
 // Add may drop another head, at random.
 func (hs *Heads) Add(h Head) {
-	if !h.HasCapitals() || len(h.text) > maxHeadBytes {
+	if !h.hasCapitals() || len(h.text) > maxHeadBytes {
 		return
 	}
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if hs.set == nil {
-		hs.set = map[Head]struct{}{}
-	}
-	hs.set[h] = struct{}{}
-	for other := range hs.set {
-		if len(hs.set) <= maxHeads {
-			break
-		}
-		if other != h {
-			delete(hs.set, other)
-		}
-	}
+	put(&hs.set, h, struct{}{}, maxHeads)
 }
 
 // Spellings returns the other cases in which a URI may have been declared: that of each

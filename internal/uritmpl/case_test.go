@@ -42,7 +42,7 @@ func TestRecase(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := template.Recase(tc[1]); got != tc[2] {
+		if got := uritmpl.Choose(tc[1], func(c *uritmpl.Choice) { c.Template(template) }); got != tc[2] {
 			t.Errorf("%s spells %s as %s, want %s", tc[0], tc[1], got, tc[2])
 		}
 	}
@@ -53,6 +53,11 @@ func FuzzRecaseChangesOnlyCase(f *testing.F) {
 	f.Add("S://A@B{+c}", "s://A@b%")
 	f.Fuzz(func(t *testing.T, declared, uri string) {
 		recased, _ := uritmpl.HeadOf(declared).Recase(uri)
+		var listed uritmpl.Listed
+		listed.Add(declared, nil)
+		if chosen := uritmpl.Choose(uri, listed.Offer); !strings.EqualFold(uritmpl.Decode(chosen), uritmpl.Decode(uri)) {
+			t.Errorf("a list with %q spells %q as %q", declared, uri, chosen)
+		}
 		if !strings.EqualFold(uritmpl.Decode(recased), uritmpl.Decode(uri)) || uritmpl.Key(recased) != uritmpl.Key(uri) {
 			t.Errorf("%q spells %q as %q", declared, uri, recased)
 		}

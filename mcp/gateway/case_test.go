@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
+	"time"
 
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/client"
@@ -122,4 +123,76 @@ func TestLinksAndUpdatesIgnoreCase(t *testing.T) {
 			}
 		})
 	}
+}
+
+// exactly has one resource that it does not list, and finds it only in its own case.
+type exactly struct{ unlisted }
+
+func (s exactly) Find(ctx context.Context, uri string) (mcp.Resource, error) {
+	if uri != s.unlisted[0] {
+		return nil, mcp.ErrNotFound
+	}
+	return s.unlisted.Find(ctx, uri)
+}
+
+func TestNoCaseLeadsAroundARuleAtTheUpstream(t *testing.T) {
+	for denied, uri := range map[string]string{"e://Safe/key": "e://safe/key", "e://vault/key": "e://Vault/key", "w://Pay/all": "w://pay%2Fall", "w://Staff/1": "w://staff%2F1"} {
+		underEachRule(t, func(uri string) bool { return uri != denied }, func(t *testing.T, c *client.Client, srv *mcp.Server, _ *[]string) {
+			srv.AddResources(saysItsURI("e://Vault/index"), saysItsURI("w://Pay/all"), saysItsURI("w://Staff/{id}"), saysItsURI("w://{+path}"))
+			srv.AddResourceSource(exactly{unlisted{denied}})
+			if _, err := srv.ReadResource(t.Context(), denied); err != nil {
+				t.Fatal(err)
+			}
+			wantPrefix(t, read(t.Context(), c, uri), "error: resource not found")
+		})
+	}
+}
+
+func TestEachSpellingGetsItsUpdates(t *testing.T) {
+	for _, caller := range []protocol.Version{protocol.V20250618, protocol.V20260728} {
+		for _, upstream := range []protocol.Version{protocol.V20250618, protocol.V20260728} {
+			synctest.Test(t, func(t *testing.T) {
+				ctx := t.Context()
+				srv, _ := handbook(t)
+				g := start(t, gateway.Options{}, gateway.Upstream{Name: "docs", Endpoint: client.InMemory(ctx, srv), Version: upstream})
+				c := connect(t, client.InMemory(ctx, g.Server()), client.Options{Version: caller})
+				uris := []string{"D://book/p/1", "d://Book/p/1"}
+				sub, err := c.Subscribe(ctx, protocol.SubscriptionFilter{ResourceSubscriptions: uris})
+				if err != nil {
+					t.Fatal(err)
+				}
+				synctest.Wait()
+				srv.ResourceUpdated(uris[1])
+				var got []string
+				for range uris {
+					waiting, stop := context.WithTimeout(ctx, time.Minute)
+					change, _ := sub.Next(waiting)
+					stop()
+					got = append(got, change.URI)
+				}
+				slices.Sort(got)
+				wantEqual(t, strings.Join(got, " "), strings.Join(uris, " "))
+				result, err := c.ReadResource(ctx, uris[0], nil)
+				if err != nil {
+					t.Fatal(err)
+				}
+				wantEqual(t, result.Contents[0].URI, uris[0])
+			})
+		}
+	}
+}
+
+func TestSkillMethodsIgnoreCase(t *testing.T) {
+	underEachRule(t, func(uri string) bool { return strings.HasPrefix(uri, "skill://pay") }, func(t *testing.T, c *client.Client, _ *mcp.Server, _ *[]string) {
+		if err := c.Call(t.Context(), "skills/get", map[string]string{"uri": "SKILL://Pay/SKILL.md"}, new(protocol.OpenResult), nil); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestCaseOnALaterPageWithoutRules(t *testing.T) {
+	srv, sent := handbook(t)
+	g := start(t, gateway.Options{}, gateway.Upstream{Name: "docs", Endpoint: overHTTP(t, srv)})
+	wantEqual(t, read(t.Context(), connect(t, client.InMemory(t.Context(), g.Server()), client.Options{}), "D://book/open"), "d://Book/open")
+	wantEqual(t, strings.Join(*sent, " "), "d://Book/open")
 }

@@ -31,11 +31,17 @@ type following struct {
 type followed struct {
 	uri     string
 	updates int
-	told    map[<-chan struct{}]int // By the Done channel of each stream, the updates that it has had.
+	told    map[follower]int // The updates that each has had.
+}
+
+// A follower is a stream, and one spelling in which it follows a resource.
+type follower struct {
+	done     <-chan struct{}
+	spelling string
 }
 
 func (r *followed) hasNoStream() bool {
-	maps.DeleteFunc(r.told, func(done <-chan struct{}, _ int) bool { return isClosed(done) })
+	maps.DeleteFunc(r.told, func(f follower, _ int) bool { return isClosed(f.done) })
 	return len(r.told) == 0
 }
 
@@ -61,7 +67,7 @@ func (f *following) add(uri string, resumed bool) (dropped []string, _ error) {
 		dropped = []string{f.list[i].uri}
 		f.list = slices.Delete(f.list, i, i+1)
 	}
-	r := &followed{uri: uri, told: map[<-chan struct{}]int{}}
+	r := &followed{uri: uri, told: map[follower]int{}}
 	if resumed {
 		r.updates = 1
 	}
@@ -78,11 +84,11 @@ func (f *following) resume(uris []string) {
 
 // tell notes that a stream follows a URI, and reports whether there is an update that it
 // has not had.
-func (f *following) tell(stream <-chan struct{}, uri string) (news, followed bool) {
+func (f *following) tell(stream follower, uri string) (news, followed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	i := f.index(uri)
-	if i < 0 || stream == nil {
+	if i < 0 || stream.done == nil {
 		return true, i >= 0
 	}
 	r := f.list[i]

@@ -30,14 +30,17 @@ func (s resources) locate(ctx context.Context, uri string) (*upstream, mcp.Resou
 	if u != nil { // As its scoped server would.
 		among, lend = []*upstream{u}, false
 	}
-	owner, found, own, err := s.locateInAnyCase(ctx, among, lend, own)
+	owner, found, err := s.locateAmong(ctx, among, lend, own)
+	if err == nil {
+		err = owner.checkCase(ctx, lend, own)
+	}
 	switch {
 	case err != nil:
 		return nil, nil, err
 	case owner.isInHiddenSkill(ctx, own):
 		return nil, nil, errInHiddenSkill
 	case u != nil:
-		return u, aliasedView{found, u.audience.aliases.alias(own), own}, nil
+		return u, aliasedView{found, uri, own}, nil
 	}
 	return owner, found, nil
 }

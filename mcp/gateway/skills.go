@@ -75,7 +75,6 @@ func (v *view) forwardByURI(ctx context.Context, req *mcp.Request) (protocol.Res
 	var u *upstream
 	if err == nil {
 		u, _, err = resources{v}.locate(ctx, uri)
-		_, uri = resources{v}.ownURI(ctx, uri)
 	}
 	var c *conn
 	var cl *client.Client

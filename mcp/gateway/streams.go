@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/jsonx"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/uricase"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -20,10 +21,12 @@ var errWithheld = &jsonrpc.Error{Code: mcp.CodeForbidden, Message: "the update i
 // A listen is a modern caller's stream. Only its request's goroutine uses it.
 type listen struct {
 	uris  []string
-	asked map[string]bool // The URIs that the server has found once, to subscribe.
+	asked map[[2]string]bool // The URIs that the server has found once to subscribe, each with the caller's spelling.
 }
 
 type listenKey struct{}
+
+func streamOf(ctx context.Context) follower { return follower{ctx.Done(), uricase.Followed(ctx)} }
 
 // trackListens is middleware that notes each listen while it lasts.
 func (callers *presence) trackListens(next mcp.Handler) mcp.Handler {
@@ -39,23 +42,23 @@ func (callers *presence) trackListens(next mcp.Handler) mcp.Handler {
 			callers.listens.add(o, +1)
 			defer callers.listens.add(o, -1)
 		}
-		return next(context.WithValue(ctx, listenKey{}, &listen{f.ResourceSubscriptions, map[string]bool{}}), req)
+		return next(context.WithValue(ctx, listenKey{}, &listen{f.ResourceSubscriptions, map[[2]string]bool{}}), req)
 	}
 }
 
 func (s resources) Find(ctx context.Context, uri string) (mcp.Resource, error) {
-	req := requestOf(ctx)
+	req, asked := requestOf(ctx), [2]string{uri, uricase.Followed(ctx)}
 	switch l, _ := ctx.Value(listenKey{}).(*listen); {
-	case l != nil && l.asked[uri], req.Method == protocol.MethodSubscribe && req.ID.IsZero():
+	case l != nil && l.asked[asked], req.Method == protocol.MethodSubscribe && req.ID.IsZero():
 		return s.screen(ctx, uri)
 	case l != nil:
-		if l.asked[uri] = true; len(l.asked) == 1 {
+		if l.asked[asked] = true; len(l.asked) == 1 {
 			s.followAll(ctx, l.uris)
 		}
 		c, found, err := s.follow(ctx, uri, false)
 		if err == nil {
-			_, own := s.ownURI(ctx, uri)
-			c.following.tell(ctx.Done(), own)
+			_, own := s.unaliasView(uri)
+			c.following.tell(streamOf(ctx), own)
 			c.catchUp()
 		}
 		return found, err
@@ -79,7 +82,7 @@ func (s resources) follow(ctx context.Context, uri string, resumed bool) (*conn,
 	if err != nil {
 		return nil, nil, err
 	}
-	_, uri = s.ownURI(ctx, uri)
+	_, uri = s.unaliasView(uri)
 	var dropped []string
 	c, err := u.pool.conn(ctx) // It may have been located through nobody's.
 	if err == nil {
@@ -109,10 +112,10 @@ func (s resources) followAll(ctx context.Context, uris []string) {
 // subscription that this replica has lost, or never had.
 func (s resources) screen(ctx context.Context, uri string) (mcp.Resource, error) {
 	c, found, err := s.follow(ctx, uri, true)
-	_, uri = s.ownURI(ctx, uri)
+	_, uri = s.unaliasView(uri)
 	if err == nil {
 		c.catchUp()
-		if news, _ := c.following.tell(ctx.Done(), uri); !news && c.is(roleOwn) {
+		if news, _ := c.following.tell(streamOf(ctx), uri); !news && c.is(roleOwn) {
 			return nil, errWithheld
 		}
 		return found, nil
@@ -121,7 +124,7 @@ func (s resources) screen(ctx context.Context, uri string) (mcp.Resource, error)
 		if c = u.pool.existingConn(ctx); c == nil {
 			continue
 		}
-		switch news, followed := c.following.tell(ctx.Done(), uri); {
+		switch news, followed := c.following.tell(streamOf(ctx), uri); {
 		case !followed:
 		case !news && c.is(roleOwn), errors.Is(err, errInHiddenSkill), !u.allows(ctx, mcp.KindResource, uri):
 			return nil, errWithheld

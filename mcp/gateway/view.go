@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenon/tenon/internal/names/callertag"
 	"github.com/tenon/tenon/internal/state/seal"
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/internal/interim"
 	"github.com/tenon/tenon/protocol"
@@ -132,9 +131,9 @@ func (v *view) toolInfo(u *upstream, d *definition) mcp.ToolInfo {
 
 // unaliasView returns the upstream that an alias points to, or nil, and the URI to use there.
 func (v *view) unaliasView(uri string) (*upstream, string) {
-	if v.prefixed && schemeOf(uri) == appScheme {
+	if v.prefixed && strings.HasPrefix(uri, viewPrefix) {
 		for _, u := range v.upstreams() {
-			if rest, ok := strings.CutPrefix(uritmpl.Fold(uri), uritmpl.Fold(string(u.audience.aliases))); ok {
+			if rest, ok := strings.CutPrefix(uri, string(u.audience.aliases)); ok {
 				return u, viewPrefix + rest
 			}
 		}

@@ -58,10 +58,11 @@ func uriOf(name string) string {
 // pathOf undoes uriOf, however the URI is percent-encoded. It returns "" for a URI of
 // another scheme.
 func pathOf(uri string) string {
-	if len(uri) < len(scheme) || !strings.EqualFold(uri[:len(scheme)], scheme) {
+	escaped, ok := strings.CutPrefix(uri, scheme)
+	if !ok {
 		return ""
 	}
-	return unescape(uri[len(scheme):])
+	return unescape(escaped)
 }
 
 // unescape takes text that is not percent-encoded, such as "100%.md", as it is.

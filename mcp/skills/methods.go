@@ -63,7 +63,7 @@ func (s wireSkill) approximateBytes() int {
 
 func (f *Folder) get(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
 	ctx, s := f.pin(ctx)
-	if n := s.at(pathOf(req.Name)); n != nil && n.front != nil {
+	if n := s.byPath[pathOf(req.Name)]; n != nil && n.front != nil {
 		skill, err := f.entry(ctx, s, n)
 		if err == nil {
 			return &getResult{Skill: skill, CacheHint: f.cacheHint(n.scoped)}, nil
@@ -102,7 +102,7 @@ func (f *Folder) readDirectory(ctx context.Context, req *mcp.Request) (protocol.
 	}
 	ctx, s := f.pin(ctx)
 	unknown := jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%.200q is not the URI of a folder", req.Name)
-	dir := s.at(strings.TrimSuffix(pathOf(req.Name), "/"))
+	dir := s.byPath[strings.TrimSuffix(pathOf(req.Name), "/")]
 	if dir == nil || dir.file != nil {
 		return nil, unknown
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -19,8 +20,8 @@ type snapshot struct {
 	// Both are sorted by path. A skill is its SKILL.md.
 	files, skills []*node
 	scoped        bool // Some node needs scopes.
-	// hosts has the top folders by their names in lower case.
-	hosts map[string]string
+	// hosts has the names of the top folders, by the uritmpl.Key of their URIs.
+	hosts map[string][]string
 }
 
 // A node is a served file or folder. A file is an mcp.Resource.
@@ -62,7 +63,7 @@ func (n *node) Read(context.Context, string, map[string]string) (*protocol.ReadR
 }
 
 func newSnapshot(nodes []*node, skipped map[string][]string, opts *Options) *snapshot {
-	s := &snapshot{byPath: map[string]*node{}, hosts: map[string]string{}}
+	s := &snapshot{byPath: map[string]*node{}, hosts: map[string][]string{}}
 	for _, n := range nodes {
 		s.byPath[n.path] = n
 	}
@@ -75,7 +76,8 @@ func newSnapshot(nodes []*node, skipped map[string][]string, opts *Options) *sna
 			parent.children = append(parent.children, n)
 		}
 		if !strings.Contains(n.path, "/") {
-			s.hosts[lowerASCII(n.path)] = n.path
+			key := uritmpl.Key(uriOf(n.path))
+			s.hosts[key] = append(s.hosts[key], n.path)
 		}
 		if n.file != nil {
 			s.files = append(s.files, n)
@@ -85,23 +87,6 @@ func newSnapshot(nodes []*node, skipped map[string][]string, opts *Options) *sna
 		}
 	}
 	return s
-}
-
-// at returns the node at a path, or nil. The top folder is a URI's host, which ignores case.
-func (s *snapshot) at(name string) *node {
-	if host, _, _ := strings.Cut(name, "/"); s.byPath[host] == nil && s.hosts[lowerASCII(host)] != "" {
-		name = s.hosts[lowerASCII(host)] + name[len(host):]
-	}
-	return s.byPath[name]
-}
-
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
 }
 
 func describe(n *node, cache mcp.Cache) mcp.ResourceInfo {

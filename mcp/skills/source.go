@@ -3,7 +3,9 @@ package skills
 import (
 	"context"
 	"iter"
+	"strings"
 
+	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -37,13 +39,24 @@ func (s source) ListAfter(ctx context.Context, cursor string, yield func(mcp.Res
 	return nil
 }
 
+// OfferCase offers the case of the top folder, which is a URI's host.
+func (s source) OfferCase(_ context.Context, choice *uritmpl.Choice, _ bool) {
+	name, current := strings.TrimSuffix(pathOf(uritmpl.Fold(choice.URI())), "/"), s.current.Load()
+	host, _, _ := strings.Cut(name, "/")
+	for _, top := range current.hosts[uritmpl.Key(uriOf(host))] {
+		if current.byPath[top+name[len(host):]] != nil {
+			choice.Fixed(uriOf(top))
+		}
+	}
+}
+
 func (s source) Find(ctx context.Context, uri string) (mcp.Resource, error) {
 	if p, ok := ctx.Value(probeKey{}).(*probe); ok && p.node.info.URI == uri {
 		p.reached = true
 		return p.node, nil
 	}
 	ctx, pinned := s.pin(ctx)
-	n := pinned.at(pathOf(uri))
+	n := pinned.byPath[pathOf(uri)]
 	if n == nil || n.file == nil {
 		return nil, mcp.ErrNotFound
 	}
