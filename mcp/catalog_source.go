@@ -54,8 +54,7 @@ type typedSource[T definition[I], I any, P infoPointer[I]] struct {
 	pager Pager[T]
 	log   *slog.Logger
 	cache preparedCache[T, I, P]
-	// listed is nil unless it has resources and is no uricase.Source.
-	listed *listedCases
+	cased uricase.Source // Nil unless it has resources.
 }
 
 func (s *typedSource[T, I, P]) pages() bool { return s.pager != nil }
@@ -65,13 +64,7 @@ func (s *typedSource[T, I, P]) relay() results.Relay {
 	return relay
 }
 
-func (s *typedSource[T, I, P]) cases() uricase.Source {
-	if s.listed != nil {
-		return s.listed
-	}
-	own, _ := s.src.(uricase.Source)
-	return own
-}
+func (s *typedSource[T, I, P]) cases() uricase.Source { return s.cased }
 
 func (s *typedSource[T, I, P]) lastSeen(name string) *entry {
 	if known := s.cache.lookUp(name); known != nil {
@@ -90,8 +83,8 @@ func (s *typedSource[T, I, P]) list(ctx context.Context, cursor string, yield fu
 		if e, err := s.cache.get(d, &scratch); err != nil {
 			s.log.WarnContext(ctx, "mcp: left out of a list", "error", err)
 		} else {
-			if s.listed != nil {
-				s.listed.Add(e.Name, e.template)
+			if listed, ok := s.cased.(*uricase.Listed); ok {
+				listed.Add(e.Name, e.template)
 			}
 			more = yield(e, cursor)
 		}

@@ -31,8 +31,8 @@ func (c *catalog) learnCase(ctx context.Context, uri string, missed bool) string
 			if missed {
 				cases.LearnCase(learning, uri)
 			}
-		case *listedCases:
-			cases.refresh(ctx, missed, func() { listToLearn(learning, r, src) })
+		case *uricase.Listed:
+			cases.Refresh(ctx, missed, func() { listToLearn(learning, r, src) })
 		}
 	}
 	return c.declaredCase(ctx, uri, false)

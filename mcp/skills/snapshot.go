@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -20,7 +19,7 @@ type snapshot struct {
 	// Both are sorted by path. A skill is its SKILL.md.
 	files, skills []*node
 	scoped        bool // Some node needs scopes.
-	// hosts has the names of the top folders, by the uritmpl.Key of their URIs.
+	// hosts has the names of the top folders, by those names in lower case.
 	hosts map[string][]string
 }
 
@@ -76,7 +75,7 @@ func newSnapshot(nodes []*node, skipped map[string][]string, opts *Options) *sna
 			parent.children = append(parent.children, n)
 		}
 		if !strings.Contains(n.path, "/") {
-			key := uritmpl.Key(uriOf(n.path))
+			key := strings.ToLower(n.path)
 			s.hosts[key] = append(s.hosts[key], n.path)
 		}
 		if n.file != nil {

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
 )
@@ -39,15 +38,19 @@ func (s source) ListAfter(ctx context.Context, cursor string, yield func(mcp.Res
 	return nil
 }
 
-// OfferCase offers the case of the top folder, which is a URI's host.
-func (s source) OfferCase(_ context.Context, choice *uritmpl.Choice, _ bool) {
-	name, current := strings.TrimSuffix(pathOf(uritmpl.Fold(choice.URI())), "/"), s.current.Load()
+// DeclaredURIs tells the server the case of a URI's host, which is a top folder.
+func (s source) DeclaredURIs(uri string) (declared []string) {
+	if len(uri) < len(scheme) || !strings.EqualFold(uri[:len(scheme)], scheme) {
+		return nil
+	}
+	name, current := strings.TrimSuffix(unescape(uri[len(scheme):]), "/"), s.current.Load()
 	host, _, _ := strings.Cut(name, "/")
-	for _, top := range current.hosts[uritmpl.Key(uriOf(host))] {
-		if current.byPath[top+name[len(host):]] != nil {
-			choice.Fixed(uriOf(top))
+	for _, top := range current.hosts[strings.ToLower(host)] {
+		if n := current.byPath[top+name[len(host):]]; n != nil {
+			declared = append(declared, n.info.URI)
 		}
 	}
+	return declared
 }
 
 func (s source) Find(ctx context.Context, uri string) (mcp.Resource, error) {

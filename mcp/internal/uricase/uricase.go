@@ -21,6 +21,30 @@ type Learner interface {
 	LearnCase(ctx context.Context, uri string)
 }
 
+// A fixedFinder is a Source in a package that cannot import this one. DeclaredURIs returns the
+// URIs that it has which differ from uri at most in the case of the scheme and the host.
+type fixedFinder interface{ DeclaredURIs(uri string) []string }
+
+type fixedSource struct{ fixedFinder }
+
+func (s fixedSource) OfferCase(_ context.Context, choice *uritmpl.Choice, _ bool) {
+	for _, declared := range s.DeclaredURIs(choice.URI()) {
+		choice.Fixed(declared)
+	}
+}
+
+// Of returns what knows the case of a source of resources. That is a new [Listed] unless the
+// source knows it itself.
+func Of(src any) Source {
+	switch src := src.(type) {
+	case Source:
+		return src
+	case fixedFinder:
+		return fixedSource{src}
+	}
+	return &Listed{reading: make(chan struct{}, 1)}
+}
+
 // IsSkillMethod reports whether a method is one of the skills extension that has a "uri" param.
 func IsSkillMethod(method string) bool {
 	return method == "skills/get" || method == "resources/directory/read"
