@@ -1,28 +1,41 @@
 package mcp
 
-import "github.com/tenon/tenon/internal/uritmpl"
+import (
+	"context"
+	"errors"
 
-// recase returns a URI in the case of the directly added resource or template that it is
-// meant for. One in the same case wins among equals.
-func (c *catalog) recase(uri string) string {
-	if c.get(Item{KindResource, uri}) != nil {
+	"github.com/tenon/tenon/internal/uritmpl"
+)
+
+// declaredCase returns a URI in the case of what is known to be listed. early is as for [uricase.Source].
+func (c *catalog) declaredCase(ctx context.Context, uri string, early bool) string {
+	if len(uri) > c.limits.MaxURIBytes || c.get(Item{KindResource, uri}) != nil {
 		return uri
-	}
-	if e := c.fixedAt(uri); e != nil {
-		return e.recase(uri)
 	}
 	v := c.view(KindResource)
-	if !v.capitals && uritmpl.Fold(uri) == uri {
+	if len(v.sources) == 0 && !v.capitals && uritmpl.IsLower(uri) {
 		return uri
 	}
-	return uritmpl.RecaseAmong(v.matchers, func(e *entry) *uritmpl.Template { return e.template }, uri)
+	return uritmpl.Choose(uri, func(choice *uritmpl.Choice) {
+		for _, e := range c.fixedInAnyCase(choice.URI()) {
+			choice.Fixed(e.Name)
+		}
+		for _, e := range v.matchers {
+			choice.Template(e.template)
+		}
+		for _, src := range v.sources {
+			src.cases().OfferCase(ctx, choice, early)
+		}
+	})
 }
 
-// isSameResource reports whether two URIs that differ in case name one resource. e serves a, and
-// may be nil. They do not if each is declared, or if they differ in a variable.
-func (c *catalog) isSameResource(e *entry, a, b string) bool {
-	if e != nil && e.fromSource {
-		return uritmpl.Loose.Of(e.recase(a)) == uritmpl.Loose.Of(e.recase(b))
+// isSettled reports whether a URI has its declared case, and no source could show another.
+func (c *catalog) isSettled(ctx context.Context, uri string) bool {
+	if len(c.view(KindResource).sources) > 0 {
+		return c.get(Item{KindResource, uri}) != nil
 	}
-	return e == nil || uritmpl.Loose.Of(c.recase(a)) == uritmpl.Loose.Of(c.recase(b))
+	return c.declaredCase(ctx, uri, true) == uri
 }
+
+// isMiss reports whether an error of find says that the item is missing, and not hidden.
+func isMiss(err error) bool { return errors.Is(err, ErrNotFound) && !errors.Is(err, errHidden) }

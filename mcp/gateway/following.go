@@ -19,8 +19,8 @@ var errFollowsTooMany = fmt.Errorf("the gateway already follows %d of its resour
 
 var errFollowsShare = fmt.Errorf("the caller has its whole share (Limits.CallerShare) of the %d resources that the gateway follows there", maxFollowed)
 
-// A follower has a share of a connection's subscription. The zero follower may take all.
-type follower struct {
+// A sharer has a share of a connection's subscription. The zero sharer may take all.
+type sharer struct {
 	holder share.Holder
 	share  share.Percent
 }
@@ -41,11 +41,17 @@ type followed struct {
 	uri     string
 	holder  share.Holder // In whose share it counts.
 	updates int
-	told    map[<-chan struct{}]int // By the Done channel of each stream, the updates that it has had.
+	told    map[follower]int // The updates that each has had.
+}
+
+// A follower is a stream, and one spelling in which it follows a resource.
+type follower struct {
+	done     <-chan struct{}
+	spelling string
 }
 
 func (r *followed) hasNoStream() bool {
-	maps.DeleteFunc(r.told, func(done <-chan struct{}, _ int) bool { return isClosed(done) })
+	maps.DeleteFunc(r.told, func(f follower, _ int) bool { return isClosed(f.done) })
 	return len(r.told) == 0
 }
 
@@ -55,7 +61,7 @@ func (f *following) index(uri string) int {
 
 // add marks a URI as the most recently used, and returns the one that made room, if any.
 // resumed says that it was followed before, so an update may have been missed.
-func (f *following) add(uri string, resumed bool, by follower) (dropped []string, _ error) {
+func (f *following) add(uri string, resumed bool, by sharer) (dropped []string, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if i := f.index(uri); i >= 0 {
@@ -77,7 +83,7 @@ func (f *following) add(uri string, resumed bool, by follower) (dropped []string
 		dropped = []string{f.list[i].uri}
 		f.list = slices.Delete(f.list, i, i+1)
 	}
-	r := &followed{uri: uri, holder: by.holder, told: map[<-chan struct{}]int{}}
+	r := &followed{uri: uri, holder: by.holder, told: map[follower]int{}}
 	if resumed {
 		r.updates = 1
 	}
@@ -85,8 +91,8 @@ func (f *following) add(uri string, resumed bool, by follower) (dropped []string
 	return dropped, nil
 }
 
-// hasShare reports whether a follower has its whole share. Others' URIs that would make room count as free.
-func (f *following) hasShare(by follower) bool {
+// hasShare reports whether a sharer has its whole share. Others' URIs that would make room count as free.
+func (f *following) hasShare(by sharer) bool {
 	own, free := 0, maxFollowed
 	for _, r := range f.list {
 		if r.holder == by.holder {
@@ -101,17 +107,17 @@ func (f *following) hasShare(by follower) bool {
 // resume takes over the URIs of an earlier connection.
 func (f *following) resume(uris []string) {
 	for _, uri := range uris {
-		_, _ = f.add(uri, true, follower{}) // They fitted there.
+		_, _ = f.add(uri, true, sharer{}) // They fitted there.
 	}
 }
 
 // tell notes that a stream follows a URI, and reports whether there is an update that it
 // has not had.
-func (f *following) tell(stream <-chan struct{}, uri string) (news, followed bool) {
+func (f *following) tell(stream follower, uri string) (news, followed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	i := f.index(uri)
-	if i < 0 || stream == nil {
+	if i < 0 || stream.done == nil {
 		return true, i >= 0
 	}
 	r := f.list[i]

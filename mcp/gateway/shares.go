@@ -53,12 +53,12 @@ func (s shares) holder(ctx context.Context) share.Holder {
 	return share.Holder{}
 }
 
-// follower returns the caller as one of those who share a connection's subscription.
-func (s shares) follower(ctx context.Context, c *conn) follower {
+// sharer returns the caller as one of those who share a connection's subscription.
+func (s shares) sharer(ctx context.Context, c *conn) sharer {
 	if c.is(roleOwn) {
-		return follower{}
+		return sharer{}
 	}
-	return follower{s.holder(ctx), s.percent}
+	return sharer{s.holder(ctx), s.percent}
 }
 
 // dividesShares reports whether an upstream gives each of the gateway's callers a share.

@@ -3,6 +3,7 @@ package skills
 import (
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/protocol"
@@ -37,13 +38,28 @@ func (s source) ListAfter(ctx context.Context, cursor string, yield func(mcp.Res
 	return nil
 }
 
+// DeclaredURIs tells the server the case of a URI's host, which is a top folder.
+func (s source) DeclaredURIs(uri string) (declared []string) {
+	if len(uri) < len(scheme) || !strings.EqualFold(uri[:len(scheme)], scheme) {
+		return nil
+	}
+	name, current := strings.TrimSuffix(unescape(uri[len(scheme):]), "/"), s.current.Load()
+	host, _, _ := strings.Cut(name, "/")
+	for _, top := range current.hosts[strings.ToLower(host)] {
+		if n := current.byPath[top+name[len(host):]]; n != nil {
+			declared = append(declared, n.info.URI)
+		}
+	}
+	return declared
+}
+
 func (s source) Find(ctx context.Context, uri string) (mcp.Resource, error) {
 	if p, ok := ctx.Value(probeKey{}).(*probe); ok && p.node.info.URI == uri {
 		p.reached = true
 		return p.node, nil
 	}
 	ctx, pinned := s.pin(ctx)
-	n := pinned.at(pathOf(uri))
+	n := pinned.byPath[pathOf(uri)]
 	if n == nil || n.file == nil {
 		return nil, mcp.ErrNotFound
 	}
