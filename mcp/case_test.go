@@ -8,10 +8,12 @@ import (
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
+	"time"
 
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/internal/uritmpl"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/mcptest"
 	"github.com/tenon/tenon/protocol"
 )
 
@@ -178,5 +180,30 @@ func TestUnsubscribeInAnotherSpelling(t *testing.T) {
 			srv.ResourceUpdated(uri)
 		}
 		wire.WantText(t, f.ReadyText(), "!case", "!scape", "!d://Book/both", "D://book/both", "users://bob")
+	})
+}
+
+// A stuckSource never ends its list.
+type stuckSource struct{ exactSource }
+
+func (stuckSource) List(ctx context.Context) iter.Seq2[mcp.Resource, error] {
+	return func(yield func(mcp.Resource, error) bool) {
+		<-ctx.Done()
+		yield(nil, ctx.Err())
+	}
+}
+
+func TestAReadWaitsLittleForASourcesList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := quietServer(mcp.Options{})
+		srv.AddResources(echoResource("users://{name}"))
+		srv.AddResourceSource(stuckSource{})
+		c := mcptest.Connect(t, srv, nil)
+		for uri, want := range map[string]time.Duration{"users://bob": 0, "none://x": 2 * time.Second} {
+			began := time.Now()
+			if _, err := c.ReadResource(t.Context(), uri, nil); (err == nil) != (want == 0) || time.Since(began) != want {
+				t.Errorf("%s took %v: %v", uri, time.Since(began), err)
+			}
+		}
 	})
 }

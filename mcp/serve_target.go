@@ -32,7 +32,7 @@ func (c *catalog) learnCase(ctx context.Context, uri string, missed bool) string
 				cases.LearnCase(learning, uri)
 			}
 		case *uricase.Listed:
-			cases.Refresh(ctx, missed, func() { listToLearn(learning, r, src) })
+			cases.Refresh(learning, missed, func(ctx context.Context) { listToLearn(ctx, r, src) })
 		}
 	}
 	return c.declaredCase(ctx, uri, false)
@@ -58,7 +58,7 @@ func (c *catalog) betterCase(ctx context.Context, sent, given string, e *entry, 
 	}
 	var declared string
 	// An unread list may have the URI as it was sent, or a resource that a wide template stands in for.
-	if missed := errors.Is(err, ErrNotFound); missed || given != sent || e != nil && e.template != nil && e.template.HostVaries() {
+	if missed := errors.Is(err, ErrNotFound); missed || e != nil && e.fromSource && (given != sent || e.template != nil && e.template.HostVaries()) {
 		declared = c.learnCase(ctx, sent, missed)
 	} else {
 		declared = c.declaredCase(ctx, sent, false)

@@ -34,7 +34,7 @@ func (s resources) LearnCase(ctx context.Context, uri string) {
 	}
 	var reading sync.WaitGroup
 	for _, u := range s.admitted(ctx) {
-		reading.Go(func() { _ = u.readDeclarations(ctx, s.prefixed, uri) }) // Then the URI is not found.
+		reading.Go(func() { _ = u.readDeclarations(ctx, s.prefixed, uri, false) }) // Then the URI is not found.
 	}
 	reading.Wait()
 }
@@ -65,11 +65,11 @@ func (u *upstream) offerCase(ctx context.Context, choice *uritmpl.Choice) {
 func (u *upstream) checkCase(ctx context.Context, lend bool, uri string) error {
 	hasRules := u.opts.Allow != nil || u.opts.Server.Visible != nil
 	if hasRules {
-		if err := u.readDeclarations(ctx, lend, uri); err != nil {
+		if err := u.readDeclarations(ctx, lend, uri, true); err != nil {
 			return u.explain(ctx, err) // A rule may name what is in the unread part.
 		}
 	} else if u.mayListOtherCase(ctx, uri) {
-		_ = u.readDeclarations(ctx, lend, uri) // Then the upstream gets the URI as it is.
+		_ = u.readDeclarations(ctx, lend, uri, false) // Then the upstream gets the URI as it is.
 	}
 	if uritmpl.Choose(uri, func(choice *uritmpl.Choice) { u.offerCase(ctx, choice) }) != uri {
 		return mcp.ErrNotFound
@@ -80,15 +80,19 @@ func (u *upstream) checkCase(ctx context.Context, lend bool, uri string) error {
 	return u.checkOtherCases(ctx, uri)
 }
 
-// mayListOtherCase reports whether a long list is worth reading on for a URI: it is not known
-// to be declared, and has capitals or a host that is listed in another case.
+// mayListOtherCase reports whether a long list is worth reading on for a URI whose host is not
+// known to be listed in this case. It is if capitals are in use, or middleware may hold a rule.
 func (u *upstream) mayListOtherCase(ctx context.Context, uri string) bool {
 	c := u.pool.existingConn(ctx)
-	if c == nil || c.catalog.resources.known().isScanned() || listedAt(c.catalog.resources.known(), uri) != nil || c.catalog.hasTemplateFor(uri) {
+	if c == nil {
 		return false
 	}
-	cases := likelyCases(c, uri, []string{uritmpl.Fold(uri)})
-	return !slices.Contains(cases, uri)
+	known := c.catalog.resources.known()
+	if known.isScanned() || listedAt(known, uri) != nil || slices.Contains(likelyCases(c, uri, nil), uri) {
+		return false
+	}
+	return u.opts.Setup != nil || !uritmpl.IsLower(uri) && !c.catalog.hasTemplateFor(uri) ||
+		len(known.filter(func(r *protocol.Resource) bool { return !uritmpl.IsLower(r.URI) })) > 0
 }
 
 func (c *catalog) hasTemplateFor(uri string) bool {
@@ -96,7 +100,7 @@ func (c *catalog) hasTemplateFor(uri string) bool {
 }
 
 // readDeclarations reads the lists that could have a URI in another case, unless it is listed as it is.
-func (u *upstream) readDeclarations(ctx context.Context, lend bool, uri string) error {
+func (u *upstream) readDeclarations(ctx context.Context, lend bool, uri string, patient bool) error {
 	c, err := u.pool.listConn(ctx, lend)
 	if err != nil || listedAt(c.catalog.resources.known(), uri) != nil || c.catalog.templates.known().get(uri) != nil {
 		return err
@@ -105,7 +109,7 @@ func (u *upstream) readDeclarations(ctx context.Context, lend bool, uri string) 
 	if u.hasSkills() {
 		_, _ = c.catalog.skills.scanned(ctx) // isInHiddenSkill takes a failure for a refusal.
 	}
-	if _, err = c.catalog.resources.scanned(ctx); isOutage(err) {
+	if _, err = c.catalog.resources.search(ctx, (*index[protocol.Resource]).isScanned, patient); isOutage(err) {
 		return err
 	}
 	return nil

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -195,4 +196,22 @@ func TestCaseOnALaterPageWithoutRules(t *testing.T) {
 	g := start(t, gateway.Options{}, gateway.Upstream{Name: "docs", Endpoint: overHTTP(t, srv)})
 	wantEqual(t, read(t.Context(), connect(t, client.InMemory(t.Context(), g.Server()), client.Options{}), "D://book/open"), "d://Book/open")
 	wantEqual(t, strings.Join(*sent, " "), "d://Book/open")
+}
+
+func TestNoCaseOnALaterPageLeadsAroundMiddleware(t *testing.T) {
+	const secret = "docs://Secret/x"
+	up := mcp.NewServer("up", "1", &mcp.Options{Limits: mcp.Limits{PageSize: 1}})
+	up.AddResources(saysItsURI("a://first"), saysItsURI("docs://{host}/{name}"), saysItsURI(secret))
+	refuse := func(next mcp.Handler) mcp.Handler {
+		return func(ctx context.Context, req *mcp.Request) (protocol.Result, error) {
+			if req.Name == secret {
+				return nil, errors.New("refused")
+			}
+			return next(ctx, req)
+		}
+	}
+	for _, uri := range []string{"docs://secret/x", "DOCS://SECRET/x"} {
+		g := start(t, gateway.Options{Setup: func(srv *mcp.Server) { srv.Use(refuse) }}, gateway.Upstream{Name: "up", Endpoint: client.InMemory(t.Context(), up)})
+		wantPrefix(t, read(t.Context(), callerOf(t, g.Server(), "ada"), uri), "error: refused")
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
+	"github.com/tenon/tenon/mcp/internal/intake"
 )
 
 // A listing is one caller's request for a list that spans the upstreams of a view.
@@ -33,11 +34,8 @@ func listAfter[T any](ctx context.Context, v *view, pick selector[T], cursor str
 
 // run asks for a page only when it gets there, except that the first pages are read side by side.
 func (l *listing[T]) run(ctx context.Context, cursor string) error {
-	upstreams, expected := l.admitted(ctx), 0
-	for _, u := range upstreams {
-		expected += int(queueOf[T](u.remote).bytes.Load())
-	}
-	if err := mcp.ReserveReply(ctx, expected); err != nil { // A request that waits for room holds no page.
+	upstreams := l.admitted(ctx)
+	if err := awaitRoom[T](ctx, upstreams); err != nil {
 		return err
 	}
 	if cursor != "" {
@@ -64,6 +62,20 @@ func (l *listing[T]) run(ctx context.Context, cursor string) error {
 		}
 	}
 	return nil
+}
+
+// awaitRoom waits until a list would fit in memory, so that a request that has no room holds no
+// page. It keeps none of the room: a reply that is ahead on the caller's stream may need it.
+func awaitRoom[T any](ctx context.Context, upstreams []*upstream) error {
+	room, expected := intake.RoomOf(ctx), 0
+	if room == nil {
+		return nil
+	}
+	for _, u := range upstreams {
+		expected += int(queueOf[T](u.remote).bytes.Load())
+	}
+	defer room.Resize(ctx, 0) //nolint:errcheck // Shrinking does not fail.
+	return mcp.ReserveReply(ctx, expected)
 }
 
 // opened is the first page that a request takes from an upstream, or why there is none.

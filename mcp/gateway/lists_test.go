@@ -153,7 +153,7 @@ func TestAListComesFromAReadMadeForIt(t *testing.T) {
 }
 
 func TestALateListIsAnnouncedAndThenListed(t *testing.T) {
-	for takes, isSerial := range map[time.Duration]bool{6500 * time.Millisecond: true, 20 * time.Second: true, 45 * time.Second: false} {
+	for takes, isSerial := range map[time.Duration]bool{6500 * time.Millisecond: true, 20 * time.Second: false, 45 * time.Second: false} {
 		for _, shared := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
 				wait := serially(t, takes)
@@ -264,6 +264,50 @@ func TestOneCallersLostReplyDoesNotHoldUpAnother(t *testing.T) {
 			wantEqual(t, fmt.Sprint(toolNames(t, callerOf(t, g.Server(), "bo"), nil), " ", time.Since(began)), "up__say up__wipe 1s")
 		})
 	}
+}
+
+func TestAListAfterLostOnesAsksAgain(t *testing.T) {
+	for _, abandoned := range []int{1, 50} {
+		synctest.Test(t, func(t *testing.T) {
+			var mended atomic.Bool
+			up := newLister(t, modern, protocol.MethodListTools, func(ctx context.Context, n int32) error {
+				if mended.Load() {
+					return nil
+				}
+				return hang(ctx, n)
+			})
+			g := start(t, gateway.Options{}, up.Upstream)
+			ada := callerOf(t, g.Server(), "ada")
+			for range abandoned {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				_ = ada.Call(ctx, protocol.MethodListTools, nil, nil, nil)
+				cancel()
+			}
+			mended.Store(true)
+			time.Sleep(5 * time.Second)
+			wantEqual(t, toolNames(t, callerOf(t, g.Server(), "bo"), nil), "up__say up__wipe")
+		})
+	}
+}
+
+func TestListsLeaveRoomForAReplyAheadOfThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		up := newLister(t, modern, protocol.MethodListTools, serially(t, time.Second))
+		up.Shared = false
+		up.srv.AddTools(mcp.NewTool(mcp.ToolInfo{Name: "large", Description: strings.Repeat("x", 1<<19)}, func(context.Context, struct{}) (string, error) {
+			time.Sleep(time.Second / 2)
+			return strings.Repeat("x", 1<<20), nil
+		}))
+		opts := gateway.Options{Server: mcp.Options{Limits: mcp.Limits{MaxHeldBytes: 16 << 20}}}
+		c := callerOf(t, start(t, opts, up.Upstream).Server(), "ada")
+		toolsOf(t, c)
+		var all sync.WaitGroup
+		all.Go(func() { wantEqual(t, fmt.Sprint(len(said(t.Context(), c, "up__large", nil))), fmt.Sprint(1<<20)) })
+		for range 20 {
+			all.Go(func() { wantEqual(t, fmt.Sprint(len(toolsOf(t, c))), "3") })
+		}
+		all.Wait()
+	})
 }
 
 func TestPagedListsOfManyCallersAreWhole(t *testing.T) {

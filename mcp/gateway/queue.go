@@ -39,7 +39,7 @@ type pageReader[T any] func(ctx context.Context, a ask, number int64) (*page[T],
 
 type waiter[T any] struct {
 	lane
-	after  int64
+	want   want
 	caller owner
 	read   pageReader[T]
 
@@ -48,18 +48,19 @@ type waiter[T any] struct {
 	err  error
 }
 
-func (w *waiter[T]) takes(f *flight) bool { return f.lane == w.lane && f.number > w.after }
+func (w *waiter[T]) takes(f *flight) bool { return f.lane == w.lane && f.number > w.want.after }
 
-// get returns a page, or errSlow once the upstream is late. Nobody begins to wait for a page that
-// is late already.
+// get returns a page, or errSlow once the upstream is late. For a page that is late already, only
+// a caller that asks again waits, and briefly.
 func (q *queue[T]) get(ctx context.Context, through *line, wanted want, read pageReader[T]) (*page[T], error) {
-	w := &waiter[T]{lane: lane{through, wanted.ask}, after: wanted.after, caller: owner{identity: identityOf(ctx)}, read: read, done: make(chan struct{})}
+	w := &waiter[T]{lane: lane{through, wanted.ask}, want: wanted, caller: owner{identity: identityOf(ctx)}, read: read, done: make(chan struct{})}
 	if w.caller.identity == everyone {
 		w.caller.host = peerHost(requestOf(ctx))
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !wanted.patient && q.traffic.isLate(w.lane) {
+	wasLate := !wanted.patient && q.traffic.isLate(w.lane)
+	if wasLate && !q.traffic.hasRoom(w.lane, w.caller, wanted) {
 		return nil, errSlow
 	}
 	q.waiters = append(q.waiters, w)
@@ -81,7 +82,7 @@ func (q *queue[T]) get(ctx context.Context, through *line, wanted want, read pag
 			return w.page, w.err
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case !wanted.patient && q.traffic.giveUp(w.lane, w.caller, came):
+		case wasLate, !wanted.patient && q.traffic.giveUp(w.lane, w.caller, came):
 			return nil, errSlow
 		}
 		q.sendIfDue(w)
@@ -89,7 +90,7 @@ func (q *queue[T]) get(ctx context.Context, through *line, wanted want, read pag
 }
 
 func (q *queue[T]) sendIfDue(w *waiter[T]) {
-	if !q.traffic.hasRoom(w.lane, w.caller, w.after) {
+	if !q.traffic.hasRoom(w.lane, w.caller, w.want) {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(w.line.ctx)

@@ -62,9 +62,10 @@ func (t *traffic) of(caller owner) []*flight {
 	return t.where(func(f *flight) bool { return f.caller == caller })
 }
 
+// isLate reports whether a page is late, and has been asked for again.
 func (t *traffic) isLate(l lane) bool {
 	open := t.in(l)
-	return len(open) > 0 && time.Since(open[0].since) >= t.allowance()
+	return len(open) > 1 && time.Since(open[0].since) >= t.allowance()
 }
 
 // giveUp reports whether a caller has waited long enough for a page. Time behind requests that
@@ -78,10 +79,10 @@ func (t *traffic) giveUp(l lane, caller owner, came time.Time) bool {
 	return time.Since(came) >= t.opts.longestListWait()
 }
 
-// hasRoom reports whether to send a request for a caller who needs one with a number above after.
-// A reply may have been lost, so a second goes just before the caller would give up. Later ones
-// wait longer, since a slow upstream may work through them all.
-func (t *traffic) hasRoom(l lane, caller owner, after int64) bool {
+// hasRoom reports whether to send a request for a caller. A reply may have been lost, so another
+// goes just before the caller would give up. The patient wait longer for a third, since a slow
+// upstream may work through them all.
+func (t *traffic) hasRoom(l lane, caller owner, w want) bool {
 	doubt := t.allowance() / 10 * 9
 	inTime := t.where(func(f *flight) bool { return f.caller == caller && time.Since(f.since) < doubt })
 	switch open := t.in(l); {
@@ -89,10 +90,12 @@ func (t *traffic) hasRoom(l lane, caller owner, after int64) bool {
 		return false
 	case len(open) == 0:
 		return true
-	case len(open) < laneWidth:
-		return open[len(open)-1].number <= after || time.Since(open[len(open)-1].since) >= doubt
-	default:
+	case len(open) < laneWidth && open[len(open)-1].number <= w.after:
+		return true
+	case len(open) >= laneWidth && w.patient:
 		return time.Since(open[len(open)-1].since) >= 4*doubt
+	default:
+		return time.Since(open[len(open)-1].since) >= doubt
 	}
 }
 
