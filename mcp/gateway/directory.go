@@ -29,9 +29,10 @@ type directory[T any] struct {
 	origin
 	queue  *queue[T]
 	held   heldPages[T]
-	listed atomic.Bool            // A caller has had it, or has done without.
-	failed atomic.Bool            // A search has failed since the list last changed.
-	missed atomic.Pointer[string] // The capabilities of the last caller that did without, until it is told.
+	listed atomic.Bool             // A caller has had it, or has done without.
+	failed atomic.Bool             // A search has failed since the list last changed.
+	sought atomic.Pointer[page[T]] // The first page of the pass that searches share, or nil.
+	missed atomic.Pointer[string]  // The capabilities of the last caller that did without, until it is told.
 
 	// These belong to the goroutine that runs while missed is set.
 	announced time.Time
@@ -39,8 +40,7 @@ type directory[T any] struct {
 
 	mu      sync.Mutex
 	routes  *index[T]
-	sought  *index[T] // The pass that searches share, or nil.
-	changed int64     // The number of the last request before the list last changed.
+	changed int64 // The number of the last request before the list last changed.
 }
 
 func newDirectory[T any](l list[T], from origin) *directory[T] {
@@ -52,7 +52,8 @@ func newDirectory[T any](l list[T], from origin) *directory[T] {
 func (d *directory[T]) forget() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.routes, d.sought, d.changed = &index[T]{}, nil, d.queue.sent.Load()
+	d.routes, d.changed = &index[T]{}, d.queue.sent.Load()
+	d.sought.Store(nil)
 	d.failed.Store(false)
 }
 
@@ -70,7 +71,7 @@ func (d *directory[T]) lastChange() int64 {
 }
 
 func (d *directory[T]) get(ctx context.Context, w want) (*page[T], error) {
-	return d.queue.get(ctx, d.line, w, d.readPage)
+	return d.queue.get(ctx, w, reader[T]{line: d.line, read: d.readPage})
 }
 
 func (d *directory[T]) readPage(ctx context.Context, a ask, number int64) (*page[T], error) {
@@ -94,8 +95,8 @@ func (d *directory[T]) route(x *index[T]) {
 	if better := ended != d.routes.isScanned(); x.first.number > d.changed && (better && ended || !better && isNewer) {
 		d.routes = x
 	}
-	if ended && d.sought != nil && d.sought.first.number < x.first.number {
-		d.sought = nil
+	if sought := d.sought.Load(); ended && sought != nil && sought.number < x.first.number {
+		d.sought.CompareAndSwap(sought, nil)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenon/tenon/internal/test/testenv"
 	"github.com/tenon/tenon/internal/test/wire"
 	"github.com/tenon/tenon/jsonrpc"
 	"github.com/tenon/tenon/mcp"
@@ -86,6 +87,7 @@ func stall(t *testing.T, c *client.Client, method string) (outcomes chan string)
 }
 
 func TestStalledRepliesTakeOnlyTheirCallersShare(t *testing.T) {
+	testenv.Large(t)
 	for _, tc := range []struct {
 		form, method string
 		upstream     protocol.Version
@@ -195,6 +197,7 @@ func TestHTTP2DoesNotBufferStalledReplies(t *testing.T) {
 }
 
 func TestTheLargestReplyPassesBesideStalledOnes(t *testing.T) {
+	testenv.Large(t)
 	synctest.Test(t, func(t *testing.T) {
 		srv, size := (&bulky{}).front(t), 64*mib-1024
 		stall(t, connect(t, inBubbleAs(t, srv, "ada"), client.Options{}), "tools/call")

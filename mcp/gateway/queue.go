@@ -34,14 +34,21 @@ type want struct {
 	patient bool  // It waits even for an upstream that is late.
 }
 
-// A pageReader makes the request that has a number.
-type pageReader[T any] func(ctx context.Context, a ask, number int64) (*page[T], error)
+// A reader is how a waiter gets its page.
+type reader[T any] struct {
+	line *line
+	read func(ctx context.Context, a ask, number int64) (*page[T], error)
+	// shared, if set, gets the page under the queue's lock. If it no longer holds seen, another
+	// waiter has just got a page, which may do.
+	shared *atomic.Pointer[page[T]]
+	seen   *page[T]
+}
 
 type waiter[T any] struct {
 	lane
 	want   want
 	caller owner
-	read   pageReader[T]
+	by     reader[T]
 
 	done chan struct{}
 	page *page[T]
@@ -52,13 +59,18 @@ func (w *waiter[T]) takes(f *flight) bool { return f.lane == w.lane && f.number 
 
 // get returns a page, or errSlow once the upstream is late. For a page that is late already, only
 // a caller that asks again waits, and briefly.
-func (q *queue[T]) get(ctx context.Context, through *line, wanted want, read pageReader[T]) (*page[T], error) {
-	w := &waiter[T]{lane: lane{through, wanted.ask}, want: wanted, caller: owner{identity: identityOf(ctx)}, read: read, done: make(chan struct{})}
+func (q *queue[T]) get(ctx context.Context, wanted want, by reader[T]) (*page[T], error) {
+	w := &waiter[T]{lane: lane{by.line, wanted.ask}, want: wanted, caller: owner{identity: identityOf(ctx)}, by: by, done: make(chan struct{})}
 	if w.caller.identity == everyone {
 		w.caller.host = peerHost(requestOf(ctx))
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if by.shared != nil {
+		if p := by.shared.Load(); p != nil && p != by.seen && p.ask == w.ask && p.number > wanted.after {
+			return p, nil
+		}
+	}
 	wasLate := !wanted.patient && q.traffic.isLate(w.lane)
 	if wasLate && !q.traffic.hasRoom(w.lane, w.caller, wanted) {
 		return nil, errSlow
@@ -99,7 +111,7 @@ func (q *queue[T]) sendIfDue(w *waiter[T]) {
 	go q.expire(ctx, f)
 	go func() {
 		defer cancel(nil)
-		p, err := w.read(ctx, f.ask, f.number)
+		p, err := w.by.read(ctx, f.ask, f.number)
 		q.land(f, p, err)
 	}()
 }
@@ -128,7 +140,9 @@ func (q *queue[T]) land(f *flight, p *page[T], err error) {
 	}
 	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter[T]) bool {
 		if w.takes(f) {
-			w.page, w.err = p, err
+			if w.page, w.err = p, err; err == nil && w.by.shared != nil {
+				w.by.shared.Store(p)
+			}
 			close(w.done)
 		}
 		return w.takes(f)

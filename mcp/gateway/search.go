@@ -26,7 +26,11 @@ func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, 
 		return x, err
 	}
 	capabilities, deadline := d.searchCapabilities(ctx), time.Now().Add(d.queue.passTime())
-	pass, isNew := d.sharedPass(capabilities), false
+	var pass *index[T]
+	seen, isNew := d.sought.Load(), false
+	if seen != nil && seen.capabilities == capabilities && seen.number > d.lastChange() {
+		pass = seen.index
+	}
 	for pass == nil || !enough(pass) {
 		var last *page[T]
 		if pass != nil {
@@ -44,7 +48,7 @@ func (d *directory[T]) search(ctx context.Context, enough func(*index[T]) bool, 
 			enough(pass) // Another search may have ended it since the last look.
 			return pass, nil
 		default:
-			pass, err = d.newPass(ctx, capabilities, patient)
+			pass, err = d.newPass(ctx, capabilities, patient, seen)
 			isNew = true
 		}
 		if err != nil {
@@ -67,25 +71,11 @@ func (d *directory[T]) searchCapabilities(ctx context.Context) string {
 	return d.encode(&all)
 }
 
-// sharedPass returns the pass of earlier searches, or nil.
-func (d *directory[T]) sharedPass(capabilities string) *index[T] {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.sought == nil || d.sought.first.capabilities != capabilities {
-		return nil
-	}
-	return d.sought
-}
-
-func (d *directory[T]) newPass(ctx context.Context, capabilities string, patient bool) (*index[T], error) {
-	p, err := d.get(ctx, want{ask{capabilities: capabilities}, d.lastChange(), patient})
+// newPass starts a pass for searches to share, unless another search has done so since seen.
+func (d *directory[T]) newPass(ctx context.Context, capabilities string, patient bool, seen *page[T]) (*index[T], error) {
+	p, err := d.queue.get(ctx, want{ask{capabilities: capabilities}, d.lastChange(), patient}, reader[T]{d.line, d.readPage, &d.sought, seen})
 	if err != nil {
 		return nil, err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if p.number > d.changed {
-		d.sought = p.index
 	}
 	return p.index, nil
 }

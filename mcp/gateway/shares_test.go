@@ -66,6 +66,7 @@ func startTasks(t *testing.T, c *client.Client, tool string, n int) (started int
 }
 
 func TestANewCallerFindsRoomForARelayedTask(t *testing.T) {
+	testenv.Large(t)
 	for name, tc := range map[string]struct {
 		to   func(*testing.T, *mcp.Server) client.Endpoint
 		want int
