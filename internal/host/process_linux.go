@@ -27,8 +27,8 @@ func find(in, out *os.File) (found []process) {
 	return found
 }
 
-// hostOf returns the farthest ancestor that writes in or reads out, or 0. A nearer one is a
-// launcher, which has inherited an end or has put a relay into one stream.
+// hostOf returns the ancestor that writes in, unless that one could be a launcher that relays its own
+// input. It then returns the farthest that writes in or reads out, or 0.
 func hostOf(in, out *os.File) (host int) {
 	writer, reader := otherEndOf(in, 0o200), otherEndOf(out, 0o400)
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {

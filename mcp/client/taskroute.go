@@ -41,7 +41,7 @@ func (c *Client) taskTools(ctx context.Context, t toolTask, role string, opts *C
 // passesTaskTool reports whether the client is a proxy, and the tool is one with which its
 // callers wait for a task or cancel it. Another server's "cancel_task" lacks the mark.
 func (c *Client) passesTaskTool(ctx context.Context, name string) bool {
-	if c.opts.MaxRounds >= 0 || !isNamedLikeTaskTool(name) {
+	if c.opts.MaxRounds >= 0 || interim.UsualRole(name) == "" {
 		return false
 	}
 	known := c.tools.get(name)

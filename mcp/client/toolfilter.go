@@ -61,9 +61,3 @@ func filterTools(filter ToolFilter, result []byte, taskTools bool) []byte {
 		return value
 	})
 }
-
-func isNamedLikeTaskTool(name string) bool {
-	_, waits := interim.Split(name, interim.WaitTool)
-	_, cancels := interim.Split(name, interim.CancelTool)
-	return waits || cancels
-}

@@ -29,7 +29,7 @@ func (s resources) OfferCase(ctx context.Context, choice *uritmpl.Choice, early 
 // LearnCase reads the lists for a URI that a rule may have refused, as it may allow the
 // declared case alone. Without rules, locate has read them.
 func (s resources) LearnCase(ctx context.Context, uri string) {
-	if s.opts.Allow == nil && s.opts.Server.Visible == nil {
+	if !s.opts.hasRules() {
 		return
 	}
 	var reading sync.WaitGroup
@@ -63,7 +63,7 @@ func (u *upstream) offerCase(ctx context.Context, choice *uritmpl.Choice) {
 // checkCase refuses a URI that the upstream declares in another case, or could take for one that
 // a rule refuses. lend is as for [pool.listConn].
 func (u *upstream) checkCase(ctx context.Context, lend bool, uri string) error {
-	hasRules := u.opts.Allow != nil || u.opts.Server.Visible != nil
+	hasRules := u.opts.hasRules()
 	if hasRules {
 		if err := u.readDeclarations(ctx, lend, uri, true); err != nil {
 			return u.explain(ctx, err) // A rule may name what is in the unread part.
@@ -95,6 +95,11 @@ func (u *upstream) mayListOtherCase(ctx context.Context, uri string) bool {
 		len(known.filter(func(r *protocol.Resource) bool { return !uritmpl.IsLower(r.URI) })) > 0
 }
 
+// lists reports whether a URI, or a template's text, is known to be listed in this case.
+func (c *catalog) lists(uri string) bool {
+	return listedAt(c.resources.known(), uri) != nil || c.templates.known().get(uri) != nil
+}
+
 func (c *catalog) hasTemplateFor(uri string) bool {
 	return len(c.templates.known().filter(func(t *template) bool { return t.fits(uri) })) > 0
 }
@@ -102,7 +107,7 @@ func (c *catalog) hasTemplateFor(uri string) bool {
 // readDeclarations reads the lists that could have a URI in another case, unless it is listed as it is.
 func (u *upstream) readDeclarations(ctx context.Context, lend bool, uri string, patient bool) error {
 	c, err := u.pool.listConn(ctx, lend)
-	if err != nil || listedAt(c.catalog.resources.known(), uri) != nil || c.catalog.templates.known().get(uri) != nil {
+	if err != nil || c.catalog.lists(uri) {
 		return err
 	}
 	_, _ = c.catalog.templates.scanned(ctx) // No URI is claimed without them.
@@ -118,14 +123,13 @@ func (u *upstream) readDeclarations(ctx context.Context, lend bool, uri string, 
 // checkOtherCases asks the rules about the cases that a URI may have which the upstream has not declared.
 func (u *upstream) checkOtherCases(ctx context.Context, uri string) error {
 	c := u.pool.existingConn(ctx)
-	if c != nil && (listedAt(c.catalog.resources.known(), uri) != nil || c.catalog.templates.known().get(uri) != nil) {
+	if c != nil && c.catalog.lists(uri) {
 		return nil
 	}
 	// A link in a result may only echo the caller.
 	isDeclared := c != nil && c.catalog.hasTemplateFor(uri) || !u.links.when(identity{}, uri).IsZero()
 	refused := func(other string) bool {
-		visible := u.opts.Server.Visible
-		return other != uri && (!u.allows(ctx, mcp.KindResource, other) || visible != nil && !visible(ctx, mcp.Item{Kind: mcp.KindResource, Name: other}))
+		return other != uri && (!u.allows(ctx, mcp.KindResource, other) || !u.showsResource(ctx, other))
 	}
 	for _, spelling := range slices.Compact([]string{uri, uritmpl.Decode(uri)}) {
 		guesses := u.links.heads.Spellings(spelling)

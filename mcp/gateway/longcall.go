@@ -18,7 +18,7 @@ func (u *upstream) noteLongCall(ctx context.Context, n *interim.Notice) {
 	if caller == nil || u.isLocal() && !u.Shared {
 		return
 	}
-	if usualRole(n.CancelTool) == interim.CancelTool && len(n.CancelTool)+len(n.Task.TaskID) <= maxTaskIDBytes {
+	if interim.UsualRole(n.CancelTool) == interim.CancelTool && len(n.CancelTool)+len(n.Task.TaskID) <= maxTaskIDBytes {
 		u.longCalls.add(relayed{caller: caller, theirs: n.Task.TaskID, cancelTool: n.CancelTool, tag: callerTag(ctx)})
 	}
 }

@@ -98,6 +98,9 @@ func (o Options) withDefaults() (Options, error) {
 	return o, nil
 }
 
+// hasRules reports whether Allow or Visible may hide an item.
+func (o *Options) hasRules() bool { return o.Allow != nil || o.Server.Visible != nil }
+
 // longestListWait is how long a list waits for the slowest upstream. By default that is within the
 // minute that the TypeScript client gives a request.
 func (o *Options) longestListWait() time.Duration { return 10 * min(o.ListTimeout, 24*time.Hour) }

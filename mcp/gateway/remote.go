@@ -47,6 +47,12 @@ func (r *remote) allows(ctx context.Context, kind mcp.Kind, name string) bool {
 	return r.admits(ctx) && (r.opts.Allow == nil || r.opts.Allow(ctx, r.Name, mcp.Item{Kind: kind, Name: name}))
 }
 
+// showsResource asks Options.Server.Visible about a URI.
+func (r *remote) showsResource(ctx context.Context, uri string) bool {
+	visible := r.opts.Server.Visible
+	return visible == nil || visible(ctx, mcp.Item{Kind: mcp.KindResource, Name: uri})
+}
+
 // leastWait is the least time limit of a wait, which takes an upstream 45 s by default.
 const leastWait = 2 * time.Minute
 
@@ -58,11 +64,8 @@ func (r *remote) waitTimeout() time.Duration {
 	return r.Timeout
 }
 
-// web returns the upstream's endpoint if it is a URL.
+// web returns the upstream's endpoint if it is a URL. takeCallTimeout has left no pointer to one.
 func (r *remote) web() (_ client.HTTP, ok bool) {
-	if pointer, ok := r.Endpoint.(*client.HTTP); ok {
-		return *pointer, true
-	}
 	web, ok := r.Endpoint.(client.HTTP)
 	return web, ok
 }

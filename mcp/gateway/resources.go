@@ -42,7 +42,7 @@ func (s resources) wrapTemplate(u *upstream, t *template) mcp.Resource {
 		URI: t.URITemplate, Name: t.Name, Title: t.Title, Description: t.Description, MIMEType: t.MIMEType,
 		Annotations: t.Annotations, Icons: t.Icons, Meta: t.Meta, Extra: t.Extra,
 		// The upstream judges its own variables, unless ".." could lead around a rule here.
-		UncheckedVars: u.opts.Allow == nil && u.opts.Server.Visible == nil,
+		UncheckedVars: !u.opts.hasRules(),
 	})
 }
 
@@ -63,7 +63,7 @@ func (r *resource) Info() mcp.ResourceInfo { return r.info }
 func (r *resource) Complete(ctx context.Context, arg protocol.CompleteArgument, filled map[string]string) (protocol.Completion, error) {
 	u := r.upstream
 	found, err := r.completer.Complete(ctx, arg, filled)
-	if err != nil || u.opts.Allow == nil && u.opts.Server.Visible == nil {
+	if err != nil || !u.opts.hasRules() {
 		return found, err
 	}
 	parsed, err := uritmpl.Parse(r.info.URI)

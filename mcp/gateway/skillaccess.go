@@ -46,12 +46,11 @@ func (u *upstream) isInHiddenSkill(ctx context.Context, uri string) bool {
 
 // refusedSkills returns each SKILL.md that would hold a URI, and that a rule refuses.
 func (u *upstream) refusedSkills(ctx context.Context, uri string) []string {
-	visible := u.opts.Server.Visible
-	if visible == nil && u.opts.Allow == nil || schemeOf(uri) != skillScheme && !u.hasSkills() {
+	if !u.opts.hasRules() || schemeOf(uri) != skillScheme && !u.hasSkills() {
 		return nil
 	}
 	return slices.DeleteFunc(skillsAbove(uri), func(main string) bool {
-		return u.remote.allows(ctx, mcp.KindResource, main) && (visible == nil || visible(ctx, mcp.Item{Kind: mcp.KindResource, Name: main}))
+		return u.remote.allows(ctx, mcp.KindResource, main) && u.showsResource(ctx, main)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // say of it. That is so if the caller may use another tool of the same server, since a list does
 // not say which tools start tasks.
 func (v *view) opensTaskTool(ctx context.Context, u *upstream, own string) bool {
-	if usualRole(own) == "" || !u.admits(ctx) {
+	if interim.UsualRole(own) == "" || !u.admits(ctx) {
 		return false
 	}
 	c, err := u.pool.listConn(ctx, true)

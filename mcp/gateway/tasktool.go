@@ -30,16 +30,6 @@ func readTaskTool(t *protocol.Tool, relayed bool) taskTool {
 	return taskTool{role: role, usual: usual, forAll: !relayed || t.Meta[metaForAll] != nil}
 }
 
-// usualRole returns the role that a tool of this name could have, or "".
-func usualRole(name string) string {
-	for _, role := range []string{interim.WaitTool, interim.CancelTool} {
-		if _, ok := interim.Split(name, role); ok {
-			return role
-		}
-	}
-	return ""
-}
-
 // describe returns the gateway's own definition of the tool. The access rules may not have
 // allowed it, so none of the upstream's text reaches a model.
 func (t taskTool) describe(upstream, name string) *protocol.Tool {

@@ -57,7 +57,7 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	if usualRole(own) != "" { // The caller may have no connection but its task's.
+	if interim.UsualRole(own) != "" { // The caller may have no connection but its task's.
 		if id, _, err := ownTaskID(jsonx.Member(requestOf(ctx).Params, "arguments"), s.prefix(u)); err == nil {
 			ctx = context.WithValue(ctx, taskIDKey{}, id)
 		}
@@ -67,7 +67,7 @@ func (s tools) Find(ctx context.Context, name string) (mcp.Tool, error) {
 	case errors.Is(err, mcp.ErrNotFound):
 		return nil, err
 	case err != nil:
-		return &tool{unreachable: err, upstream: u, role: usualRole(own), info: mcp.ToolInfo{Name: name, SkipValidation: true}}, nil
+		return &tool{unreachable: err, upstream: u, role: interim.UsualRole(own), info: mcp.ToolInfo{Name: name, SkipValidation: true}}, nil
 	case d.Name != own, name != s.prefix(u)+own && !s.isVisible(ctx, u, own) && !s.opensTaskTool(ctx, u, own): // The rules may have seen only an alias.
 		return nil, mcp.ErrNotFound
 	}

@@ -89,6 +89,16 @@ func Split(name, role string) (prefix string, ok bool) {
 	return prefix, rest == role && (role == WaitTool || role == CancelTool)
 }
 
+// UsualRole returns the role that a tool of this name could have, or "".
+func UsualRole(name string) string {
+	for _, role := range []string{WaitTool, CancelTool} {
+		if _, ok := Split(name, role); ok {
+			return role
+		}
+	}
+	return ""
+}
+
 // Prefix returns what gateways have put before a tool's name or a task's id. An id has the
 // same prefix as the tools that take it.
 func Prefix(name string) string {

@@ -8,11 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/tenon/tenon/internal/host"
 	"github.com/tenon/tenon/mcp"
 	"github.com/tenon/tenon/mcp/auth"
 )
@@ -45,7 +44,7 @@ func (f *Flags) Define(flags *flag.FlagSet) {
 // StartLog sets up the process's default logger, which writes to standard error, and returns it.
 // A log that nobody reads does not end the process, even before it serves.
 func (f *Flags) StartLog() *slog.Logger {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Children would inherit signal.Ignore.
+	host.SurviveBrokenPipes()
 	if f.LogJSON {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	}
